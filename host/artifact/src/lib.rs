@@ -1,0 +1,1 @@
+//! Pulls, pushes, verifies and caches Pintle plugins.

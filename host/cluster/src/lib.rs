@@ -1,0 +1,1 @@
+//! Everything that Pintle says to Kubernetes.

@@ -1,0 +1,1 @@
+//! One host for any number of Kubernetes operators, each a WebAssembly component.

@@ -1,0 +1,1 @@
+//! Runs Pintle plugins as limited WebAssembly components.

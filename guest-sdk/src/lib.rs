@@ -1,0 +1,1 @@
+//! Write Kubernetes operators as Pintle plugins.

@@ -1,0 +1,1 @@
+//! A private Kubernetes control plane and registry on loopback.

@@ -1,0 +1,1 @@
+//! A plugin's CRD: what the host adds to it, how it may change, and what its schema allows.

@@ -1,0 +1,1 @@
+//! The narrowest RBAC under which a plugin runs.

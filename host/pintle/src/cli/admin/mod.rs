@@ -1,0 +1,12 @@
+//! Commands that run the host and look after it.
+
+use std::process::ExitCode;
+
+#[derive(clap::Subcommand)]
+pub enum Command {}
+
+impl Command {
+    pub async fn run(self) -> anyhow::Result<ExitCode> {
+        match self {}
+    }
+}

@@ -1,0 +1,43 @@
+//! The command line.
+
+mod admin;
+mod author;
+mod preview;
+mod publish;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// One host for any number of Kubernetes operators, each a WebAssembly component.
+#[derive(Parser)]
+#[command(name = "pintle", version)]
+enum Command {
+    #[command(flatten)]
+    Author(author::Command),
+    #[command(flatten)]
+    Preview(preview::Command),
+    #[command(flatten)]
+    Publish(publish::Command),
+    #[command(flatten)]
+    Admin(admin::Command),
+}
+
+/// As with clap's own errors. 1 is kept for a command that worked and found something.
+const EXIT_ERROR: u8 = 2;
+
+#[tokio::main]
+pub async fn main() -> ExitCode {
+    // Fails only if a provider is installed already, which serves as well.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let outcome = match Command::parse() {
+        Command::Author(command) => command.run().await,
+        Command::Preview(command) => command.run().await,
+        Command::Publish(command) => command.run().await,
+        Command::Admin(command) => command.run().await,
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::from(EXIT_ERROR)
+    })
+}

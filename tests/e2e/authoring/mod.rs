@@ -1,0 +1,1 @@
+//! Making a plugin: new, build and dev.

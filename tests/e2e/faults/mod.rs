@@ -1,0 +1,1 @@
+//! The ways in which operators fail in the field.

@@ -1,0 +1,10 @@
+//! End-to-end tests: the built host and built plugins, on a real API server and registry.
+
+mod authoring;
+mod examples;
+mod faults;
+mod main_job;
+mod previews;
+mod production;
+mod python;
+mod sampledb;

@@ -1,0 +1,1 @@
+//! Three operators, loaded from a registry, reconciling their samples.

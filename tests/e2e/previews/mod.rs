@@ -1,0 +1,1 @@
+//! Commands that run a plugin and write nothing.

@@ -1,0 +1,1 @@
+//! Registries, signatures, identities and the install.

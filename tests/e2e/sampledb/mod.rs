@@ -1,0 +1,1 @@
+//! SampleDB, without Pods.

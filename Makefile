@@ -1,0 +1,28 @@
+# Each target fetches the pinned tools that it needs through scripts/tools. See docs/contributing.md.
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := build
+.PHONY: build host plugins test lint demo
+
+# `make demo PROFILE=dev` skips the long optimised build.
+PROFILE ?= release
+PINTLE := target/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))/pintle
+PLUGINS := $(patsubst %/Cargo.toml,%,$(wildcard plugins/*/Cargo.toml))
+
+build: host plugins
+
+host:
+	cargo build --profile $(PROFILE) --package pintle --target-dir target
+
+plugins: host
+	PINTLE_CARGO=$$(scripts/tools wasm-cargo); export PINTLE_CARGO; \
+	CARGO_TARGET_DIR="$$PWD/target/guest" $(PINTLE) build $(PLUGINS) --out-dir target/plugins
+
+test:
+	cargo test --workspace --no-fail-fast
+
+lint:
+	scripts/lint
+
+demo: build
+	KEEP=$(KEEP) scripts/demo $(PINTLE)

@@ -1,1 +1,153 @@
-//! The keys of a registration ConfigMap.
+//! A registration: the ConfigMap that asks the host to run a plugin.
+
+#[cfg(test)]
+mod tests;
+pub mod values;
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use crate::{
+    call::Limits,
+    hosts::AllowedHosts,
+    input::{self, did_you_mean},
+    reply::Problem,
+    selector::Selector,
+};
+
+const DEFAULT_CONCURRENCY: usize = 16;
+const MAX_CONCURRENCY: usize = 256;
+/// Each namespace costs a watch for every kind.
+const MAX_NAMESPACES: usize = 256;
+const MIN_MEMORY: usize = 1024 * 1024;
+const MIN_TIMEOUT: Duration = Duration::from_millis(10);
+const MIN_POLL_INTERVAL: Duration = Duration::from_secs(1);
+const MAX_POLL_INTERVAL: Duration = Duration::from_secs(7 * 24 * 3600);
+/// So that the message fits a condition.
+const MAX_ERRORS: usize = 8;
+
+const KEYS: [&str; 16] = [
+    "image",
+    "serviceAccount",
+    "pullSecret",
+    "plainHTTP",
+    "pollInterval",
+    "publicKey",
+    "config",
+    "configSecret",
+    "namespaces",
+    "selector",
+    "installCRD",
+    "allowedHosts",
+    "memoryLimit",
+    "timeout",
+    "concurrency",
+    "paused",
+];
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Registration {
+    pub image: String,
+    pub service_account: Option<String>,
+    pub pull_secret: Option<String>,
+    /// PEM.
+    pub public_key: Option<String>,
+    pub config_secret: Option<String>,
+    pub plain_http: bool,
+    pub poll_interval: Option<Duration>,
+    /// JSON.
+    pub config: Option<Arc<str>>,
+    /// Sorted. Empty means all.
+    pub namespaces: Vec<String>,
+    pub selector: Selector,
+    pub install_crd: bool,
+    pub allowed_hosts: AllowedHosts,
+    pub limits: Limits,
+    pub concurrency: usize,
+    pub paused: bool,
+}
+
+impl Registration {
+    /// The registration that has only an `image`.
+    pub fn new(image: impl Into<String>) -> Self {
+        Self {
+            image: image.into(),
+            service_account: None,
+            pull_secret: None,
+            public_key: None,
+            config_secret: None,
+            plain_http: false,
+            poll_interval: None,
+            config: None,
+            namespaces: Vec::new(),
+            selector: Selector::default(),
+            install_crd: true,
+            allowed_hosts: AllowedHosts::default(),
+            limits: Limits::default(),
+            concurrency: DEFAULT_CONCURRENCY,
+            paused: false,
+        }
+    }
+
+    /// Reads a ConfigMap's `data`, and reports every bad key at once.
+    pub fn parse(data: &BTreeMap<String, String>) -> Result<Self, Problem> {
+        let mut registration = Self::new("");
+        let mut errors: Vec<String> = data.iter().filter_map(|(key, text)| registration.set(key, text).err()).collect();
+        if data.get("image").is_none_or(|image| values::trim(image).is_empty()) {
+            errors.push("image is missing; give one such as registry.example.com/plugins/crontab:1.0.0".into());
+        }
+        if errors.is_empty() {
+            return Ok(registration);
+        }
+        errors.truncate(MAX_ERRORS);
+        Err(Problem::new("InvalidRegistration", errors.join(". ").replace("?. ", "? ")))
+    }
+
+    fn set(&mut self, key: &str, text: &str) -> Result<(), String> {
+        match key {
+            _ if !KEYS.contains(&key) => Err(match did_you_mean(key, KEYS) {
+                advice if advice.is_empty() => format!("unknown key {key:?}; the keys are {}", KEYS.join(", ")),
+                advice => format!("unknown key {key:?}{advice}"),
+            }),
+            // Indentation matters here, so it is not trimmed.
+            "config" => {
+                let config = input::value(text.as_bytes(), key).map_err(|error| error.to_string())?;
+                self.config = config.map(|config| config.to_string().into());
+                Ok(())
+            }
+            _ => self.set_value(key, values::trim(text)).map_err(|cause| format!("{key}: {cause}")),
+        }
+    }
+
+    fn set_value(&mut self, key: &str, text: &str) -> Result<(), String> {
+        match key {
+            // An empty key, as a template leaves it, must not turn verification off.
+            "publicKey" => self.public_key = Some(values::public_key(text)?),
+            _ if text.is_empty() => {}
+            "image" => self.image = values::word(text)?,
+            "serviceAccount" => self.service_account = Some(values::name(text)?),
+            "pullSecret" => self.pull_secret = Some(values::name(text)?),
+            "configSecret" => self.config_secret = Some(values::name(text)?),
+            "plainHTTP" => self.plain_http = values::boolean(text)?,
+            "installCRD" => self.install_crd = values::boolean(text)?,
+            "paused" => self.paused = values::boolean(text)?,
+            "pollInterval" if matches!(text, "0" | "0s") => self.poll_interval = None,
+            "pollInterval" => self.poll_interval = Some(values::duration(text, MIN_POLL_INTERVAL..=MAX_POLL_INTERVAL)?),
+            "timeout" => self.limits.timeout = Self::parse_timeout(text)?,
+            "memoryLimit" => self.limits.memory = Self::parse_memory_limit(text)?,
+            "concurrency" => self.concurrency = values::count(text, 1..=MAX_CONCURRENCY)?,
+            "namespaces" => self.namespaces = values::namespaces(text, MAX_NAMESPACES)?,
+            "selector" => self.selector = values::selector(text)?,
+            "allowedHosts" => self.allowed_hosts = AllowedHosts::parse(values::list(text))?,
+            _ => unreachable!("{key} is in KEYS, so it needs a parser"),
+        }
+        Ok(())
+    }
+
+    pub fn parse_timeout(text: &str) -> Result<Duration, String> {
+        values::duration(text, MIN_TIMEOUT..=Limits::MAX_TIMEOUT)
+    }
+
+    pub fn parse_memory_limit(text: &str) -> Result<usize, String> {
+        values::bytes(text, MIN_MEMORY..=Limits::MAX_MEMORY)
+    }
+}

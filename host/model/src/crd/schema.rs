@@ -1,0 +1,166 @@
+//! One version's schema, without its prose.
+
+use serde_json::Value;
+
+use super::{INT_OR_STRING, PRESERVE, check::Check, items, root_schema, text, version};
+use crate::input::FieldPath;
+
+/// What a CRD allows in the objects of one version.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Schema {
+    pub(super) root: Node,
+    status_subresource: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum Type {
+    #[default]
+    Any,
+    Object,
+    Array,
+    String,
+    Integer,
+    Number,
+    Boolean,
+    IntOrString,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Node {
+    pub r#type: Type,
+    pub nullable: bool,
+    pub preserves_unknown: bool,
+    /// Whether this is a whole object, which has `apiVersion`, `kind` and `metadata` without saying so.
+    pub resource: bool,
+    pub has_cel_rules: bool,
+    pub default: Option<Box<Value>>,
+    /// Sorted by name.
+    pub properties: Box<[(Box<str>, Node)]>,
+    /// The schema of a list's items or a map's values.
+    pub element: Option<Box<Node>>,
+    pub checks: Box<[Check]>,
+}
+
+impl Schema {
+    /// `None` if the CRD has no such version, or no schema for it.
+    pub fn of(crd: &Value, version_name: &str) -> Option<Self> {
+        let version = version(crd, version_name).filter(|version| root_schema(version).is_object())?;
+        let mut root = Node { resource: true, ..Node::of(root_schema(version)) };
+        root.preserves_unknown |= crd["spec"]["preserveUnknownFields"] == true;
+        Some(Self { root, status_subresource: version["subresources"]["status"].is_object() })
+    }
+
+    pub fn has_status_subresource(&self) -> bool {
+        self.status_subresource
+    }
+
+    /// Whether it has `x-kubernetes-validations`, which only the API server evaluates.
+    pub fn has_cel_rules(&self) -> bool {
+        self.root.has_cel_rules
+    }
+
+    /// Removes from a status its nulls, and the fields that the schema lacks or gives another type, any of
+    /// which would fail the whole write. Returns the paths of those fields, such as `status.phase`.
+    pub fn fit_status(&self, status: &mut Value) -> Vec<String> {
+        let mut removed = Vec::new();
+        let path = FieldPath::of(&["status"]);
+        let fits = match self.root.field("status") {
+            Some(node) => node.fit(status, false, &path, &mut removed),
+            None => self.root.preserves_unknown && Node::default().fit(status, true, &path, &mut removed),
+        };
+        if !fits && let Some(fields) = status.as_object_mut() {
+            let held = std::mem::take(fields).into_iter().filter(|(_, value)| !value.is_null());
+            removed.extend(held.map(|(name, _)| path.key(&name).to_string()));
+        }
+        removed
+    }
+}
+
+impl Type {
+    pub fn holds(self, value: &Value) -> bool {
+        let whole = || value.is_i64() || value.as_f64().is_some_and(|n| n.fract() == 0.0 && n.abs() < 2_f64.powi(53));
+        match self {
+            Self::Any => true,
+            Self::Object => value.is_object(),
+            Self::Array => value.is_array(),
+            Self::String => value.is_string(),
+            Self::Integer => whole(),
+            Self::Number => value.is_number(),
+            Self::Boolean => value.is_boolean(),
+            Self::IntOrString => value.is_string() || whole(),
+        }
+    }
+}
+
+impl Node {
+    pub fn of(schema: &Value) -> Self {
+        let fields = schema["properties"].as_object().into_iter().flatten();
+        let mut properties: Box<[_]> =
+            fields.map(|(name, field)| (Box::<str>::from(&**name), Self::of(field))).collect();
+        properties.sort_by(|(a, _), (b, _)| a.cmp(b));
+        let element = [&schema["items"], &schema["additionalProperties"]]
+            .into_iter()
+            .find(|element| element.is_object() || **element == true)
+            .map(|element| Box::new(Self::of(element)));
+        let inner_rules =
+            properties.iter().map(|(_, node)| node).chain(element.as_deref()).any(|node| node.has_cel_rules);
+        Self {
+            r#type: match text(&schema["type"]) {
+                _ if schema[INT_OR_STRING] == true => Type::IntOrString,
+                "object" => Type::Object,
+                "array" => Type::Array,
+                "string" => Type::String,
+                "integer" => Type::Integer,
+                "number" => Type::Number,
+                "boolean" => Type::Boolean,
+                _ => Type::Any,
+            },
+            nullable: schema["nullable"] == true,
+            preserves_unknown: schema[PRESERVE] == true,
+            resource: schema["x-kubernetes-embedded-resource"] == true,
+            has_cel_rules: inner_rules || !items(&schema["x-kubernetes-validations"]).is_empty(),
+            default: schema.get("default").filter(|default| !default.is_null()).cloned().map(Box::new),
+            properties,
+            element,
+            checks: Check::all_in(schema),
+        }
+    }
+
+    pub fn field(&self, name: &str) -> Option<&Self> {
+        let position = self.properties.binary_search_by(|(known, _)| (**known).cmp(name));
+        position.map(|index| &self.properties[index].1).ok().or(self.element.as_deref())
+    }
+
+    /// Whether `name` is one of the fields that a whole object has whatever its schema says.
+    pub fn implies(&self, name: &str) -> bool {
+        self.resource && matches!(name, "apiVersion" | "kind" | "metadata")
+    }
+
+    /// Returns whether the value itself may stay.
+    fn fit(&self, value: &mut Value, open: bool, path: &FieldPath, removed: &mut Vec<String>) -> bool {
+        if !self.r#type.holds(value) {
+            return false;
+        }
+        let (open, unknown) = (open || self.preserves_unknown, Self::default());
+        match value {
+            Value::Object(fields) => fields.retain(|name, value| {
+                let path = path.key(name);
+                let stays = match self.field(name) {
+                    _ if value.is_null() => return false,
+                    Some(node) if !self.implies(name) => node.fit(value, false, &path, removed),
+                    _ => (open || self.implies(name)) && unknown.fit(value, true, &path, removed),
+                };
+                removed.extend((!stays).then(|| path.to_string()));
+                stays
+            }),
+            Value::Array(items) => {
+                let node = self.element.as_deref().unwrap_or(&unknown);
+                items.retain(|item| !item.is_null() || node.nullable || node.r#type == Type::Any);
+                let mut fits = items.iter_mut().enumerate();
+                return fits.all(|(index, item)| item.is_null() || node.fit(item, open, &path.index(index), removed));
+            }
+            _ => {}
+        }
+        true
+    }
+}

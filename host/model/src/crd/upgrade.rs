@@ -1,0 +1,217 @@
+//! How an installed CRD may change: never so that stored data is lost or becomes unreadable.
+
+use serde_json::Value;
+
+use super::{
+    INT_OR_STRING, PRESERVE, items, map_at,
+    normal::{normalise, same},
+    remove, root_schema, text, version, versions,
+};
+use crate::reply::Problem;
+
+/// So that the message fits a condition.
+const MAX_DIFFERENCES: usize = 10;
+
+/// The whole object to write so that `live` serves `wanted`, or `None` if it does already.
+///
+/// Validation, defaults and columns become those of `wanted`. Fields, versions and names that only `live`
+/// has stay, so an older plugin runs on a newer CRD.
+pub fn upgrade(live: &Value, wanted: &Value) -> Result<Option<Value>, Problem> {
+    let mut differences = differences(live, wanted, |_| true);
+    differences.extend(unconvertible(live, wanted));
+    refuse(wanted, differences)?;
+
+    let mut next = live.clone();
+    if let Some(metadata) = next.get_mut("metadata") {
+        remove(metadata, "managedFields");
+    }
+    for key in ["labels", "annotations"] {
+        for (name, value) in wanted["metadata"][key].as_object().into_iter().flatten() {
+            map_at(map_at(&mut next, "metadata"), key)[name] = value.clone();
+        }
+    }
+    let spec = map_at(&mut next, "spec");
+    spec["versions"] = merge_versions(live, wanted).into();
+    merge_names(map_at(spec, "names"), &wanted["spec"]["names"]);
+    if wanted["spec"]["conversion"].is_object() {
+        spec["conversion"] = wanted["spec"]["conversion"].clone();
+    }
+    let explicit_conversion = spec["conversion"].clone();
+    normalise(spec);
+
+    let mut before = live.clone();
+    normalise(map_at(&mut before, "spec"));
+    let unchanged = same(&next["spec"], &before["spec"])
+        && ["labels", "annotations"].iter().all(|key| next["metadata"][key] == live["metadata"][key]);
+    // Spelt out, since an apply that omits it would leave another manager's webhook in place.
+    if explicit_conversion.is_object() {
+        next["spec"]["conversion"] = explicit_conversion;
+    }
+    Ok((!unchanged).then_some(next))
+}
+
+/// Whether a plugin that brings `wanted` can run on a CRD that the host may not change.
+///
+/// The status is not compared: [`super::Schema::fit_status`] writes what can be held.
+pub fn check_compatible(live: &Value, wanted: &Value) -> Result<(), Problem> {
+    let mut differences = differences(live, wanted, |field| field != "status");
+    let served = |name: &&str| version(live, name).is_some_and(|version| version["served"] == true);
+    let names: Vec<&str> = versions(wanted).iter().map(|version| text(&version["name"])).collect();
+    if !names.iter().any(served) {
+        differences.push(format!("it does not serve {}", names.join(" or ")));
+    }
+    refuse(wanted, differences)
+}
+
+fn refuse(wanted: &Value, mut differences: Vec<String>) -> Result<(), Problem> {
+    if differences.is_empty() {
+        return Ok(());
+    }
+    if differences.len() > MAX_DIFFERENCES {
+        let more = differences.split_off(MAX_DIFFERENCES).len();
+        differences.push(format!("and {more} more"));
+    }
+    let (name, differences) = (text(&wanted["metadata"]["name"]), differences.join("; "));
+    Err(Problem::new("IncompatibleCRD", format!("CRD {name} in the cluster does not fit this plugin: {differences}")))
+}
+
+fn differences(live: &Value, wanted: &Value, compared: fn(&str) -> bool) -> Vec<String> {
+    let mut found = Vec::new();
+    for (field, pointer) in [("its scope", "/spec/scope"), ("its kind", "/spec/names/kind")] {
+        if let (Some(old), Some(new)) = (live.pointer(pointer), wanted.pointer(pointer))
+            && old != new
+        {
+            found.push(format!("{field} is {}, and the plugin needs {}", text(old), text(new)));
+        }
+    }
+    for new in versions(wanted) {
+        let name = text(&new["name"]);
+        let Some(old) = version(live, name) else { continue };
+        for (field, new) in properties(root_schema(new)).filter(|(field, _)| compared(field)) {
+            compare(&root_schema(old)["properties"][field], new, &format!("{name} {field}"), &mut found);
+        }
+    }
+    found
+}
+
+fn properties(schema: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    schema["properties"].as_object().into_iter().flatten()
+}
+
+fn type_name(schema: &Value) -> &str {
+    match text(&schema["type"]) {
+        _ if schema[INT_OR_STRING] == true => "integer or string",
+        "object" if schema["additionalProperties"].is_object() => "map",
+        "" => "any",
+        name => name,
+    }
+}
+
+fn compare(old: &Value, new: &Value, path: &str, found: &mut Vec<String>) {
+    if !old.is_object() || !new.is_object() {
+        return;
+    }
+    let (was, is) = (type_name(old), type_name(new));
+    if was != is {
+        return found
+            .push(format!("{path} has the type {was}, and the plugin needs {is} (use a new field or version)"));
+    }
+    for (field, new) in properties(new) {
+        compare(&old["properties"][field], new, &format!("{path}.{field}"), found);
+    }
+    for inner in ["items", "additionalProperties"] {
+        compare(&old[inner], &new[inner], &format!("{path}[*]"), found);
+    }
+}
+
+fn converts(crd: &Value) -> bool {
+    crd["spec"]["conversion"]["strategy"] == "Webhook"
+}
+
+fn is_stored(live: &Value, version: &Value) -> bool {
+    version["storage"] == true || items(&live["status"]["storedVersions"]).contains(&version["name"])
+}
+
+fn unknown_versions<'a>(live: &'a Value, wanted: &'a Value) -> impl Iterator<Item = &'a Value> {
+    versions(live).iter().filter(|old| version(wanted, text(&old["name"])).is_none())
+}
+
+/// Where the plugin converts, objects stored in a version that it does not know could not be read.
+fn unconvertible(live: &Value, wanted: &Value) -> Vec<String> {
+    let stranded =
+        unknown_versions(live, wanted).filter(|old| (converts(live) || converts(wanted)) && is_stored(live, old));
+    let advice = "migrate them and remove it from status.storedVersions first";
+    stranded
+        .map(|old| {
+            format!("objects may be stored as {}, which the plugin cannot convert ({advice})", text(&old["name"]))
+        })
+        .collect()
+}
+
+fn merge_versions(live: &Value, wanted: &Value) -> Vec<Value> {
+    let added: Vec<&Value> =
+        versions(wanted).iter().filter(|new| version(live, text(&new["name"])).is_none()).collect();
+    let is_older = added.is_empty() && unknown_versions(live, wanted).any(|old| old["storage"] == true);
+    let mut merged = Vec::new();
+    for old in versions(live) {
+        let mut next = match version(wanted, text(&old["name"])) {
+            Some(new) => merge_version(old, new),
+            // Nothing could answer for it, and nothing is stored in it.
+            None if converts(live) || converts(wanted) => continue,
+            None => {
+                let mut kept = old.clone();
+                kept["storage"] = false.into();
+                kept
+            }
+        };
+        if is_older {
+            next["storage"] = old["storage"].clone();
+        }
+        merged.push(next);
+    }
+    merged.extend(added.into_iter().cloned());
+    merged
+}
+
+fn merge_version(old: &Value, new: &Value) -> Value {
+    let mut next = new.clone();
+    keep_fields(root_schema(old), map_at(map_at(&mut next, "schema"), "openAPIV3Schema"));
+    // An autoscaler may depend on `scale`.
+    for (name, subresource) in old["subresources"].as_object().into_iter().flatten() {
+        if next["subresources"][name].is_null() {
+            map_at(&mut next, "subresources")[name] = subresource.clone();
+        }
+    }
+    next
+}
+
+/// Adds to `next` whatever `old` would hold and it would prune.
+fn keep_fields(old: &Value, next: &mut Value) {
+    if !old.is_object() || !next.is_object() {
+        return;
+    }
+    if old[PRESERVE] == true {
+        next[PRESERVE] = true.into();
+    }
+    for (field, old) in properties(old) {
+        match &mut map_at(next, "properties")[field] {
+            missing @ Value::Null => *missing = old.clone(),
+            next => keep_fields(old, next),
+        }
+    }
+    for inner in ["items", "additionalProperties"] {
+        match next.get_mut(inner) {
+            Some(next) => keep_fields(&old[inner], next),
+            None if old[inner] == true => next[inner] = true.into(),
+            None => {}
+        }
+    }
+}
+
+fn merge_names(names: &mut Value, wanted: &Value) {
+    for key in ["shortNames", "categories"] {
+        let known = items(&names[key]);
+        let added = items(&wanted[key]).iter().filter(|name| !known.contains(name));
+        names[key] = known.iter().chain(added).cloned().collect();
+    }
+}

@@ -1,0 +1,67 @@
+//! JSON values one after another, as kubectl and jq print them.
+
+use serde_json::{Value, value::RawValue};
+
+use super::{Flaw, MAX_DEPTH, MAX_VALUES, document::Place, scalar, text::newlines};
+
+/// `None` if the text does not begin as JSON does.
+pub(super) fn read(text: &str) -> Option<Result<Vec<(Value, Place)>, Flaw>> {
+    text.trim_start().starts_with(['{', '[']).then(|| values(text))
+}
+
+fn values(text: &str) -> Result<Vec<(Value, Place)>, Flaw> {
+    check_size(text)?;
+    let mut stream = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
+    let (mut values, mut counted, mut lines_before) = (Vec::new(), 0, 0);
+    while let Some(raw) = stream.next() {
+        let raw = raw.map_err(|error| flaw(&error, 0))?.get();
+        let bytes = stream.byte_offset() - raw.len()..stream.byte_offset();
+        lines_before += newlines(&text.as_bytes()[counted..bytes.start]);
+        counted = bytes.start;
+        let mut value = serde_json::from_str(raw).map_err(|error| flaw(&error, lines_before))?;
+        make_whole(&mut value);
+        values.push((value, Place { bytes, lines_before, document: 0 }));
+    }
+    Ok(values)
+}
+
+fn flaw(error: &serde_json::Error, lines_before: usize) -> Flaw {
+    let message = error.to_string();
+    let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
+    Flaw::at(lines_before + error.line(), format!("invalid JSON in column {}: {cause}", error.column()))
+}
+
+/// Holds the limits before any value is built.
+fn check_size(text: &str) -> Result<(), Flaw> {
+    let (mut line, mut depth, mut values, mut in_string) = (1, 0_usize, 0, false);
+    let mut bytes = text.bytes();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\n' => line += 1,
+            b'"' => in_string = !in_string,
+            b'\\' if in_string => _ = bytes.next(),
+            _ if in_string => {}
+            b'[' | b'{' => (depth, values) = (depth + 1, values + 1),
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            b',' => values += 1,
+            _ if depth == 0 && !byte.is_ascii_whitespace() => values += 1,
+            _ => {}
+        }
+        if depth > MAX_DEPTH {
+            return Err(Flaw::too_deep(line));
+        }
+        if values > MAX_VALUES {
+            return Err(Flaw::too_many(line));
+        }
+    }
+    Ok(())
+}
+
+fn make_whole(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(make_whole),
+        Value::Object(fields) => fields.values_mut().for_each(make_whole),
+        Value::Number(number) if number.is_f64() => *value = number.as_f64().map_or(Value::Null, scalar::number),
+        _ => {}
+    }
+}

@@ -1,1 +1,25 @@
-//! Pulls, pushes, verifies and caches Pintle plugins.
+//! Pulls, pushes, verifies and caches plugins. Nothing else in Pintle sees a registry.
+//!
+//! A [`Source`] names a plugin, an [`Access`] says how to reach it, and a [`Store`] brings it to disk. Every error is a
+//! [`Problem`](pintle_model::reply::Problem) whose reason is fit for a condition and whose message holds no credential.
+
+mod access;
+mod cache;
+mod crypto;
+mod digest;
+mod layout;
+pub mod limits;
+mod login;
+mod push;
+mod reason;
+mod registry;
+mod signature;
+mod source;
+mod store;
+
+pub use access::{Access, Progress};
+pub use cache::default_cache_dir;
+pub use push::{Description, push};
+pub use signature::check_public_key;
+pub use source::{Reference, Source};
+pub use store::{Artifact, Store};

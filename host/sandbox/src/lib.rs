@@ -1,1 +1,80 @@
 //! Runs Pintle plugins as limited WebAssembly components.
+//!
+//! [`precompile`] turns a component into machine code once, [`Sandbox::load`] maps that code, and every call of the
+//! resulting [`Plugin`] runs in an instance of its own. The futures need a Tokio runtime with timers.
+
+mod compile;
+mod contract;
+mod engine;
+mod exports;
+mod image;
+mod imports;
+mod journal;
+mod limits;
+mod plugin;
+mod schedule;
+mod state;
+mod ticker;
+mod wasi;
+
+use std::{fs::File, sync::Arc};
+
+use pintle_model::reply::Problem;
+use wasmtime::component::{HasSelf, Linker};
+
+pub use crate::{
+    compile::{fingerprint, precompile},
+    plugin::Plugin,
+};
+use crate::{image::Image, schedule::Scheduler, state::State};
+
+/// The engine and the instance pool that all plugins share. Clones are handles to the same one.
+#[derive(Clone)]
+pub struct Sandbox {
+    linker: Arc<Linker<State>>,
+    scheduler: Arc<Scheduler>,
+}
+
+impl Sandbox {
+    /// Makes room for `slots` calls at once; further ones wait. An unused slot costs address space and no memory.
+    pub fn new(slots: u32) -> Result<Self, Problem> {
+        Self::start(slots.max(1))
+            .map_err(|error| Problem::new("SandboxFailed", format!("the sandbox cannot start: {error:#}")))
+    }
+
+    fn start(slots: u32) -> wasmtime::Result<Self> {
+        let engine = engine::for_calls(slots)?;
+        let mut linker = Linker::new(&engine);
+        wasi::add_to_linker(&mut linker)?;
+        contract::FullOperator::add_to_linker::<_, HasSelf<State>>(&mut linker, |state| state)?;
+        Ok(Self { linker: Arc::new(linker), scheduler: Arc::new(Scheduler::new(&engine, slots)?) })
+    }
+
+    /// Maps a file that holds the output of [`precompile`], links it and reads its manifest.
+    ///
+    /// The file is machine code that this process will run. It must come from a place that only the host can write,
+    /// and must not be changed in place while the plugin lives; renaming over it or deleting it is fine.
+    ///
+    /// The reasons for a refusal are `CorruptCache`, `WrongWorld`, `InvalidManifest` and `LimitExceeded`.
+    pub async fn load(&self, precompiled: File) -> Result<Plugin, Problem> {
+        let engine = self.linker.engine().clone();
+        let image =
+            tokio::task::spawn_blocking(move || Image::map(&engine, &precompiled)).await.map_err(|error| {
+                Problem::new("CorruptCache", format!("the compiled plugin cannot be mapped: {error}"))
+            })??;
+        Plugin::link(image, &self.linker, self.scheduler.share()).await
+    }
+}
+
+/// The host moves plugins and their calls between threads.
+const _: () = {
+    fn _is_send(sandbox: &'static Sandbox, plugin: &'static Plugin, file: File, call: pintle_model::call::Call) {
+        tokio::spawn(async move {
+            let _ = sandbox.load(file).await;
+            plugin.reconcile(call.clone(), "", &[]).await;
+            plugin.finalize(call.clone(), "", &[]).await;
+            plugin.admit(call.clone(), "", None).await;
+            plugin.convert(call, "", "").await;
+        });
+    }
+};

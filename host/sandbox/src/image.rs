@@ -1,0 +1,92 @@
+//! Compiled code on disk and in memory.
+
+use std::{
+    fs::File,
+    io::{self, Read, Seek},
+    os::fd::AsRawFd,
+};
+
+use pintle_model::reply::Problem;
+use sha2::{Digest, Sha256};
+use wasmtime::{Engine, component::Component};
+
+use crate::{engine, limits::KIB};
+
+const CHECKSUM_BYTES: usize = 32;
+/// wasmtime maps a component only by path, and this folder gives one to an open file.
+const OPEN_FILES: &str = if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" };
+
+/// Appends a checksum, since wasmtime would run damaged machine code without noticing.
+pub fn seal(mut code: Vec<u8>) -> Vec<u8> {
+    let checksum = Sha256::digest(&code);
+    code.extend_from_slice(&checksum);
+    code
+}
+
+pub struct Image {
+    pub component: Component,
+    /// Whether the pages can be read back from the file.
+    file_backed: bool,
+}
+
+impl Image {
+    pub fn map(engine: &Engine, file: &File) -> Result<Self, Problem> {
+        let corrupt = |cause: String| {
+            Problem::new("CorruptCache", format!("the compiled plugin is unusable and must be compiled again: {cause}"))
+        };
+        verify(file).map_err(|error| corrupt(error.to_string()))?;
+        Self::open(engine, file).map_err(|error| {
+            // Only the pool has a say in a component's shape.
+            if engine::without_pool().and_then(|engine| Self::open(&engine, file)).is_ok() {
+                Problem::new("LimitExceeded", format!("the component does not fit the sandbox: {error:#}"))
+            } else {
+                corrupt(format!("{error:#}"))
+            }
+        })
+    }
+
+    #[expect(unsafe_code, reason = "wasmtime cannot check machine code, so loading any is unsafe")]
+    fn open(engine: &Engine, mut file: &File) -> wasmtime::Result<Self> {
+        // SAFETY: `Sandbox::load` demands a file that `precompile` wrote and that stays as it is, and the checksum
+        // has ruled out damage.
+        let mapped = unsafe { Component::deserialize_file(engine, format!("{OPEN_FILES}/{}", file.as_raw_fd())) };
+        if let Ok(component) = mapped {
+            return Ok(Self { component, file_backed: true });
+        }
+        // A `noexec` mount forbids the mapping, but not a copy.
+        let mut code = Vec::new();
+        file.rewind()?;
+        file.read_to_end(&mut code)?;
+        // SAFETY: these are the same bytes as above.
+        Ok(Self { component: unsafe { Component::deserialize(engine, code) }?, file_backed: false })
+    }
+
+    /// Takes the code out of this process's resident set. Pages come back from the page cache as they are used.
+    #[allow(unsafe_code, reason = "wasmtime gives the image's address range, but no way to page it out")]
+    pub fn release(&self) {
+        if self.file_backed {
+            #[cfg(target_os = "linux")]
+            {
+                let range = self.component.image_range();
+                let (start, length) = (range.start.cast_mut().cast(), range.end.addr() - range.start.addr());
+                // SAFETY: the range is a live private mapping of the file, read-only and never written, so every
+                // dropped page reads the same afterwards, also to a call that is running now.
+                let _ = unsafe { rustix::mm::madvise(start, length, rustix::mm::Advice::LinuxDontNeed) };
+            }
+        }
+    }
+}
+
+/// Reads rather than maps, so that checking makes nothing resident.
+fn verify(mut file: &File) -> io::Result<()> {
+    let length = file.metadata()?.len().checked_sub(CHECKSUM_BYTES as u64);
+    let length = length.ok_or_else(|| io::Error::other("the file is cut short"))?;
+    file.rewind()?;
+    let (mut code, mut hasher, mut buffer) = (file.take(length), Sha256::new(), vec![0; 64 * KIB]);
+    while let count @ 1.. = code.read(&mut buffer)? {
+        hasher.update(&buffer[..count]);
+    }
+    let mut checksum = [0; CHECKSUM_BYTES];
+    file.read_exact(&mut checksum)?;
+    if hasher.finalize()[..] == checksum { Ok(()) } else { Err(io::Error::other("its checksum does not match")) }
+}

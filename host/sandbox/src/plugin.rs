@@ -1,0 +1,148 @@
+//! A loaded plugin and the calls into it.
+
+use std::{fmt, sync::Arc};
+
+use pintle_model::{
+    call::{Call, Called, Effects, Fault, Observed},
+    manifest::Manifest,
+    reply::{Admitted, Desired, Failure, Problem, Progress},
+};
+use wasmtime::component::{ComponentExportIndex, ComponentNamedList, InstancePre, Lift, Linker, Lower};
+
+use crate::{
+    contract::{self, types},
+    exports::{self, Admission, Converted, Finalized, Hooks, PassArguments, Reconciled, Reconciler},
+    image::Image,
+    limits::Limit,
+    schedule::{Preemption, Share},
+    state::{Purpose, State},
+};
+
+/// A linked component with its manifest. Calls share nothing, so any number may run at once, and dropping a call's
+/// future ends it.
+pub struct Plugin {
+    image: Image,
+    runner: Runner,
+    manifest: Arc<Manifest>,
+    reconcile: ComponentExportIndex,
+    hooks: Hooks,
+}
+
+impl Plugin {
+    pub(crate) async fn link(image: Image, linker: &Linker<State>, share: Share) -> Result<Self, Problem> {
+        let runner = Runner { linked: exports::link(linker, &image.component)?, share };
+        let Reconciler { describe, reconcile } = Reconciler::find(&runner.linked)?;
+        let described: Called<String> = runner.run(Purpose::Describe, describe, ()).await;
+        let json = described.result.map_err(|fault| invalid_manifest(format!("`describe` failed: {fault}")))?;
+        let manifest = Arc::new(Manifest::parse(&json).map_err(invalid_manifest)?);
+        let hooks = Hooks::find(&runner.linked, &manifest)?;
+        // What mapping and `describe` touched is mostly not what calls need.
+        image.release();
+        Ok(Self { image, runner, manifest, reconcile, hooks })
+    }
+
+    pub fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    pub async fn reconcile(&self, call: Call, parent: &str, children: &[Observed]) -> Called<Result<Desired, Failure>> {
+        let most = call.limits.children;
+        let children: Vec<_> = children.iter().map(contract::Observed::from).collect();
+        let called = self.call::<PassArguments, Reconciled>(call, Some(self.reconcile), (parent, &children)).await;
+        translate(called, |desired| counted(desired, most))
+    }
+
+    pub async fn finalize(&self, call: Call, parent: &str, children: &[Observed]) -> Called<Result<Progress, Failure>> {
+        let most = call.limits.children;
+        let children: Vec<_> = children.iter().map(contract::Observed::from).collect();
+        let called = self.call::<PassArguments, Finalized>(call, self.hooks.finalize, (parent, &children)).await;
+        translate(called, |progress| match progress {
+            contract::Progress::Pending(desired) => counted(desired, most).map(Progress::Pending),
+            contract::Progress::Done => Ok(Progress::Done),
+        })
+    }
+
+    pub async fn admit(&self, call: Call, object: &str, old: Option<&str>) -> Called<Result<Admitted, Problem>> {
+        translate(self.call::<_, Admission>(call, self.hooks.admit, (object, old)).await, |it| Ok(it.into()))
+    }
+
+    pub async fn convert(&self, call: Call, object: &str, api_version: &str) -> Called<Result<String, Problem>> {
+        translate(self.call::<_, Converted>(call, self.hooks.convert, (object, api_version)).await, Ok)
+    }
+
+    /// Lets the kernel drop this plugin's resident code. It is safe at any time; the next call pages in what it needs.
+    pub fn release_memory(&self) {
+        self.image.release();
+    }
+
+    async fn call<Arguments: ComponentNamedList + Lower, Reply: Lift + 'static>(
+        &self,
+        call: Call,
+        export: Option<ComponentExportIndex>,
+        arguments: Arguments,
+    ) -> Called<Reply> {
+        let Some(export) = export else {
+            let fault = Fault::Trap("it was called for a hook that its manifest does not name".into());
+            return Called { result: Err(fault), effects: Effects::default() };
+        };
+        self.runner.run(Purpose::Serve(call, self.manifest.clone()), export, arguments).await
+    }
+}
+
+impl fmt::Debug for Plugin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Plugin({} {})", self.manifest.name, self.manifest.version)
+    }
+}
+
+struct Runner {
+    linked: InstancePre<State>,
+    share: Share,
+}
+
+impl Runner {
+    /// Makes an instance, calls one function and discards the instance. The clock starts once a slot is free.
+    async fn run<Arguments: ComponentNamedList + Lower, Reply: Lift + 'static>(
+        &self,
+        purpose: Purpose,
+        export: ComponentExportIndex,
+        arguments: Arguments,
+    ) -> Called<Reply> {
+        let _slot = self.share.slot().await;
+        let mut store = State::store(self.linked.engine(), purpose);
+        let timeout = store.data().limits.timeout;
+        let preemption = Preemption::install(&mut store);
+        let call = async {
+            let instance = self.linked.instantiate_async(&mut store).await?;
+            let function = instance.get_typed_func::<Arguments, (Reply,)>(&mut store, export)?;
+            Ok(function.call_async(&mut store, arguments).await?.0)
+        };
+        // Dropping the future also ends a guest that is asleep in an import, which no epoch would reach.
+        let outcome = tokio::time::timeout(timeout, self.share.run(&preemption, call)).await;
+        let late = |_| Err(Limit::Timeout.exceeded(format!("it did not return within {timeout:?}")).into());
+        store.data().conclude(outcome.unwrap_or_else(late))
+    }
+}
+
+fn translate<A, B, E, F: From<E>>(
+    called: Called<Result<A, E>>,
+    accept: impl FnOnce(A) -> Result<B, Fault>,
+) -> Called<Result<B, F>> {
+    let result = called.result.and_then(|reply| match reply {
+        Ok(value) => accept(value).map(Ok),
+        Err(refusal) => Ok(Err(refusal.into())),
+    });
+    Called { result, effects: called.effects }
+}
+
+fn counted(desired: types::Desired, most: usize) -> Result<Desired, Fault> {
+    let lists = [("children", desired.children.len()), ("keep", desired.keep.len()), ("remove", desired.remove.len())];
+    match lists.into_iter().find(|(_, count)| *count > most) {
+        Some((list, count)) => Err(Limit::Children.exceeded(format!("`{list}` has {count} entries, more than {most}"))),
+        None => Ok(desired.into()),
+    }
+}
+
+fn invalid_manifest(message: impl fmt::Display) -> Problem {
+    Problem::new("InvalidManifest", message)
+}

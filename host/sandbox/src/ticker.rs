@@ -1,0 +1,68 @@
+//! The thread that interrupts running guests.
+
+use std::{
+    io,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    thread::{self, Thread},
+    time::Duration,
+};
+
+use wasmtime::Engine;
+
+/// The longest that a guest keeps a worker thread from other tasks.
+pub const TICK: Duration = Duration::from_millis(2);
+
+/// Advances the engine's epoch while guest code runs, and sleeps otherwise. It is a thread of its own because the
+/// guests may occupy every worker of the runtime.
+pub struct Ticker {
+    /// Only `None` while dropping.
+    running: Option<Arc<AtomicUsize>>,
+    thread: Thread,
+}
+
+impl Ticker {
+    pub fn start(engine: &Engine) -> io::Result<Self> {
+        let running = Arc::new(AtomicUsize::new(0));
+        let (engine, watched) = (engine.clone(), Arc::downgrade(&running));
+        let thread = thread::Builder::new().name("pintle-ticker".into()).spawn(move || {
+            while let Some(count) = watched.upgrade().map(|running| running.load(Ordering::SeqCst)) {
+                if count == 0 {
+                    thread::park();
+                }
+                thread::sleep(TICK);
+                engine.increment_epoch();
+            }
+        })?;
+        Ok(Self { running: Some(running), thread: thread.thread().clone() })
+    }
+
+    /// Keeps the epoch advancing for as long as `run` takes.
+    pub fn during<T>(&self, run: impl FnOnce() -> T) -> T {
+        let _running = self.running.as_deref().map(|count| {
+            if count.fetch_add(1, Ordering::SeqCst) == 0 {
+                // No system call unless it really is parked, which it never is between the calls of a burst.
+                self.thread.unpark();
+            }
+            Running(count)
+        });
+        run()
+    }
+}
+
+impl Drop for Ticker {
+    fn drop(&mut self) {
+        self.running = None;
+        self.thread.unpark();
+    }
+}
+
+struct Running<'a>(&'a AtomicUsize);
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::SeqCst);
+    }
+}

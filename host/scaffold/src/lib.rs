@@ -1,0 +1,1 @@
+//! The files of a new plugin, with the SDKs that it builds on.

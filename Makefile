@@ -2,7 +2,7 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := build
-.PHONY: build host plugins test lint demo
+.PHONY: build host plugins test test-node lint demo
 
 # `make demo PROFILE=dev` skips the long optimised build.
 PROFILE ?= release
@@ -12,7 +12,7 @@ PLUGINS := $(patsubst %/Cargo.toml,%,$(wildcard plugins/*/Cargo.toml))
 build: host plugins
 
 host:
-	cargo build --profile $(PROFILE) --package pintle --target-dir target
+	cargo build --profile $(PROFILE) --package pintle --package pintle-localstack --target-dir target
 
 plugins: host
 	PINTLE_CARGO=$$(scripts/tools wasm-cargo); export PINTLE_CARGO; \
@@ -20,6 +20,10 @@ plugins: host
 
 test:
 	cargo test --workspace --no-fail-fast
+
+# Real Pods on a private node. It needs root.
+test-node: build
+	PINTLE_BIN=$(PINTLE) tests/node/run
 
 lint:
 	scripts/lint

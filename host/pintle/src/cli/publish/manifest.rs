@@ -1,0 +1,171 @@
+//! `pintle manifest`
+
+use std::{collections::BTreeMap, path::Path};
+
+use anyhow::{Context, bail};
+use pintle_artifact::Source;
+use pintle_model::{
+    crd,
+    id::is_dns_label,
+    input,
+    manifest::{Hook, Manifest},
+    registration::Registration,
+    rights,
+};
+use serde_json::{Value, json};
+
+use super::{
+    rbac::Account,
+    target::{Loaded, Target},
+};
+
+const EXAMPLES: &str = "Examples:
+  pintle manifest registry.example.com/plugins/crontab:1.0.0 | kubectl apply -f -
+
+  # Rights in two namespaces only, for a signed image in a private registry
+  pintle manifest registry.example.com/plugins/crontab:1.0.0 --namespaces shop,billing \\
+      --public-key cosign.pub --set pullSecret=registry-login
+
+  # For GitOps, with the CRD in the repository too
+  pintle manifest registry.example.com/plugins/crontab:1.0.0 --crd --pin > plugins/crontab.yaml";
+
+/// Deleting a CRD deletes every object of its kind, so no tool may prune it.
+const KEEP: [(&str, &str); 3] = [
+    ("argocd.argoproj.io/sync-options", "Prune=false,Delete=false"),
+    ("helm.sh/resource-policy", "keep"),
+    ("kustomize.toolkit.fluxcd.io/prune", "disabled"),
+];
+
+/// Print the ServiceAccount, least-privilege RBAC and registration that install a plugin
+///
+/// It needs no cluster. The rights follow from what the plugin declares, so read them before you apply them.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+#[group(skip)]
+pub struct Args {
+    /// The host's namespace
+    #[arg(short, long, env = "PINTLE_NAMESPACE", default_value = "pintle-system", value_parser = dns_label)]
+    namespace: String,
+    /// Serve only these namespaces, with a Role in each [default: all]
+    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = dns_label)]
+    namespaces: Vec<String>,
+    /// Print the CRD too, and keep the host from installing it
+    #[arg(long)]
+    crd: bool,
+    /// Register the image with its digest, so that a moved tag changes nothing
+    #[arg(long)]
+    pin: bool,
+    /// Give the plugin to the hosts that run with this --shard
+    #[arg(long, value_name = "NAME", value_parser = dns_label)]
+    shard: Option<String>,
+    /// Add a key to the registration, such as pollInterval=5m
+    #[arg(long, value_name = "KEY=VALUE", value_parser = super::key_and_value)]
+    set: Vec<(String, String)>,
+    /// The format of the result; json gives a List
+    #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
+    output: Format,
+    #[command(flatten)]
+    target: Target,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Yaml,
+    Json,
+}
+
+impl Args {
+    pub async fn run(self) -> anyhow::Result<String> {
+        let loaded = self.target.load().await?;
+        let manifest = loaded.plugin.manifest();
+        let account = Account { plugin: &manifest.name, namespace: &self.namespace };
+        let data = self.registration_data(&loaded, &account)?;
+        // The rights follow the registration as the host will read it, whichever flag set a key.
+        let registration = Registration::parse(&data)?;
+        if registration.namespaces.contains(&self.namespace) {
+            bail!("{} is the host's namespace, which no plugin can see; leave it out of --namespaces", self.namespace);
+        }
+
+        let mut objects = Vec::new();
+        if self.crd {
+            objects.push(kept_crd(manifest)?);
+        }
+        objects.extend(account.objects(rights::needed(manifest, &registration.namespaces, registration.install_crd)));
+        let mut metadata = account.metadata(Some(&self.namespace), &manifest.name);
+        metadata["labels"]["pintle.dev/plugin"] = "true".into();
+        if let Some(shard) = &self.shard {
+            metadata["labels"]["pintle.dev/shard"] = shard.as_str().into();
+        }
+        objects.push(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}));
+
+        for note in notes(&loaded, &registration) {
+            eprintln!("note: {note}");
+        }
+        Ok(match self.output {
+            Format::Yaml => input::to_yaml_documents(&objects),
+            Format::Json => format!("{:#}", json!({"apiVersion": "v1", "kind": "List", "items": objects})),
+        })
+    }
+
+    fn registration_data(&self, loaded: &Loaded, account: &Account) -> anyhow::Result<BTreeMap<String, String>> {
+        let options = &self.target.options;
+        let derived = [
+            ("image", Some(self.image(loaded)?)),
+            ("serviceAccount", Some(account.name())),
+            ("namespaces", (!self.namespaces.is_empty()).then(|| self.namespaces.join(","))),
+            ("installCRD", self.crd.then(|| "false".to_owned())),
+            ("plainHTTP", options.registry.plain_http.then(|| "true".to_owned())),
+            ("publicKey", options.public_key()?),
+        ];
+        let mut data: BTreeMap<_, _> =
+            derived.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();
+        for (key, value) in &self.set {
+            // The image may be known to the cluster by another name, as behind a mirror or a forwarded port.
+            if data.insert(key.clone(), value.clone()).is_some() && key != "image" {
+                bail!("--set {key}: that key has a value already, from the plugin or another flag; leave it out");
+            }
+        }
+        Ok(data)
+    }
+
+    fn image(&self, loaded: &Loaded) -> anyhow::Result<String> {
+        Ok(match &loaded.source {
+            Some(Source::Registry(image)) if self.pin && !image.is_pinned() => {
+                format!("{image}@{}", loaded.artifact.digest)
+            }
+            Some(source) => source.to_string(),
+            None if self.pin => bail!("--pin needs an image; publish {} with `pintle push` first", loaded.name),
+            None => format!("file://{}", Path::new(&loaded.name).file_name().unwrap_or_default().display()),
+        })
+    }
+}
+
+fn kept_crd(manifest: &Manifest) -> anyhow::Result<Value> {
+    let mut crd =
+        crd::prepare(manifest)?.with_context(|| format!("{} brings no CRD; leave out --crd", manifest.name))?;
+    for (key, value) in KEEP {
+        crd["metadata"]["annotations"][key] = value.into();
+    }
+    Ok(crd)
+}
+
+/// What applying the output will not do by itself.
+fn notes(loaded: &Loaded, registration: &Registration) -> Vec<String> {
+    let manifest = loaded.plugin.manifest();
+    let mut notes = Vec::new();
+    if let Some(file) = registration.image.strip_prefix("file://") {
+        notes.push(format!("the host must have {file:?} in its --plugin-dir; or publish it with `pintle push`"));
+    }
+    if !manifest.hosts.is_empty() && registration.allowed_hosts.is_empty() {
+        notes.push(format!("the plugin asks to reach {:?}; allow that with --set allowedHosts=A,B", manifest.hosts));
+    }
+    if manifest.has(Hook::Convert) && !registration.install_crd {
+        notes.push("the host cannot set up conversion between versions on a CRD that it may not change".into());
+    }
+    notes
+}
+
+fn dns_label(text: &str) -> Result<String, &'static str> {
+    let text = text.trim();
+    is_dns_label(text).then(|| text.to_owned()).ok_or("use 1 to 63 lower-case letters, digits and inner dashes")
+}

@@ -1,0 +1,151 @@
+//! Turns the FILE or REF of a command line into a loaded plugin.
+
+use std::{
+    fs,
+    io::Write,
+    path::{Path, PathBuf},
+    slice,
+};
+
+use anyhow::{Context, bail};
+use pintle_artifact::{Access, Artifact, Source, Store};
+use pintle_model::reply::Problem;
+use pintle_sandbox::{Plugin, Sandbox};
+
+use super::progress::Activity;
+
+/// Calls that a command may have under way at once.
+const SLOTS: u32 = 16;
+/// Every rebuild that is previewed leaves a component and its native code.
+const CACHE_BYTES: u64 = 1 << 30;
+
+#[derive(clap::Args)]
+pub(crate) struct Target {
+    /// A component's file, or an image such as registry.example.com/plugins/crontab:1.0.0
+    #[arg(value_name = "FILE|REF")]
+    pub plugin: String,
+    #[command(flatten)]
+    pub options: PullOptions,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct PullOptions {
+    #[command(flatten)]
+    pub registry: RegistryOptions,
+    /// Refuse the image unless cosign signed it with this key
+    #[arg(long, value_name = "FILE", help_heading = "Registry")]
+    pub public_key: Option<PathBuf>,
+}
+
+/// Logins come from Docker's configuration and its credential helpers.
+#[derive(clap::Args)]
+pub(crate) struct RegistryOptions {
+    /// Allow a registry without TLS (always allowed on loopback)
+    #[arg(long, help_heading = "Registry")]
+    pub plain_http: bool,
+    /// Also trust the certificates in this PEM file
+    #[arg(long, value_name = "FILE", env = "PINTLE_REGISTRY_CA", help_heading = "Registry")]
+    pub registry_ca: Option<PathBuf>,
+    /// Where to keep pulled and compiled plugins [default: ~/.cache/pintle/plugins]
+    #[arg(long, value_name = "DIR", env = "PINTLE_CACHE_DIR", help_heading = "Registry")]
+    pub cache_dir: Option<PathBuf>,
+}
+
+pub(crate) struct Loaded {
+    /// The file's path or the complete reference, for messages.
+    pub name: String,
+    /// `None` for a file.
+    pub source: Option<Source>,
+    pub artifact: Artifact,
+    pub plugin: Plugin,
+    store: Store,
+}
+
+impl Target {
+    pub async fn load(&self) -> anyhow::Result<Loaded> {
+        self.options.load(&self.plugin).await
+    }
+}
+
+impl PullOptions {
+    pub async fn load(&self, target: &str) -> anyhow::Result<Loaded> {
+        if let Some(path) = as_path(target) {
+            if self.public_key.is_some() {
+                bail!("{target}: a file carries no signature; leave out --public-key, or name an image");
+            }
+            return self.registry.load_file(path).await;
+        }
+        let (source, store) = (Source::parse(target)?, self.registry.store()?);
+        let activity = Activity::start(format!("Pulling {source}"));
+        let (public_key, progress) = (self.public_key()?, Some(activity.reporter()));
+        let access = Access { public_key, progress, ..self.registry.access()? };
+        let digest = store.resolve(&source, &access).await?;
+        let artifact = store.fetch(&source, &digest, &access).await?;
+        drop(activity);
+        Loaded::compile(source.to_string(), Some(source), artifact, store).await
+    }
+
+    pub fn public_key(&self) -> anyhow::Result<Option<String>> {
+        let read = |path: &PathBuf| {
+            let context = || format!("--public-key {}", path.display());
+            let key = fs::read_to_string(path).with_context(context)?;
+            pintle_artifact::check_public_key(&key).with_context(context)?;
+            Ok(key)
+        };
+        self.public_key.as_ref().map(read).transpose()
+    }
+}
+
+impl RegistryOptions {
+    pub async fn load_file(&self, path: &Path) -> anyhow::Result<Loaded> {
+        let store = self.store()?;
+        Loaded::compile(path.display().to_string(), None, store.import(path).await?, store).await
+    }
+
+    pub fn access(&self) -> anyhow::Result<Access> {
+        let read = |path: &PathBuf| fs::read(path).with_context(|| format!("--registry-ca {}", path.display()));
+        let ca_pem = self.registry_ca.as_ref().map(read).transpose()?;
+        Ok(Access { plain_http: self.plain_http, ca_pem, ..Access::of_user()? })
+    }
+
+    fn store(&self) -> Result<Store, Problem> {
+        Store::open(&self.cache_dir.clone().unwrap_or_else(pintle_artifact::default_cache_dir), None)
+    }
+}
+
+impl Loaded {
+    async fn compile(name: String, source: Option<Source>, artifact: Artifact, store: Store) -> anyhow::Result<Self> {
+        let _activity = Activity::start(format!("Compiling {name}"));
+        let load = async {
+            let fingerprint = pintle_sandbox::fingerprint();
+            let compiled = match store.compiled(&artifact, &fingerprint) {
+                Some(file) => file,
+                None => {
+                    let code = pintle_sandbox::precompile(&store.read(&artifact)?)?;
+                    let write = async |mut file: fs::File| {
+                        file.write_all(&code).map_err(|error| Problem::new("CacheFailed", error))
+                    };
+                    store.save_compiled(&artifact, &fingerprint, write).await?
+                }
+            };
+            Sandbox::new(SLOTS)?.load(compiled).await
+        };
+        let plugin = load.await.with_context(|| name.clone())?;
+        store.trim(slice::from_ref(&artifact), CACHE_BYTES);
+        Ok(Self { name, source, artifact, plugin, store })
+    }
+
+    /// The bytes that were loaded, even if the file has changed since.
+    pub fn component(&self) -> Result<Vec<u8>, Problem> {
+        self.store.read(&self.artifact)
+    }
+}
+
+/// The path that `target` names, unless it is an image. What looks like a file is never sought in a registry.
+fn as_path(target: &str) -> Option<&Path> {
+    if let Some((scheme, path)) = target.split_once("://") {
+        return (scheme == "file").then_some(Path::new(path));
+    }
+    let looks_like_file = target.starts_with(['.', '/', '~']) || target.ends_with(".wasm") || !target.contains('/');
+    Some(Path::new(target)).filter(|path| looks_like_file || path.exists())
+}

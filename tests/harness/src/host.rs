@@ -156,8 +156,13 @@ impl Host {
     /// Sends SIGTERM and waits for the exit.
     #[track_caller]
     pub fn stop(&self) -> ExitStatus {
-        self.process.lock().signal(Signal::TERM);
+        self.terminate();
         self.wait_exit()
+    }
+
+    /// Sends SIGTERM and does not wait.
+    pub fn terminate(&self) {
+        self.process.lock().signal(Signal::TERM);
     }
 
     pub fn kill(&self) {

@@ -2,11 +2,22 @@
 
 pub mod call;
 pub mod crd;
+pub mod family;
+pub mod fields;
+pub mod health;
 pub mod hosts;
 pub mod id;
 pub mod input;
+pub mod keys;
 pub mod manifest;
+pub mod object;
+pub mod outcome;
+pub mod plan;
+pub mod redact;
 pub mod registration;
 pub mod reply;
 pub mod rights;
 pub mod selector;
+pub mod status;
+pub mod territory;
+pub mod text;

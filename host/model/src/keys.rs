@@ -1,0 +1,39 @@
+//! The labels, annotations, finalizers and field managers that Pintle stores. None may ever change.
+
+pub const PREFIX: &str = "pintle.dev/";
+
+/// On a registration.
+pub const PLUGIN: &str = "pintle.dev/plugin";
+pub const SHARD: &str = "pintle.dev/shard";
+/// On a registration: a new value makes the host look up its image again.
+pub const RELOAD: &str = "pintle.dev/reload";
+
+/// On a parent.
+pub const PAUSED: &str = "pintle.dev/paused";
+/// On a parent, from the host: it was deleted with `--cascade=orphan`, which Kubernetes soon forgets.
+pub const ORPHAN: &str = "pintle.dev/orphan";
+
+/// On a child.
+pub const MANAGED_BY: &str = "pintle.dev/managed-by";
+pub const PARENT: &str = "pintle.dev/parent";
+pub const PARENT_UID: &str = "pintle.dev/parent-uid";
+pub const REMOVAL: &str = "pintle.dev/removal";
+/// A digest of the body last applied, which is how a restarted host knows that nothing changed.
+pub const APPLIED: &str = "pintle.dev/applied";
+/// On an existing object, from a user: the parent (`Kind/name`) that may take it.
+pub const ADOPT: &str = "pintle.dev/adopt";
+
+pub fn finalizer(plugin: &str) -> String {
+    format!("{PREFIX}{plugin}")
+}
+
+pub const MANAGER_PREFIX: &str = "pintle/";
+
+pub fn manager(plugin: &str) -> String {
+    format!("{MANAGER_PREFIX}{plugin}")
+}
+
+/// Apart from [`manager`], since a parent may be the same plugin's child and one apply would erase the other.
+pub fn metadata_manager(plugin: &str) -> String {
+    format!("{MANAGER_PREFIX}{plugin}/metadata")
+}

@@ -1,0 +1,42 @@
+//! What became of one child in one pass. Logs, Events, diffs and metrics share these words.
+
+use std::fmt;
+
+use crate::reply::Problem;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    Created,
+    Configured,
+    /// Deleted so that the next pass can make it again.
+    Replaced,
+    Unchanged,
+    Deleted,
+    /// Left as it is for now, for this reason.
+    Skipped(String),
+    Failed(Problem),
+}
+
+impl Outcome {
+    pub fn as_str(&self) -> &'static str {
+        match self {
+            Self::Created => "created",
+            Self::Configured => "configured",
+            Self::Replaced => "replaced",
+            Self::Unchanged => "unchanged",
+            Self::Deleted => "deleted",
+            Self::Skipped(_) => "skipped",
+            Self::Failed(_) => "failed",
+        }
+    }
+
+    pub fn is_write(&self) -> bool {
+        matches!(self, Self::Created | Self::Configured | Self::Replaced | Self::Deleted)
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}

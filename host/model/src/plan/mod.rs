@@ -1,0 +1,154 @@
+//! From a reply to the writes that it calls for.
+//!
+//! Only the reply check makes a [`Plan`], and only a `Plan` can be applied. The controller and every preview
+//! take this one path.
+
+mod check;
+mod step;
+#[cfg(test)]
+mod tests;
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use serde_json::{Map, Value};
+
+pub use self::{
+    check::ParentMetadata,
+    step::{Action, Step, Verified},
+};
+use crate::{
+    family::{Family, Removal, Standing},
+    id::ObjectKey,
+    keys,
+    object::{Meta, Object},
+    reply::{Desired, Problem},
+    territory::Territory,
+};
+
+/// What the plugin was called on.
+pub struct Situation<'a> {
+    pub family: &'a Family<'a>,
+    /// The observed children. Any that is not this parent's is ignored.
+    pub children: &'a [Arc<Object>],
+    pub territory: &'a Territory,
+    /// Empty where there was no earlier pass.
+    pub verified: &'a Verified,
+}
+
+struct Member<'a> {
+    object: &'a Arc<Object>,
+    meta: Meta,
+    standing: Standing,
+}
+
+impl<'a> Situation<'a> {
+    fn members(&self) -> BTreeMap<ObjectKey, Member<'a>> {
+        let members = self.children.iter().map(|object| {
+            let meta = object.meta();
+            (object.key(), Member { object, standing: self.family.standing(object, &meta), meta })
+        });
+        members.filter(|(_, member)| !matches!(member.standing, Standing::Foreign(_))).collect()
+    }
+
+    /// Whether the parent was deleted with the wish that its children stay.
+    pub fn is_orphaning(&self) -> bool {
+        self.family.parent.is_terminating() && {
+            let parent = self.family.parent.meta();
+            parent.has_finalizer("orphan")
+                || parent.is_set(keys::ORPHAN)
+                || self.children.iter().any(|child| self.family.was_orphaned(&child.meta()))
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Plan {
+    steps: Vec<Step>,
+    removals: Vec<Arc<Object>>,
+    prunes: Vec<Arc<Object>>,
+    spared: Vec<Arc<Object>>,
+    status: Option<Map<String, Value>>,
+    metadata: Option<ParentMetadata>,
+    requeue_after: Option<Duration>,
+}
+
+impl Plan {
+    /// Checks a reply of `reconcile`, or a pending one of `finalize`.
+    pub fn new(situation: &Situation, desired: &Desired) -> Result<Self, Problem> {
+        let checked = check::check(situation, desired)
+            .map_err(|cause| Problem::new("InvalidReply", format!("the plugin's reply is invalid: {cause}")))?;
+        let mut members = situation.members();
+        let decide = |entry: check::Entry| {
+            let member = members.remove(&entry.key);
+            step::decide(situation, entry, member)
+        };
+        let mut plan = Self {
+            steps: checked.entries.into_iter().map(decide).collect(),
+            status: checked.status,
+            metadata: checked.metadata,
+            requeue_after: checked.requeue_after,
+            ..Self::default()
+        };
+        let orphaning = situation.is_orphaning();
+        for (key, member) in members.into_iter().filter(|(_, member)| !member.object.is_terminating()) {
+            let fate = match member.standing {
+                _ if orphaning => &mut plan.spared,
+                _ if checked.remove.contains(&key) => &mut plan.removals,
+                Standing::Owned(Removal::Prune) => &mut plan.prunes,
+                _ => &mut plan.spared,
+            };
+            fate.push(member.object.clone());
+        }
+        Ok(plan)
+    }
+
+    /// What is left to do once `finalize` is done, or an object has left a decorator's selection.
+    pub fn farewell(situation: &Situation) -> Self {
+        let dying = situation.family.parent.is_terminating();
+        let orphaning = situation.is_orphaning();
+        let goes = |member: &Member| match member.standing {
+            _ if orphaning || member.object.is_terminating() => false,
+            Standing::Owned(Removal::AfterFinalize) => true,
+            // With a dying parent these are the garbage collector's.
+            Standing::Owned(Removal::Prune) => !dying,
+            _ => false,
+        };
+        Self {
+            removals: situation.members().into_values().filter(goes).map(|member| member.object.clone()).collect(),
+            metadata: (!dying && situation.family.manifest.writes_metadata).then(ParentMetadata::default),
+            ..Self::default()
+        }
+    }
+
+    /// The returned children in the reply's order, then the kept ones. Their `after` holds no cycle.
+    pub fn steps(&self) -> &[Step] {
+        &self.steps
+    }
+
+    /// Children to delete however the steps fare.
+    pub fn removals(&self) -> &[Arc<Object>] {
+        &self.removals
+    }
+
+    /// Children to delete last, and only if no step failed or waits.
+    pub fn prunes(&self) -> &[Arc<Object>] {
+        &self.prunes
+    }
+
+    /// Children that the reply left out, and that stay.
+    pub fn spared(&self) -> &[Arc<Object>] {
+        &self.spared
+    }
+
+    pub fn status(&self) -> Option<&Map<String, Value>> {
+        self.status.as_ref()
+    }
+
+    pub fn metadata(&self) -> Option<&ParentMetadata> {
+        self.metadata.as_ref()
+    }
+
+    pub fn requeue_after(&self) -> Option<Duration> {
+        self.requeue_after
+    }
+}

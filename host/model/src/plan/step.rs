@@ -1,0 +1,191 @@
+//! Decides what one child needs.
+
+use std::{collections::HashMap, hash::BuildHasher, sync::Arc};
+
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use super::{
+    Member, Situation,
+    check::{Entry, Wanted},
+};
+use crate::{
+    family::{Removal, Standing},
+    fields,
+    id::{Kind, ObjectKey},
+    keys,
+    object::{Manager, Object},
+    reply::UpdatePolicy,
+};
+
+/// One returned or kept child.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Step {
+    pub key: ObjectKey,
+    /// At the version that the reply used.
+    pub kind: Kind,
+    /// What to apply, with the host's marks and without yielded fields. `None` for a kept child.
+    pub body: Option<Value>,
+    pub live: Option<Arc<Object>>,
+    pub action: Action,
+    /// A merge patch that sets the host's marks on `live`, to be sent before any apply.
+    pub claim: Option<Value>,
+    /// Positions in [`super::Plan::steps`] of the children that must be ready first.
+    pub after: Vec<usize>,
+    /// The resource version that the plugin made the write conditional on.
+    pub if_version: Option<String>,
+    /// Whether the child may be deleted and made again when an immutable field must change.
+    pub replaceable: bool,
+    /// A hash of `body`.
+    fingerprint: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Action {
+    Create,
+    /// The plugin wants something other than what was last applied.
+    Update,
+    /// Someone changed or removed an applied field, named by its JSON pointer.
+    Repair {
+        field: String,
+        rival: Option<String>,
+    },
+    /// The child is as desired, or is to be left alone.
+    None,
+    /// The child is being deleted, and can be made again once it is gone.
+    AwaitDeletion,
+}
+
+/// The bodies and `managedFields` entries that were found to belong together, by child UID.
+///
+/// This spares a pass the drift test, and keeps a server that records fewer fields than it was sent from
+/// looking like endless drift. Losing it costs at most one write that changes nothing.
+#[derive(Debug, Default)]
+pub struct Verified(HashMap<u64, (u64, u64), foldhash::fast::RandomState>);
+
+impl Verified {
+    /// Notes that `live` is what applying the step's body gives.
+    pub fn insert(&mut self, step: &Step, live: &Object, manager: &str) {
+        self.0.insert(hash(live.uid()), (step.fingerprint, hash(live.applied_by(manager, ""))));
+    }
+
+    /// Forgets all children but these.
+    pub fn retain<'a>(&mut self, children: impl ExactSizeIterator<Item = &'a Arc<Object>>) {
+        if self.0.len() > children.len() {
+            let kept = children.filter_map(|child| self.0.get_key_value(&hash(child.uid())));
+            self.0 = kept.map(|(uid, entry)| (*uid, *entry)).collect();
+        }
+    }
+
+    /// Whether the entry is unchanged, if this same body was verified before.
+    fn is_intact(&self, live: &Object, fingerprint: u64, ours: Option<&Manager>) -> Option<bool> {
+        self.0.get(&hash(live.uid())).filter(|(body, _)| *body == fingerprint).map(|(_, entry)| *entry == hash(ours))
+    }
+}
+
+fn hash(value: impl std::hash::Hash) -> u64 {
+    foldhash::quality::FixedState::default().hash_one(value)
+}
+
+pub(super) fn decide(situation: &Situation, entry: Entry, member: Option<Member>) -> Step {
+    let mut step = Step {
+        key: entry.key,
+        kind: entry.kind,
+        body: None,
+        live: member.as_ref().map(|member| member.object.clone()),
+        action: Action::None,
+        claim: None,
+        after: entry.after,
+        if_version: None,
+        replaceable: false,
+        fingerprint: 0,
+    };
+    let removal = match &entry.wanted {
+        Some(wanted) => Some(removal_now(situation, wanted.removal, member.as_ref())),
+        None => member.as_ref().and_then(|member| Removal::stored(&member.meta)),
+    };
+    // A dying parent takes on nothing: the garbage collector may just have orphaned the child on a user's word.
+    let changeable = member.as_ref().filter(|member| {
+        let owned = matches!(member.standing, Standing::Owned(_));
+        !member.object.is_terminating() && (owned || !situation.family.parent.is_terminating())
+    });
+    if let (Some(member), Some(removal)) = (changeable, removal)
+        && member.standing != Standing::Owned(removal)
+    {
+        step.claim = Some(situation.family.claim(&member.meta, removal));
+    }
+
+    let (Some(mut wanted), Some(removal)) = (entry.wanted, removal) else { return step };
+    let digest = seal(situation, &mut wanted.body, removal);
+    step.fingerprint = hash(&digest);
+    step.action = match (&member, changeable) {
+        (None, _) => Action::Create,
+        (Some(member), _) if member.object.is_terminating() => Action::AwaitDeletion,
+        (_, Some(member)) if wanted.update != UpdatePolicy::CreateOnly => {
+            compare(situation, member, &mut wanted, &digest, &mut step.fingerprint)
+        }
+        _ => Action::None,
+    };
+    step.replaceable = wanted.update == UpdatePolicy::Replace
+        && removal == Removal::Prune
+        && member.is_some_and(|member| member.standing == Standing::Owned(Removal::Prune));
+    step.if_version = wanted.if_version;
+    step.body = Some(wanted.body);
+    step
+}
+
+/// A dying parent gives out no owner reference, or foreground deletion would take the child away at once.
+fn removal_now(situation: &Situation, wanted: Removal, member: Option<&Member>) -> Removal {
+    let referenced = member.is_some_and(|member| member.meta.controller().is_some());
+    match member.map(|member| &member.standing) {
+        _ if !situation.family.parent.is_terminating() || !wanted.has_owner_reference() || referenced => wanted,
+        Some(Standing::Owned(Removal::Retain)) => Removal::Retain,
+        _ => Removal::AfterFinalize,
+    }
+}
+
+/// Adds the host's marks to a body, the last of which is a digest of all the rest.
+fn seal(situation: &Situation, body: &mut Value, removal: Removal) -> String {
+    situation.family.mark(&mut body["metadata"], removal);
+    // serde_json keeps keys sorted, so the order in which a plugin writes them does not matter.
+    let digest = hex::encode(&Sha256::digest(serde_json::to_vec(body).unwrap_or_default())[..12]);
+    body["metadata"]["annotations"][keys::APPLIED] = digest.as_str().into();
+    digest
+}
+
+fn compare(situation: &Situation, member: &Member, wanted: &mut Wanted, digest: &str, fingerprint: &mut u64) -> Action {
+    let live = member.object;
+    let manager = keys::manager(&situation.family.manifest.name);
+    let ours = live.applied_by(&manager, "");
+    let others = || live.managers().iter().filter(|other| *other.name != manager);
+
+    let yielded: Vec<_> = (wanted.yielded.iter())
+        .filter(|pointer| {
+            let holds = |entry: &Manager| fields::holds(&entry.fields(), &wanted.body, pointer);
+            // Before our first apply, whoever made or restored the object holds everything; only a scaler means it.
+            let means_it = |other: &&Manager| ours.is_some() || &*other.subresource == "scale";
+            others().filter(means_it).any(holds) && !ours.is_some_and(holds)
+        })
+        .collect();
+    for pointer in yielded {
+        fields::remove(&mut wanted.body, pointer);
+        *fingerprint = hash((*fingerprint, pointer));
+    }
+
+    let Some(entry) = ours.filter(|_| member.meta.annotation(keys::APPLIED) == Some(digest)) else {
+        return Action::Update;
+    };
+    let intact = situation.verified.is_intact(live, *fingerprint, ours);
+    if intact == Some(true) {
+        return Action::None;
+    }
+    match fields::first_lost(&entry.fields(), &wanted.body) {
+        Some(field) => {
+            let rival = others().find(|other| fields::holds(&other.fields(), &wanted.body, &field));
+            Action::Repair { rival: rival.map(|rival| rival.name.to_string()), field }
+        }
+        None if intact == Some(false) => Action::Update,
+        None => Action::None,
+    }
+}

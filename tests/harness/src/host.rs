@@ -16,8 +16,8 @@ use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::{
-    Cluster, LogLine, Object, Proxy, Request, Response, Test, block_on, cluster::run_folder, component::prebuilt,
-    eventually, pintle_command, root, wait_until,
+    Cluster, LogLine, Object, Proxy, Request, Response, Test, block_on, eventually, pintle_command,
+    programs::shared_cache, wait_until,
 };
 
 /// Condition times count whole seconds, so a pass must come this much later to show one that is rewritten.
@@ -38,8 +38,6 @@ pub struct HostBuilder {
 impl HostBuilder {
     pub(crate) fn new(test: &Test) -> Self {
         let proxy = Proxy::start(test.cluster.api());
-        // One cache for all tests, so that each plugin is compiled once.
-        let cache = if prebuilt() { root().join("target/test-cache") } else { run_folder().path().join("cache") };
         let builder = Self {
             cluster: test.cluster.clone(),
             scratch: test.scratch.clone(),
@@ -52,7 +50,7 @@ impl HostBuilder {
         };
         builder
             .flag("--namespace", &test.host_ns)
-            .flag("--cache-dir", cache)
+            .flag("--cache-dir", shared_cache())
             .flag("--plugin-dir", test.plugin_dir())
             .flag("--admin-addr", "127.0.0.1:0")
             .flag("--log-format", "json")

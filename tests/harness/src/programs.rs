@@ -12,6 +12,8 @@ use std::{
 use parking_lot::Mutex;
 use serde_json::Value;
 
+use crate::{cluster::run_folder, component::prebuilt};
+
 /// The root of the repository.
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("the harness is in tests/harness")
@@ -41,13 +43,19 @@ pub fn pintle_path() -> PathBuf {
     folder.join("pintle")
 }
 
-/// `pintle`, blind to the developer's own settings and cluster.
+/// One for all tests, so that each plugin is compiled once.
+pub(crate) fn shared_cache() -> PathBuf {
+    if prebuilt() { root().join("target/test-cache") } else { run_folder().path().join("cache") }
+}
+
+/// `pintle`, blind to the developer's own settings, cluster, cache and logins.
 pub fn pintle_command() -> Command {
     let mut command = Command::new(pintle_path());
     let is_setting = |name: &str| ["PINTLE_", "KUBERNETES_", "OTEL_", "RUST_LOG"].iter().any(|p| name.starts_with(p));
     for (name, _) in env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_setting)) {
         command.env_remove(name);
     }
+    command.env("PINTLE_CACHE_DIR", shared_cache()).env("DOCKER_CONFIG", run_folder().path().join("docker"));
     command.env("KUBECONFIG", "/dev/null").env("NO_COLOR", "1").current_dir(root());
     command
 }

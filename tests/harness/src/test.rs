@@ -237,7 +237,7 @@ impl Test {
 
     pub fn pintle_command(&self) -> Command {
         let mut command = pintle_command();
-        command.env("KUBECONFIG", self.kubeconfig()).env("XDG_CACHE_HOME", self.dir().join("user-cache"));
+        command.env("KUBECONFIG", self.kubeconfig());
         command
     }
 

@@ -41,6 +41,13 @@ pub struct Step {
     fingerprint: u64,
 }
 
+impl Step {
+    /// Whether it calls for any write.
+    pub fn writes(&self) -> bool {
+        self.claim.is_some() || !matches!(self.action, Action::None | Action::AwaitDeletion)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Action {
     Create,

@@ -1,0 +1,324 @@
+//! Requests to the API server, as the host or as a plugin's account.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use http::{Method, Response, header};
+use kube::client::Body;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use pintle_model::{
+    id::{Kind, Name},
+    object::Object,
+};
+use serde::Deserialize;
+use serde_json::{Value, value::RawValue};
+
+use crate::{
+    ApiError,
+    connect::{ConnectError, Connection, Server},
+    fence::Fence,
+};
+
+/// Above the 30 s that admission webhooks may take together.
+const TIMEOUT: Duration = Duration::from_secs(40);
+const ATTEMPTS: u32 = 3;
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(5);
+const PAGE_SIZE: usize = 250;
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+/// Told the verb of each write that is sent.
+pub type WriteCounter = Arc<dyn Fn(&'static str) + Send + Sync>;
+
+#[derive(Clone)]
+pub struct Api {
+    connection: Arc<Connection>,
+    user: Option<Arc<str>>,
+    fence: Fence,
+    counter: Option<WriteCounter>,
+}
+
+/// One request. It is a write unless it is a GET or a dry run.
+#[derive(Clone)]
+pub struct Request<'a> {
+    method: Method,
+    verb: Option<&'static str>,
+    kind: Option<&'a Kind>,
+    target: String,
+    accept: &'static str,
+    content_type: &'static str,
+    body: Bytes,
+}
+
+impl<'a> Request<'a> {
+    pub fn get_path(path: String) -> Self {
+        let json = "application/json";
+        Self {
+            method: Method::GET,
+            verb: None,
+            kind: None,
+            target: path,
+            accept: json,
+            content_type: json,
+            body: Bytes::new(),
+        }
+    }
+
+    /// All of a kind in a namespace, or everywhere if that is empty.
+    pub fn list(kind: &'a Kind, namespace: &str) -> Self {
+        let mut path = group_path(&kind.api_version);
+        if kind.namespaced && !namespace.is_empty() {
+            path.extend(["/namespaces/"].into_iter().chain(utf8_percent_encode(namespace, ESCAPED)));
+        }
+        Self { kind: Some(kind), ..Self::get_path(path) }.below(&kind.plural)
+    }
+
+    pub fn get(kind: &'a Kind, name: &Name) -> Self {
+        Self::list(kind, name.namespace()).below(name.name())
+    }
+
+    pub fn create(kind: &'a Kind, namespace: &str, body: &Value) -> Self {
+        Self::list(kind, namespace).writing(Method::POST, "create", body)
+    }
+
+    pub fn replace(kind: &'a Kind, name: &Name, body: &Value) -> Self {
+        Self::get(kind, name).writing(Method::PUT, "update", body)
+    }
+
+    pub fn merge(kind: &'a Kind, name: &Name, manager: &str, patch: &Value) -> Self {
+        let request = Self::get(kind, name).writing(Method::PATCH, "patch", patch).with("fieldManager", manager);
+        Self { content_type: "application/merge-patch+json", ..request }
+    }
+
+    /// A server-side apply that takes the fields it names from any other manager.
+    pub fn apply(kind: &'a Kind, name: &Name, manager: &str, body: &Value) -> Self {
+        let request = Self::get(kind, name).writing(Method::PATCH, "apply", body);
+        Self {
+            content_type: "application/apply-patch+yaml",
+            ..request.with("fieldManager", manager).with("force", "true")
+        }
+    }
+
+    /// Deletes this very object as it was last seen, and no namesake.
+    pub fn delete(kind: &'a Kind, object: &Object) -> Self {
+        let preconditions = serde_json::json!({"uid": object.uid(), "resourceVersion": object.version()});
+        let options = serde_json::json!({"preconditions": preconditions, "propagationPolicy": "Background"});
+        Self::get(kind, object.name()).writing(Method::DELETE, "delete", &options)
+    }
+
+    pub fn on_status(mut self) -> Self {
+        self.target.insert_str(self.target.find('?').unwrap_or(self.target.len()), "/status");
+        self
+    }
+
+    pub fn dry_run(self) -> Self {
+        self.storing_nothing().with("dryRun", "All")
+    }
+
+    /// For a POST that only asks a question.
+    pub fn storing_nothing(self) -> Self {
+        Self { verb: None, ..self }
+    }
+
+    /// Adds a query parameter, unless its value is empty.
+    pub fn with(mut self, parameter: &str, value: &str) -> Self {
+        if !value.is_empty() {
+            let separator = if self.target.contains('?') { "&" } else { "?" };
+            self.target.extend([separator, parameter, "="].into_iter().chain(utf8_percent_encode(value, ESCAPED)));
+        }
+        self
+    }
+
+    /// Makes a list answer with metadata alone.
+    pub fn metadata_only(self) -> Self {
+        Self { accept: "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json", ..self }
+    }
+
+    pub(crate) fn accepting(self, accept: &'static str) -> Self {
+        Self { accept, ..self }
+    }
+
+    fn below(mut self, segment: &str) -> Self {
+        self.target.extend(["/"].into_iter().chain(utf8_percent_encode(segment, ESCAPED)));
+        self
+    }
+
+    fn writing(self, method: Method, verb: &'static str, body: &Value) -> Self {
+        Self { method, verb: Some(verb), body: serde_json::to_vec(body).unwrap_or_default().into(), ..self }
+    }
+}
+
+pub(crate) fn group_path(api_version: &str) -> String {
+    [if api_version.contains('/') { "/apis/" } else { "/api/" }, api_version].concat()
+}
+
+/// One page of a list.
+pub struct Page {
+    pub objects: Vec<Arc<Object>>,
+    pub version: String,
+    /// Empty on the last page.
+    pub next: String,
+}
+
+impl Api {
+    pub fn connect(server: &Server) -> Result<Self, ConnectError> {
+        Ok(Self { connection: Arc::new(Connection::open(server)?), user: None, fence: Fence::default(), counter: None })
+    }
+
+    /// The same connections, with every request impersonating a ServiceAccount.
+    pub fn impersonating(&self, namespace: &str, account: &str) -> Self {
+        Self { user: Some(format!("system:serviceaccount:{namespace}:{account}").into()), ..self.clone() }
+    }
+
+    pub fn fenced(&self, fence: Fence) -> Self {
+        Self { fence, ..self.clone() }
+    }
+
+    pub fn counting(&self, counter: WriteCounter) -> Self {
+        Self { counter: Some(counter), ..self.clone() }
+    }
+
+    /// Sends a request and returns the answer's text. A lost connection or a 429 is tried again a few times,
+    /// which is safe because every write that matters carries a precondition.
+    pub async fn send(&self, request: &Request<'_>) -> Result<String, ApiError> {
+        let exchange = async {
+            let mut attempt = 1;
+            loop {
+                let delay = match self.exchange(request).await {
+                    Ok(response) if response.status() == 429 && attempt < ATTEMPTS => retry_after(&response),
+                    Ok(response) => return read(checked(response).await?).await,
+                    Err(_) if attempt < ATTEMPTS && self.fence.is_open() => Duration::from_millis(50) * attempt,
+                    Err(error) => return Err(error),
+                };
+                tokio::time::sleep(delay).await;
+                attempt += 1;
+            }
+        };
+        let answer = tokio::time::timeout(TIMEOUT, exchange).await.unwrap_or_else(|_| Err(timed_out()));
+        answer.map_err(|error| match request.kind {
+            Some(kind) if request.method != Method::GET => error.redacted_for(kind),
+            _ => error,
+        })
+    }
+
+    pub async fn value(&self, request: &Request<'_>) -> Result<Value, ApiError> {
+        serde_json::from_str(&self.send(request).await?).map_err(ApiError::malformed)
+    }
+
+    /// Sends a request whose answer is an object of `kind`.
+    pub async fn object(&self, kind: &Arc<Kind>, request: &Request<'_>) -> Result<Arc<Object>, ApiError> {
+        Object::parse(kind, &self.send(request).await?).map(Arc::new).map_err(ApiError::malformed)
+    }
+
+    /// Reads an object live. `None` only when the server says that it does not exist.
+    pub async fn get(&self, kind: &Arc<Kind>, name: &Name) -> Result<Option<Arc<Object>>, ApiError> {
+        match self.object(kind, &Request::get(kind, name)).await {
+            Err(error) if error.is_absent() => Ok(None),
+            answer => answer.map(Some),
+        }
+    }
+
+    /// The page of a consistent list that follows the token `after`, or the first if that is empty.
+    pub async fn page(&self, kind: &Arc<Kind>, list: &Request<'_>, after: &str) -> Result<Page, ApiError> {
+        #[derive(Deserialize)]
+        struct List<'a> {
+            metadata: Value,
+            #[serde(borrow)]
+            items: Option<Vec<&'a RawValue>>,
+        }
+        let limit = if list.target.contains("limit=") { String::new() } else { PAGE_SIZE.to_string() };
+        let text = self.send(&list.clone().with("limit", &limit).with("continue", after)).await?;
+        let List { metadata, items } = serde_json::from_str(&text).map_err(ApiError::malformed)?;
+        let objects = items.into_iter().flatten().map(|item| Object::parse(kind, item.get()).map(Arc::new));
+        let field = |name| metadata[name].as_str().unwrap_or_default().to_owned();
+        Ok(Page {
+            objects: objects.collect::<Result<_, _>>().map_err(ApiError::malformed)?,
+            version: field("resourceVersion"),
+            next: field("continue"),
+        })
+    }
+
+    /// The objects of a list for which `keep` holds. Only those are ever in memory together.
+    pub async fn list(
+        &self,
+        kind: &Arc<Kind>,
+        list: &Request<'_>,
+        keep: impl Fn(&Object) -> bool,
+    ) -> Result<Vec<Arc<Object>>, ApiError> {
+        let (mut kept, mut after) = (Vec::new(), String::new());
+        loop {
+            let page = self.page(kind, list, &after).await?;
+            kept.extend(page.objects.into_iter().filter(|object| keep(object)));
+            if page.next.is_empty() {
+                return Ok(kept);
+            }
+            after = page.next;
+        }
+    }
+
+    /// Opens a watch.
+    pub(crate) async fn stream(&self, request: &Request<'_>) -> Result<Body, ApiError> {
+        let open = async { checked(self.exchange(request).await?).await };
+        tokio::time::timeout(TIMEOUT, open).await.unwrap_or_else(|_| Err(timed_out()))
+    }
+
+    async fn exchange(&self, request: &Request<'_>) -> Result<Response<Body>, ApiError> {
+        let mut head = http::Request::builder()
+            .method(&request.method)
+            .uri(&request.target)
+            .header(header::ACCEPT, request.accept)
+            .header(header::USER_AGENT, concat!("pintle/", env!("CARGO_PKG_VERSION")));
+        if !request.body.is_empty() {
+            head = head.header(header::CONTENT_TYPE, request.content_type);
+        }
+        if let Some(user) = &self.user {
+            head = head.header("Impersonate-User", &**user);
+        }
+        let message = head.body(Body::from(request.body.clone())).map_err(|error| ApiError::transport(&error))?;
+        let client = self.connection.client()?;
+        if let Some(verb) = request.verb {
+            if !self.fence.is_open() {
+                return Err(ApiError::unanswered("this host is no longer the leader"));
+            }
+            self.counter.iter().for_each(|count| count(verb));
+        }
+        client.send(message).await.map_err(|error| ApiError::transport(&error))
+    }
+}
+
+fn timed_out() -> ApiError {
+    ApiError::unanswered(format!("the API server did not answer within {} s", TIMEOUT.as_secs()))
+}
+
+fn retry_after(response: &Response<Body>) -> Duration {
+    let seconds = response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+    Duration::from_secs(seconds.unwrap_or(1)).min(MAX_RETRY_AFTER)
+}
+
+async fn checked(response: Response<Body>) -> Result<Body, ApiError> {
+    match response.status() {
+        status if status.is_success() => Ok(response.into_body()),
+        status => Err(ApiError::answered(status.as_u16(), &read(response.into_body()).await?)),
+    }
+}
+
+async fn read(body: Body) -> Result<String, ApiError> {
+    let bytes = body.collect_bytes().await.map_err(|error| ApiError::transport(&error))?;
+    String::from_utf8(bytes.into()).map_err(|_| ApiError::unanswered("the API server's answer is not UTF-8"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_and_selectors_stay_inside_their_part_of_the_url() {
+        let kind = Kind::new("apps/v1", "Deployment", "deployments", true);
+        let request = Request::apply(&kind, &Name::new("n", "a?b#c"), "pintle/p", &Value::Null).on_status();
+        let expected = "/apis/apps/v1/namespaces/n/deployments/a%3Fb%23c/status?fieldManager=pintle%2Fp&force=true";
+        assert_eq!(request.target, expected);
+        assert_eq!(
+            Request::list(&kind, "").with("labelSelector", "a&b").target,
+            "/apis/apps/v1/deployments?labelSelector=a%26b"
+        );
+    }
+}

@@ -1,0 +1,122 @@
+//! Whether the kinds that a plugin needs are served, and the installing of its CRD.
+
+use std::time::Duration;
+
+use pintle_model::{
+    crd,
+    health::condition,
+    id::{Kind, Name},
+    reply::Problem,
+};
+use serde_json::Value;
+
+use crate::{
+    Api, ApiError,
+    api::{Request, group_path},
+};
+
+const ESTABLISH_POLL: Duration = Duration::from_millis(20);
+/// With a pause that grows by `ESTABLISH_POLL` each time, these take 16 s; several API servers need 5.
+const ESTABLISH_ATTEMPTS: u32 = 40;
+
+pub fn kind() -> Kind {
+    Kind::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", false)
+}
+
+fn failed(name: &str, error: &ApiError) -> Problem {
+    let reason = match error.code {
+        _ if error.is_outage() || error.is_conflict() => "ClusterUnreachable",
+        403 => "MissingRights",
+        _ => "InvalidCRD",
+    };
+    Problem::new(reason, format!("CRD {name}: {error}"))
+}
+
+/// The CRD behind a kind, if it has one.
+pub async fn get(api: &Api, of: &Kind) -> Result<Option<Value>, Problem> {
+    if !of.group().contains('.') {
+        return Ok(None);
+    }
+    match api.value(&Request::get(&kind(), &Name::new("", &of.resource()))).await {
+        Err(error) if error.is_absent() => Ok(None),
+        answer => answer.map(Some).map_err(|error| failed(&of.resource(), &error)),
+    }
+}
+
+/// Creates or extends a CRD, writing only if it must, and returns it once it is established.
+pub async fn install(api: &Api, of: &Kind, manager: &str, wanted: &Value) -> Result<Value, Problem> {
+    let (kind, name) = (kind(), Name::new("", &of.resource()));
+    let mut live = get(api, of).await?;
+    let request = match &live {
+        Some(live) => crd::upgrade(live, wanted)?.map(|upgraded| {
+            let patch = serde_json::json!({"metadata": upgraded["metadata"], "spec": upgraded["spec"]});
+            Request::merge(&kind, &name, manager, &patch)
+        }),
+        None => {
+            // An apply, since RBAC can confine it to this name, which it cannot do for a POST. The version makes
+            // it fail if someone was quicker.
+            let mut body = wanted.clone();
+            body["metadata"]["resourceVersion"] = "1".into();
+            Some(Request::apply(&kind, &name, manager, &body))
+        }
+    };
+    if let Some(request) = request {
+        live = Some(api.value(&request).await.map_err(|error| failed(name.name(), &error))?);
+        tracing::info!(crd = name.name(), "CRD installed");
+    }
+    for attempt in 1..=ESTABLISH_ATTEMPTS {
+        let Some(current) = live else { break };
+        let says =
+            |r#type, status: &str| condition(&current["status"], r#type).filter(|found| found["status"] == status);
+        if says("Established", "True").is_some() {
+            return Ok(current);
+        }
+        if let Some(refusal) = says("NamesAccepted", "False") {
+            let cause = refusal["message"].as_str().unwrap_or_default();
+            return Err(Problem::new("InvalidCRD", format!("CRD {name}: its names clash with another CRD's: {cause}")));
+        }
+        tokio::time::sleep(ESTABLISH_POLL * attempt).await;
+        live = get(api, of).await?;
+    }
+    Err(Problem::new("MissingKind", format!("CRD {name} is not established yet")))
+}
+
+/// The kinds that one group version serves; none if it is unknown. Asking for one at a time keeps a broken
+/// aggregated API from mattering to plugins that do not use it.
+pub async fn served(api: &Api, api_version: &str) -> Result<Vec<Kind>, ApiError> {
+    let list = match api.value(&Request::get_path(group_path(api_version))).await {
+        Err(error) if error.code == 404 => return Ok(Vec::new()),
+        list => list?,
+    };
+    let resources = list["resources"].as_array().into_iter().flatten();
+    let kinds = resources.filter_map(|resource| {
+        let plural = resource["name"].as_str().filter(|name| !name.contains('/'))?;
+        Some(Kind::new(api_version, resource["kind"].as_str()?, plural, resource["namespaced"] == true))
+    });
+    Ok(kinds.collect())
+}
+
+/// Checks that each kind is served just as the manifest describes it.
+pub async fn check_served(api: &Api, kinds: &[&Kind]) -> Result<(), Problem> {
+    let versions: std::collections::BTreeSet<_> = kinds.iter().map(|kind| kind.api_version.as_str()).collect();
+    let served = futures::future::try_join_all(versions.into_iter().map(|version| served(api, version))).await;
+    let served = served.map_err(|error| Problem::new("ClusterUnreachable", error))?.concat();
+    let mut missing = Vec::new();
+    for wanted in kinds.iter().filter(|wanted| !served.contains(wanted)) {
+        match served.iter().find(|kind| kind.api_version == wanted.api_version && kind.kind == wanted.kind) {
+            Some(actual) => {
+                let scope = if actual.namespaced { "namespaced" } else { "cluster-scoped" };
+                let message =
+                    format!("the manifest is wrong about {wanted}: it is {scope}, with the plural {}", actual.plural);
+                return Err(Problem::new("InvalidManifest", message));
+            }
+            None => missing.push(format!("{wanted}, from the CRD {}", wanted.resource())),
+        }
+    }
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let message =
+        format!("the cluster does not serve {}; the plugin starts by itself once it does", missing.join(", nor "));
+    Err(Problem::new("MissingKind", message))
+}

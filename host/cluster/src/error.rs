@@ -1,0 +1,119 @@
+//! Why a request failed.
+
+use std::error::Error;
+
+use pintle_model::{id::Kind, text};
+use serde_json::Value;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{message}")]
+pub struct ApiError {
+    /// The HTTP status; 0 when there was no answer.
+    pub code: u16,
+    pub reason: String,
+    pub message: String,
+    /// Whether the answer is about an object, and not about a path that the server does not know.
+    names_object: bool,
+    causes: Vec<Cause>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct Cause {
+    reason: String,
+    field: String,
+}
+
+impl ApiError {
+    pub(crate) fn unanswered(message: impl Into<String>) -> Self {
+        Self { code: 0, reason: String::new(), message: message.into(), names_object: false, causes: Vec::new() }
+    }
+
+    pub(crate) fn transport(error: &(dyn Error + 'static)) -> Self {
+        let root = std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error);
+        Self::unanswered(format!("the API server did not answer: {root}"))
+    }
+
+    /// Quotes nothing of the answer, which may be a Secret's.
+    pub(crate) fn malformed(error: serde_json::Error) -> Self {
+        Self::unanswered(format!("the API server's answer is malformed at column {}", error.column()))
+    }
+
+    /// From a `Status` object, or from whatever a proxy sent in its place.
+    pub(crate) fn answered(code: u16, body: &str) -> Self {
+        let status: Value = serde_json::from_str(body).unwrap_or_default();
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let causes = status["details"]["causes"].as_array().into_iter().flatten();
+        let code = status["code"].as_u64().and_then(|code| u16::try_from(code).ok()).unwrap_or(code);
+        Self {
+            code,
+            reason: text(&status["reason"]),
+            message: match status["message"].as_str() {
+                Some(message) => text::printable(message, 2048),
+                None => format!("the API server answered {code}: {}", text::one_line(body, 200)),
+            },
+            names_object: status["details"]["name"].is_string(),
+            causes: causes
+                .map(|cause| Cause { reason: text(&cause["reason"]), field: text(&cause["field"]) })
+                .collect(),
+        }
+    }
+
+    /// The server quotes rejected values, so of an error about a Secret's body only the outline is kept.
+    pub(crate) fn redacted_for(mut self, kind: &Kind) -> Self {
+        let about_rights = self.code == 403 && self.message.contains("is forbidden: User ");
+        let harmless = about_rights || self.is_namespace_terminating() || matches!(self.code, 0 | 401 | 404 | 429);
+        if kind.is("v1", "Secret") && !harmless {
+            let fields: String =
+                self.causes.iter().map(|cause| format!(", {} at {}", cause.reason, cause.field)).collect();
+            self.message = format!("{} {}{fields} (details about a Secret are withheld)", self.code, self.reason);
+        }
+        self
+    }
+
+    /// The object does not exist. A 404 for a kind that is not served says nothing of that.
+    pub fn is_absent(&self) -> bool {
+        self.code == 404 && self.names_object
+    }
+
+    pub fn is_conflict(&self) -> bool {
+        self.code == 409
+    }
+
+    pub(crate) fn is_about(&self, field: &str) -> bool {
+        self.causes.iter().any(|cause| cause.field == field)
+    }
+
+    pub fn is_namespace_terminating(&self) -> bool {
+        self.causes.iter().any(|cause| cause.reason == "NamespaceTerminating")
+    }
+
+    /// Whether the same request may well succeed later with nothing mended.
+    pub fn is_outage(&self) -> bool {
+        // A field that the schema lacks is answered with 500.
+        let misfit = self.message.contains("typed patch object");
+        matches!(self.code, 0 | 401 | 408 | 410 | 429 | 500..) && !misfit
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_error_about_a_secret_keeps_the_field_and_drops_the_value() {
+        let causes = json!([{"reason": "FieldValueInvalid", "field": "data[key]", "message": "hunter22"}]);
+        let status =
+            json!({"code": 422, "reason": "Invalid", "message": "bad: hunter22", "details": {"causes": causes}});
+        let error =
+            ApiError::answered(422, &status.to_string()).redacted_for(&Kind::new("v1", "Secret", "secrets", true));
+        assert_eq!(error.message, "422 Invalid, FieldValueInvalid at data[key] (details about a Secret are withheld)");
+    }
+
+    #[test]
+    fn an_unknown_path_is_not_an_absent_object() {
+        assert!(!ApiError::answered(404, "404 page not found").is_absent());
+        assert!(ApiError::answered(404, r#"{"code":404,"details":{"name":"a"}}"#).is_absent());
+    }
+}

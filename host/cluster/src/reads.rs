@@ -1,0 +1,241 @@
+//! A plugin's reads of objects that are not its children.
+//!
+//! Each is answered live. One watch for each readable kind carries metadata alone and stores nothing: it only
+//! wakes the parents whose last call read what changed.
+
+use std::{sync::Arc, time::Duration};
+
+use foldhash::{HashMap, HashSet};
+use parking_lot::Mutex;
+use pintle_model::{
+    call::{Query, ReadError, Scope},
+    id::{Kind, Name, ObjectId, is_dns_label, is_path_segment, version_of},
+    manifest::{Manifest, ReadScope},
+    object::Object,
+    reply::Problem,
+    selector::Selector,
+    territory::Territory,
+};
+
+use crate::{
+    Api, ApiError,
+    api::Request,
+    watch::{Depth, Event, Links, Watched, Watches},
+};
+
+/// Answers the reads of calls on one parent, within what the manifest declares.
+pub struct Reader<'a> {
+    pub api: &'a Api,
+    pub manifest: &'a Manifest,
+    pub territory: &'a Territory,
+    pub parent: &'a Name,
+    /// Where to note what was read. A preview notes nothing.
+    pub interests: Option<&'a Interests>,
+}
+
+impl Reader<'_> {
+    pub async fn get(&self, id: &ObjectId) -> Result<Option<String>, ReadError> {
+        let scope = match id.namespace.as_deref() {
+            None | Some("") => Scope::ParentNamespace,
+            Some(namespace) => Scope::InNamespace(namespace.into()),
+        };
+        let (kind, namespace) = self.admit(&id.api_version, &id.kind, &scope)?;
+        if !is_path_segment(&id.name) {
+            return Err(malformed(format!("{:?} cannot be the name of a {}", id.name, id.kind)));
+        }
+        if self.territory.hides(&kind, &namespace, &id.name) {
+            return Err(denied(format!("{id} is the host's own, which plugins cannot read")));
+        }
+        let name = Name::new(&namespace, &id.name);
+        self.interests.inspect(|interests| drop(interests.add(&kind, name.clone(), Selector::default())));
+        let found = self.api.get(&kind, &name).await.map_err(read_error)?;
+        Ok(found.map(|object| object.json().to_string()))
+    }
+
+    /// Stops at the first page that takes the answer past `max_bytes`, for the caller to refuse.
+    pub async fn list(&self, query: &Query, max_bytes: usize) -> Result<Vec<String>, ReadError> {
+        let (kind, namespace) = self.admit(&query.api_version, &query.kind, &query.scope)?;
+        let labels = Selector::parse(&query.label_selector).map_err(malformed)?;
+        let request = Request::list(&kind, &namespace)
+            .with("labelSelector", &labels.to_string())
+            .with("fieldSelector", &query.field_selector);
+        let interest = self.interests.map(|interests| interests.add(&kind, Name::new(&namespace, ""), labels));
+
+        let (mut found, mut bytes, mut after) = (Vec::new(), 0, String::new());
+        loop {
+            let mut page = self.api.page(&kind, &request, &after).await.map_err(read_error)?;
+            page.objects.retain(|object| !self.territory.hides(&kind, object.name().namespace(), object.name().name()));
+            bytes += page.objects.iter().map(|object| object.json().len()).sum::<usize>();
+            found.extend(page.objects);
+            after = page.next;
+            if after.is_empty() || bytes > max_bytes {
+                break;
+            }
+        }
+        if let Some(interest) = interest {
+            *interest.answer.lock() = Some(found.iter().map(|object| object.name().clone()).collect());
+        }
+        Ok(found.iter().map(|object| object.json().to_string()).collect())
+    }
+
+    /// The kind at the version asked for, and the namespace to read in, which is empty for all or none.
+    fn admit(&self, api_version: &str, kind: &str, scope: &Scope) -> Result<(Arc<Kind>, String), ReadError> {
+        let Some(readable) = self.manifest.readable(api_version, kind) else {
+            return Err(denied(format!("the manifest does not list {kind} ({api_version}) among its reads")));
+        };
+        if !is_dns_label(version_of(api_version)) || api_version.starts_with('/') {
+            return Err(malformed(format!("{api_version:?} is not an apiVersion")));
+        }
+        let home = self.parent.namespace();
+        let namespace = match scope {
+            _ if !readable.kind.namespaced => "",
+            Scope::All => "",
+            Scope::ParentNamespace if home.is_empty() => {
+                return Err(malformed(format!("a read of {kind} must name a namespace, since the parent has none")));
+            }
+            Scope::ParentNamespace => home,
+            Scope::InNamespace(namespace) if is_dns_label(namespace) => namespace,
+            Scope::InNamespace(namespace) => {
+                return Err(malformed(format!("{namespace:?} cannot be a namespace's name")));
+            }
+        };
+        if readable.scope == ReadScope::ParentNamespace && namespace != home {
+            return Err(denied(format!("the manifest allows reads of {kind} only in the parent's namespace")));
+        }
+        if self.territory.hides(&readable.kind, namespace, "") {
+            return Err(denied(format!("the namespace {namespace} is the host's own, which plugins cannot read")));
+        }
+        Ok((Arc::new(Kind { api_version: api_version.into(), ..readable.kind.clone() }), namespace.into()))
+    }
+}
+
+fn denied(message: String) -> ReadError {
+    ReadError::Refused(Problem::new("ReadDenied", message))
+}
+
+fn malformed(message: String) -> ReadError {
+    ReadError::Refused(Problem::new("MalformedRead", message))
+}
+
+fn read_error(error: ApiError) -> ReadError {
+    match error.code {
+        403 => denied(error.message),
+        400 | 422 => malformed(error.message),
+        _ => ReadError::Unavailable(error.message),
+    }
+}
+
+/// One read by one parent.
+struct Interest {
+    parent: Name,
+    labels: Selector,
+    /// The objects that a list returned, which matter when they stop matching too. `None` means that any change matters.
+    answer: Mutex<Option<HashSet<Name>>>,
+}
+
+/// The interests in one kind: by object for a get, and under an empty name, by namespace, for a list.
+type Board = Mutex<HashMap<Name, Vec<Arc<Interest>>>>;
+
+/// The watches on a plugin's readable kinds. Dropping this ends them.
+pub struct ReadWatches {
+    boards: Arc<[(Kind, Arc<Board>)]>,
+    watches: Watches,
+}
+
+impl ReadWatches {
+    pub fn start(
+        api: &Api,
+        manifest: &Manifest,
+        territory: &Territory,
+        idle_timeout: Duration,
+        wake: Arc<dyn Fn(&Name) + Send + Sync>,
+    ) -> Self {
+        let mut watches = Watches::default();
+        let mut boards = Vec::new();
+        for read in &manifest.reads {
+            let watched = Watched {
+                kind: Arc::new(read.kind.clone()),
+                namespaces: if read.scope == ReadScope::Cluster {
+                    vec![String::new()]
+                } else {
+                    territory.scopes(&read.kind)
+                },
+                labels: Selector::default(),
+                fields: territory.field_selector(&read.kind),
+                idle_timeout,
+            };
+            let board = Arc::new(Board::default());
+            for namespace in &watched.namespaces {
+                let (board, wake) = (board.clone(), wake.clone());
+                watches.start(api, &watched, namespace, Depth::Changes, move |event| {
+                    concerned(&board, &event).iter().for_each(|parent| wake(parent));
+                });
+            }
+            boards.push((read.kind.clone(), board));
+        }
+        Self { boards: boards.into(), watches }
+    }
+
+    pub fn links(&self) -> Links {
+        self.watches.links()
+    }
+
+    /// An empty set of interests, for one call on `parent`.
+    pub fn interests(&self, parent: Name) -> Interests {
+        Interests { boards: self.boards.clone(), parent, posted: Mutex::default() }
+    }
+}
+
+fn concerned(board: &Board, event: &Event) -> Vec<Name> {
+    let board = board.lock();
+    let object: &Object = match event {
+        Event::Changed(object) | Event::Deleted(object) => object,
+        // The watch starts afresh, and anything may have changed in the gap.
+        Event::ListEnded { .. } => return board.values().flatten().map(|interest| interest.parent.clone()).collect(),
+        _ => return Vec::new(),
+    };
+    let places = [object.name().clone(), Name::new(object.name().namespace(), ""), Name::new("", "")];
+    let labels = std::cell::LazyCell::new(|| object.meta().labels);
+    let interests = places.iter().filter_map(|place| board.get(place)).flatten();
+    let concerned = interests.filter(|interest| {
+        interest.answer.lock().as_ref().is_none_or(|answer| answer.contains(object.name()))
+            || interest.labels.matches(&labels)
+    });
+    concerned.map(|interest| interest.parent.clone()).collect()
+}
+
+/// What one call read. For as long as this is kept, a change to any of it wakes the parent.
+pub struct Interests {
+    boards: Arc<[(Kind, Arc<Board>)]>,
+    parent: Name,
+    posted: Mutex<Vec<(usize, Name, Arc<Interest>)>>,
+}
+
+impl Interests {
+    pub fn is_empty(&self) -> bool {
+        self.posted.lock().is_empty()
+    }
+
+    /// Called before the read, so that no change can fall between the two.
+    fn add(&self, kind: &Kind, place: Name, labels: Selector) -> Arc<Interest> {
+        let interest = Arc::new(Interest { parent: self.parent.clone(), labels, answer: Mutex::new(None) });
+        if let Some(index) = self.boards.iter().position(|(watched, _)| watched.is(&kind.api_version, &kind.kind)) {
+            self.boards[index].1.lock().entry(place.clone()).or_default().push(interest.clone());
+            self.posted.lock().push((index, place, interest.clone()));
+        }
+        interest
+    }
+}
+
+impl Drop for Interests {
+    fn drop(&mut self) {
+        for (index, place, interest) in self.posted.get_mut().drain(..) {
+            let mut board = self.boards[index].1.lock();
+            let Some(interests) = board.get_mut(&place) else { continue };
+            interests.retain(|other| !Arc::ptr_eq(other, &interest));
+            if interests.is_empty() {
+                board.remove(&place);
+            }
+        }
+    }
+}

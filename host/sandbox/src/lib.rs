@@ -65,16 +65,3 @@ impl Sandbox {
         Plugin::link(image, &self.linker, self.scheduler.share()).await
     }
 }
-
-/// The host moves plugins and their calls between threads.
-const _: () = {
-    fn _is_send(sandbox: &'static Sandbox, plugin: &'static Plugin, file: File, call: pintle_model::call::Call) {
-        tokio::spawn(async move {
-            let _ = sandbox.load(file).await;
-            plugin.reconcile(call.clone(), "", &[]).await;
-            plugin.finalize(call.clone(), "", &[]).await;
-            plugin.admit(call.clone(), "", None).await;
-            plugin.convert(call, "", "").await;
-        });
-    }
-};

@@ -1,0 +1,88 @@
+//! These tests show what finishes before what, and never how fast.
+
+use std::{sync::Arc, time::Duration};
+
+use pintle_model::call::Call;
+use pintle_sandbox::{Plugin, Sandbox};
+use serde_json::{Value, json};
+use tokio::task::JoinSet;
+
+use crate::support::{Reconciled, World, call, call_in, exceeded, limited, parent, rogue_in};
+
+fn start(plugin: &Arc<Plugin>, count: usize, call: &Call, spec: Value) -> JoinSet<Reconciled> {
+    let one = |_| {
+        let (plugin, call, parent) = (plugin.clone(), call.clone(), parent(spec.clone()));
+        async move { plugin.reconcile(call, &parent, &[]).await }
+    };
+    (0..count).map(one).collect()
+}
+
+async fn all_reply(calls: JoinSet<Reconciled>) {
+    assert!(calls.join_all().await.iter().all(|called| matches!(called.result, Ok(Ok(_)))));
+}
+
+fn at_the_gate() -> Value {
+    json!({"mode": "get", "count": 1, "text": "gate"})
+}
+
+/// The runtime has a single thread, so nothing at all would happen unless the spinners gave way.
+#[tokio::test]
+async fn spinning_calls_hold_up_neither_timers_nor_another_plugin_nor_their_own_plugins_other_calls() {
+    let sandbox = Sandbox::new(64).unwrap();
+    let (spinner, other) = (rogue_in(&sandbox).await, rogue_in(&sandbox).await);
+    let mut spinning = start(&spinner, 16, &call(), json!({"mode": "spin"}));
+
+    for _ in 0..5 {
+        tokio::time::sleep(Duration::from_millis(1)).await;
+        all_reply(start(&other, 10, &call(), json!({"mode": "fine"}))).await;
+    }
+    all_reply(start(&spinner, 1, &call(), json!({"mode": "work", "count": 5_000_000}))).await;
+    assert!(spinning.try_join_next().is_none());
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn every_spinning_call_meets_its_timeout() {
+    let plugin = rogue_in(&Sandbox::new(8).unwrap()).await;
+    let hurried = limited(|limits| limits.timeout = Duration::from_millis(50));
+    let ended = start(&plugin, 16, &hurried, json!({"mode": "spin"})).join_all().await;
+    assert!(ended.iter().all(|called| exceeded(called) == Some("timeout")));
+}
+
+#[tokio::test]
+async fn plugins_that_hang_leave_slots_for_one_that_does_not() {
+    let (sandbox, world) = (Sandbox::new(8).unwrap(), Arc::<World>::default());
+    let mut hanging = Vec::new();
+    for _ in 0..3 {
+        hanging.push(start(&rogue_in(&sandbox).await, 20, &call_in(&world), at_the_gate()));
+    }
+    // One call for each plugin, and three spare slots between them.
+    world.arrived.acquire_many(6).await.unwrap().forget();
+
+    all_reply(start(&rogue_in(&sandbox).await, 20, &call(), json!({"mode": "fine"}))).await;
+    assert_eq!(world.arrived.available_permits(), 0);
+    world.gate.add_permits(60);
+    for calls in hanging {
+        all_reply(calls).await;
+    }
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn calls_beyond_the_slots_wait_and_none_fails() {
+    let sandbox = Sandbox::new(2).unwrap();
+    let mut batches = Vec::new();
+    for _ in 0..5 {
+        batches.push(start(&rogue_in(&sandbox).await, 20, &call(), json!({"mode": "sleep", "count": 1})));
+    }
+    for calls in batches {
+        all_reply(calls).await;
+    }
+}
+
+#[tokio::test]
+async fn a_dropped_call_gives_its_slot_back() {
+    let (plugin, world) = (rogue_in(&Sandbox::new(1).unwrap()).await, Arc::<World>::default());
+    let mut hanging = start(&plugin, 1, &call_in(&world), at_the_gate());
+    world.arrived.acquire().await.unwrap().forget();
+    hanging.shutdown().await;
+    all_reply(start(&plugin, 1, &call(), json!({"mode": "fine"}))).await;
+}

@@ -1,0 +1,10 @@
+//! The sandbox on real components: the `rogue` fixture, and hand-written modules for shapes that no compiler makes.
+
+mod contract;
+mod fairness;
+mod http;
+mod limits;
+mod loading;
+mod shapes;
+mod support;
+mod wasi;

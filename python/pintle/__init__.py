@@ -1,0 +1,50 @@
+"""Write Kubernetes operators as Pintle plugins.
+
+A plugin is a module `plugin` that defines `operator`, an `Operator`. `pintle build` makes a component of it.
+"""
+
+from . import kinds
+from ._context import Context, Health, Level, Observed, Response
+from ._errors import Error, Invalid, Retry
+from ._names import label_value, safe_name
+from ._operator import Operator, Rule
+from ._parents import Column, Crd, Decorated, Existing, Object, Scale, Version
+from ._reply import Admitted, Child, Condition, Desired, Removal, Update
+from ._schema import Field
+from ._values import Json, decode, encode
+from .kinds import Kind, ObjectId
+
+__all__ = [
+    "Admitted",
+    "Child",
+    "Column",
+    "Condition",
+    "Context",
+    "Crd",
+    "Decorated",
+    "Desired",
+    "Error",
+    "Existing",
+    "Field",
+    "Health",
+    "Invalid",
+    "Json",
+    "Kind",
+    "Level",
+    "Object",
+    "ObjectId",
+    "Observed",
+    "Operator",
+    "Removal",
+    "Response",
+    "Retry",
+    "Rule",
+    "Scale",
+    "Update",
+    "Version",
+    "decode",
+    "encode",
+    "kinds",
+    "label_value",
+    "safe_name",
+]

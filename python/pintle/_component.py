@@ -1,0 +1,157 @@
+"""The module that componentize-py wraps: the contract's exports, over the `operator` in `plugin.py`.
+
+It runs while the component is built, and every call starts from a snapshot of the result.
+"""
+
+import gc
+import json
+import os
+import sys
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from importlib import import_module
+from traceback import walk_tb
+from typing import Any, TypeVar
+
+from componentize_py_types import Err
+from wit_world.exports import admission, finalizer
+from wit_world.imports import context
+from wit_world.imports import pintle_operator_types as types
+
+from ._errors import Error, Retry
+from ._host import Host, lower_id
+from ._operator import Operator
+from ._reply import Admitted, Child, Desired, metadata_of, requeue_of, status_of
+from ._values import encode
+
+T = TypeVar("T")
+
+_dump = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+# The standard library imports these on first use, when there is no file left to import them from.
+for _name in ("_strptime", "encodings.ascii", "encodings.idna", "encodings.latin_1"):
+    import_module(_name)
+
+_found = getattr(import_module("plugin"), "operator", None)
+if not isinstance(_found, Operator):
+    raise TypeError("plugin.py must define `operator = pintle.Operator(...)`")
+_operator: Operator[Any] = _found
+_manifest = _dump(_operator.manifest())
+
+
+def _run(hook: Callable[[], T], refusal: Callable[[Error], object]) -> T:
+    try:
+        return hook()
+    except Error as error:
+        raise Err(refusal(error)) from None
+    except BaseException as error:
+        # The host shows a call's last error line with its trap.
+        context.log(context.Level.ERROR, _describe(error))
+        os.abort()
+    finally:
+        sys.stdout.flush()
+
+
+def _describe(error: BaseException) -> str:
+    """The exception and its places, innermost first. Source folders are mounted as /0, /1 and so on."""
+    places = [
+        f"{frame.f_code.co_filename.lstrip('/0123456789')}:{line} in {frame.f_code.co_name}"
+        for frame, line in walk_tb(error.__traceback__)
+        if frame.f_globals is not globals()
+    ]
+    text = f"{type(error).__name__}: {error}" + "".join(f", at {place}" for place in places[:-6:-1])
+    return text.encode(errors="replace").decode()
+
+
+def _problem(error: Error) -> types.Problem:
+    return types.Problem(error.reason, error.message)
+
+
+def _failure(error: Error) -> types.Failure:
+    if isinstance(error, Retry):
+        return types.Failure_Retry(types.Retry(_problem(error), _millis(error.after)))
+    return types.Failure_Invalid(_problem(error))
+
+
+def _millis(delay: timedelta | None) -> int | None:
+    return None if delay is None else max(0, delay // timedelta(milliseconds=1))
+
+
+def _optional(value: object) -> str | None:
+    return None if value is None else _dump(value)
+
+
+def _lower_child(child: Child) -> types.Child:
+    update, removal = types.UpdatePolicy[child.update.name], types.RemovalPolicy[child.removal.name]
+    after = [lower_id(id) for id in child.after]
+    return types.Child(_dump(child.object), update, removal, after, list(child.yielded_fields), None)
+
+
+def _lower(desired: Desired, host: Host, holds_metadata: bool) -> types.Desired:
+    if not isinstance(desired, Desired):
+        raise TypeError(f"the hook must return a pintle.Desired, not {type(desired).__name__}")
+    return types.Desired(
+        children=[_lower_child(child) for child in desired.children],
+        keep=[lower_id(id) for id in desired.keep],
+        remove=[lower_id(id) for id in desired.remove],
+        status=_optional(status_of(desired)),
+        metadata=_optional(metadata_of(desired, holds_metadata)),
+        requeue_after_ms=_millis(requeue_of(desired, host.now)),
+        extensions=None,
+    )
+
+
+def _parse(text: str) -> Any:
+    return _operator.parent.parse(json.loads(text))
+
+
+class Reconciler:
+    def describe(self) -> str:
+        return _manifest
+
+    def reconcile(self, parent: str, children: Sequence[types.Observed]) -> types.Desired:
+        def hook() -> types.Desired:
+            host = Host(children)
+            return _lower(_operator.reconcile(_parse(parent), host), host, _operator.writes_metadata)
+
+        return _run(hook, _failure)
+
+
+class Finalizer:
+    def finalize(self, parent: str, children: Sequence[types.Observed]) -> finalizer.Progress:
+        def hook() -> finalizer.Progress:
+            host = Host(children)
+            pending = _operator.finalize(_parse(parent), host) if _operator.finalize else None
+            if pending is None:
+                return finalizer.Progress_Done()
+            return finalizer.Progress_Pending(_lower(pending, host, holds_metadata=False))
+
+        return _run(hook, _failure)
+
+
+class Admission:
+    def admit(self, object: str, old: str | None) -> admission.Admitted:
+        def hook() -> admission.Admitted:
+            try:
+                before = None if old is None else _parse(old)
+            except Error:
+                # An object that no longer fits the types must stay open to repair.
+                before = None
+            admitted = (_operator.admit(_parse(object), before, Host()) if _operator.admit else None) or Admitted()
+            return admission.Admitted(_optional(encode(admitted.object)), list(admitted.warnings))
+
+        return _run(hook, _problem)
+
+
+class Conversion:
+    def convert(self, object: str, api_version: str) -> str:
+        def hook() -> str:
+            converted = json.loads(object)
+            if _operator.convert and converted.get("apiVersion") != api_version:
+                converted = encode(_operator.convert(converted, api_version))
+            return _dump(converted | {"apiVersion": api_version})
+
+        return _run(hook, _problem)
+
+
+# A collection would write to every object in the snapshot, and each page written is a page copied.
+gc.freeze()

@@ -1,0 +1,119 @@
+"""What a call can see and do besides returning."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any, Literal, TypeVar
+
+from ._errors import Error, Invalid
+from ._values import Json, decode
+from .kinds import Kind, ObjectId
+
+T = TypeVar("T")
+Health = Literal["ready", "progressing", "failed", "terminating"]
+Level = Literal["trace", "debug", "info", "warn", "error"]
+
+
+class Observed:
+    """A child as it now stands. `detail` says why it is progressing or has failed."""
+
+    def __init__(self, id: ObjectId, text: str, health: Health, detail: str = "") -> None:
+        self.id = id
+        self.health = health
+        self.detail = detail
+        self._text = text
+
+    @cached_property
+    def object(self) -> Json:
+        parsed: Json = json.loads(self._text)
+        return parsed
+
+    @property
+    def ready(self) -> bool:
+        return self.health == "ready"
+
+    def field(self, cls: type[T], *path: str) -> T | None:
+        """The value under these keys, or None: `job.field(int, "status", "succeeded")`."""
+        value: Any = self.object
+        for key in path:
+            value = value.get(key) if isinstance(value, dict) else None
+        return None if value is None else decode(cls, value, ".".join(path))
+
+
+@dataclass
+class Response:
+    """An HTTP response of any status. Header names are in lower case."""
+
+    status: int
+    headers: Mapping[str, str]
+    body: bytes = b""
+
+    def json(self) -> Any:
+        return json.loads(self.body)
+
+
+class Context(ABC):
+    """The circumstances of one call. `now` is in UTC, and fixed for the whole call."""
+
+    def __init__(self, observed: Sequence[Observed], now: datetime, dry_run: bool) -> None:
+        self.now = now
+        self.dry_run = dry_run
+        self._observed = observed
+
+    def children(self, kind: Kind) -> Sequence[Observed]:
+        return [child for child in self._observed if kind.has(child.id)]
+
+    def child(self, kind: Kind, name: str, namespace: str | None = None) -> Observed | None:
+        found = (it for it in self.children(kind) if it.id.name == name and namespace in (None, it.id.namespace))
+        return next(found, None)
+
+    def config(self, cls: type[T]) -> T:
+        """The registration's `config`, read as an empty map if there is none."""
+        value = self._config()
+        try:
+            return decode(cls, {} if value is None else value, "config")
+        except Invalid as error:
+            raise Invalid("InvalidConfig", error.message) from None
+
+    @abstractmethod
+    def _config(self) -> Any: ...
+
+    @abstractmethod
+    def secret(self, key: str) -> bytes | None:
+        """A value from the registration's `configSecret`."""
+
+    @abstractmethod
+    def random_bytes(self, count: int) -> bytes:
+        """Up to 64 KiB, fit for passwords."""
+
+    @abstractmethod
+    def write_failures(self) -> Sequence[tuple[ObjectId, Error]]:
+        """The children that the last pass could not write, and why. Empty after a restart."""
+
+    @abstractmethod
+    def get(self, kind: Kind, name: str, namespace: str | None = None) -> Json | None:
+        """Reads an object of a kind in `reads`; a change to it reconciles again. A denial raises `Retry`."""
+
+    @abstractmethod
+    def list(
+        self, kind: Kind, *, labels: str = "", fields: str = "", namespace: str | None = None, everywhere: bool = False
+    ) -> Sequence[Json]:
+        """Like `get`, for all that match the selectors: in the parent's namespace unless it says otherwise."""
+
+    @abstractmethod
+    def http(self, method: str, url: str, *, headers: Mapping[str, str] | None = None, body: bytes = b"") -> Response:
+        """Calls one of the registration's `allowedHosts`, and follows no redirect. No response raises `Retry`."""
+
+    @abstractmethod
+    def log(self, message: str, level: Level = "info") -> None: ...
+
+    @abstractmethod
+    def event(self, reason: str, message: str, *, warning: bool = False) -> None:
+        """Records an Event on the parent."""
+
+    @abstractmethod
+    def set_gauge(self, name: str, value: float) -> None:
+        """Sets, for this parent, one of the operator's `gauges`."""

@@ -1,0 +1,136 @@
+"""What a plugin returns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from datetime import datetime, timedelta
+from enum import Enum, auto
+from typing import Any, Self
+
+from ._values import Json, encode
+from .kinds import Kind, ObjectId
+
+
+class Update(Enum):
+    """What the host does when a child exists and differs."""
+
+    APPLY = auto()
+    """Keep the object as returned, and undo drift."""
+    CREATE_ONLY = auto()
+    """Create it when absent and never change it."""
+    REPLACE = auto()
+    """Like APPLY, but delete and recreate it when an immutable field must change."""
+
+
+class Removal(Enum):
+    """When the host deletes a child."""
+
+    STANDARD = auto()
+    """WITH_PARENT for a PersistentVolumeClaim, Namespace or CRD, else PRUNE."""
+    PRUNE = auto()
+    """When it is no longer returned, or with its parent."""
+    WITH_PARENT = auto()
+    """Only with its parent."""
+    AFTER_FINALIZE = auto()
+    """With its parent, but only once `finalize` is done."""
+    RETAIN = auto()
+    """Never."""
+
+
+@dataclass
+class Child:
+    """An object that the parent should have. `body` is all of it but its kind and name; None values are left out.
+
+    It is written only once those in `after` are as desired and ready. The JSON pointers in `yielded_fields` are left
+    alone while another manager owns them.
+    """
+
+    kind: Kind
+    name: str
+    body: Mapping[str, Any] = field(default_factory=dict)
+    _: KW_ONLY
+    namespace: str | None = None
+    update: Update = Update.APPLY
+    removal: Removal = Removal.STANDARD
+    after: Sequence[ObjectId] = ()
+    yielded_fields: Sequence[str] = ()
+
+    @property
+    def id(self) -> ObjectId:
+        return self.kind.id(self.name, self.namespace)
+
+    @property
+    def object(self) -> Json:
+        """The whole object, as the host receives it."""
+        body: Json = encode(self.body)
+        metadata = body.get("metadata", {}) | encode({"name": self.name, "namespace": self.namespace})
+        return body | {"apiVersion": self.kind.api_version, "kind": self.kind.kind, "metadata": metadata}
+
+
+@dataclass
+class Condition:
+    """Without a `Ready` from the plugin, the host derives one from the children."""
+
+    type: str
+    holds: bool
+    reason: str
+    message: str = ""
+
+    @classmethod
+    def ready(cls) -> Self:
+        return cls("Ready", True, "Ready")
+
+    @classmethod
+    def not_ready(cls, reason: str, message: str) -> Self:
+        return cls("Ready", False, reason, message)
+
+
+@dataclass
+class Desired:
+    """All that a parent should have. A child that is left out is deleted, as far as its `Removal` allows.
+
+    `keep` leaves existing children as they are, and `remove` deletes them now. With no `status` (a dataclass or a
+    dict) and no `conditions`, the previous status stands. `labels` and `annotations` are held on the parent, and need
+    `writes_metadata`. Of the two requeues, the earlier wins.
+    """
+
+    children: Sequence[Child] = ()
+    _: KW_ONLY
+    status: Any = None
+    conditions: Sequence[Condition] = ()
+    keep: Sequence[ObjectId] = ()
+    remove: Sequence[ObjectId] = ()
+    labels: Mapping[str, str] = field(default_factory=dict)
+    annotations: Mapping[str, str] = field(default_factory=dict)
+    requeue_after: timedelta | None = None
+    requeue_at: datetime | None = None
+
+
+@dataclass
+class Admitted:
+    """Accepts an object: as `object` if that is given, which is how to set defaults, or else unchanged."""
+
+    object: Json | None = None
+    warnings: Sequence[str] = ()
+
+
+def status_of(desired: Desired) -> Json | None:
+    status: Json | None = encode(desired.status)
+    if not desired.conditions:
+        return status
+    status = status or {}
+    by_type = {own["type"]: own for own in status.get("conditions", [])}
+    for it in desired.conditions:
+        by_type[it.type] = {"type": it.type, "status": str(bool(it.holds)), "reason": it.reason, "message": it.message}
+    return status | {"conditions": list(by_type.values())}
+
+
+def metadata_of(desired: Desired, declared: bool) -> Json | None:
+    """An empty map is not the same as none: it lets go of what earlier replies held."""
+    maps = {"labels": desired.labels, "annotations": desired.annotations}
+    metadata = {name: dict(entries) for name, entries in maps.items() if entries}
+    return metadata if metadata or declared else None
+
+
+def requeue_of(desired: Desired, now: datetime) -> timedelta | None:
+    until = None if desired.requeue_at is None else desired.requeue_at - now
+    return min((delay for delay in (desired.requeue_after, until) if delay is not None), default=None)

@@ -1,0 +1,4 @@
+mod cluster;
+mod model;
+mod protocol;
+mod replies;

@@ -1,0 +1,10 @@
+# Keeps the cache on the claim pintle-cache, which you create, so that a new Pod needs no registry.
+# The replicas share it, so it must be ReadWriteMany unless they run on one node.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+patches:
+  - target: {kind: Deployment, labelSelector: app.kubernetes.io/name=pintle}
+    patch: |
+      - op: replace
+        path: /spec/template/spec/volumes/0
+        value: {name: cache, persistentVolumeClaim: {claimName: pintle-cache}}

@@ -1,0 +1,49 @@
+image:
+  repository: pintle
+  # The chart's appVersion when empty.
+  tag: ""
+  # Takes the place of the tag when set.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# One leads, and the others stand by.
+replicas: 2
+# Each name adds a Deployment that serves the registrations labelled pintle.dev/shard=NAME.
+shards: []
+
+# Refuse any plugin whose registration has no publicKey.
+requireSignatures: false
+# Hosts, or hosts with leading path segments, that plugins may come from. Empty allows all.
+allowedRegistries: []
+# PEM certificates to trust for registries, besides the image's own.
+registryCA: ""
+# Where to send traces, such as http://collector.monitoring:4318.
+otlpEndpoint: ""
+
+cache:
+  # An existing claim for the cache, so that a new Pod needs no registry.
+  # The replicas share it, so it must be ReadWriteMany unless they run on one node.
+  claim: ""
+
+# The limit leaves room for compiling a large plugin, which takes far more than running it.
+resources:
+  requests: {cpu: 100m, memory: 128Mi}
+  limits: {cpu: "2", memory: 2Gi}
+# Where the platform assigns ids, as OpenShift does, set the three to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+nodeSelector: {kubernetes.io/os: linux}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+podAnnotations: {}
+
+extraArgs: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []

@@ -26,7 +26,7 @@ from ._values import encode
 
 T = TypeVar("T")
 
-_dump = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+_dump = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=encode).encode
 # The standard library imports these on first use, when there is no file left to import them from.
 for _name in ("_strptime", "encodings.ascii", "encodings.idna", "encodings.latin_1"):
     import_module(_name)
@@ -137,7 +137,7 @@ class Admission:
                 # An object that no longer fits the types must stay open to repair.
                 before = None
             admitted = (_operator.admit(_parse(object), before, Host()) if _operator.admit else None) or Admitted()
-            return admission.Admitted(_optional(encode(admitted.object)), list(admitted.warnings))
+            return admission.Admitted(_optional(admitted.object), list(admitted.warnings))
 
         return _run(hook, _problem)
 
@@ -147,7 +147,7 @@ class Conversion:
         def hook() -> str:
             converted = json.loads(object)
             if _operator.convert and converted.get("apiVersion") != api_version:
-                converted = encode(_operator.convert(converted, api_version))
+                converted = _operator.convert(converted, api_version)
             return _dump(converted | {"apiVersion": api_version})
 
         return _run(hook, _problem)

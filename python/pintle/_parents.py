@@ -25,28 +25,40 @@ class Parent(ABC, Generic[P]):
     def parse(self, object: Json) -> P:
         """The value that hooks are called with."""
 
+    @abstractmethod
     def manifest(self) -> Json:
         """What it adds to the plugin's manifest."""
-        return {}
 
 
 @dataclass
 class Existing(Parent[Json]):
-    """Controls a kind whose CRD is installed by something else. Hooks get plain JSON."""
+    """Controls a kind whose CRD is written already: given whole as `crd`, or else installed by something else.
+
+    Hooks get plain JSON, which `decode` reads as a dataclass.
+    """
 
     kind: Kind
+    _: KW_ONLY
+    crd: Json | None = None
 
     def parse(self, object: Json) -> Json:
         return object
 
+    def manifest(self) -> Json:
+        return {} if self.crd is None else {"crd": self.crd}
+
 
 @dataclass
-class Decorated(Existing):
+class Decorated(Parent[Json]):
     """Attaches children and metadata to the objects that match both selectors, without owning them."""
 
+    kind: Kind
     _: KW_ONLY
     labels: str = ""
     annotations: str = ""
+
+    def parse(self, object: Json) -> Json:
+        return object
 
     def manifest(self) -> Json:
         return {"role": "decorator", "selection": {"labels": self.labels, "annotations": self.annotations}}

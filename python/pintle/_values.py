@@ -1,4 +1,7 @@
-"""Between dataclasses and JSON. A field `cron_spec` is `cronSpec` there, and `from_` is `from`."""
+"""Between dataclasses and JSON.
+
+A field `cron_spec` is `cronSpec` there and `from_` is `from`; `field(metadata={"key": "podCIDR"})` gives any other key.
+"""
 
 import dataclasses
 from collections.abc import Mapping
@@ -37,12 +40,12 @@ class Shape(NamedTuple):
 @cache
 def members(cls: Any) -> tuple[Member, ...]:
     hints = get_type_hints(cls, include_extras=True)
-    return tuple(Member(field, _key(field.name), hints[field.name]) for field in dataclasses.fields(cls))
+    return tuple(Member(field, _key(field), hints[field.name]) for field in dataclasses.fields(cls))
 
 
-def _key(name: str) -> str:
-    first, *rest = name.split("_")
-    return first + "".join(word[:1].upper() + word[1:] for word in rest)
+def _key(field: dataclasses.Field[Any]) -> str:
+    first, *rest = field.name.split("_")
+    return str(field.metadata.get("key", first + "".join(word[:1].upper() + word[1:] for word in rest)))
 
 
 @cache
@@ -113,7 +116,8 @@ def _decode(hint: Any, value: Any, path: str) -> Any:
         if isinstance(value, (str, int)) and value in allowed:
             return allowed[value]
         raise Invalid.field(path, f"expected one of {', '.join(map(repr, allowed))}")
-    expected = " or ".join(_NOUNS.get(it, "a map") for it in (arguments if origin in (Union, UnionType) else [origin]))
+    options = arguments if origin in (Union, UnionType) else [origin]
+    expected = " or ".join(sorted(_NOUNS.get(option, "a map") for option in options))
     # The value itself stays out of the message, since it may be a secret.
     raise Invalid.field(path, f"expected {expected}, but it is {_NOUNS.get(type(value), 'null')}")
 

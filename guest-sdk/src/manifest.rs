@@ -47,6 +47,7 @@ pub(crate) struct Facts {
     /// A decorator's label and annotation selectors.
     pub selection: Option<(&'static str, &'static str)>,
     pub crd: Option<Definition>,
+    ready_made_crd: Option<&'static str>,
     pub children: Vec<Kind>,
     /// With whether it may be read outside the parent's namespace.
     pub reads: Vec<(Kind, bool)>,
@@ -72,6 +73,7 @@ impl<P> Manifest<P> {
             parent,
             selection: None,
             crd: None,
+            ready_made_crd: None,
             children: Vec::new(),
             reads: Vec::new(),
             hosts: Vec::new(),
@@ -98,6 +100,12 @@ impl<P> Manifest<P> {
     /// Names the plugin otherwise than its crate. The name is on every child, and no upgrade may change it.
     pub fn name(mut self, name: &'static str) -> Self {
         self.facts.name = Some(name);
+        self
+    }
+
+    /// Brings a ready-made CRD, as JSON, for a kind given to [`Manifest::existing`].
+    pub fn crd(mut self, json: &'static str) -> Self {
+        self.facts.ready_made_crd = Some(json);
         self
     }
 
@@ -193,9 +201,16 @@ impl Facts {
         if let Some((labels, annotations)) = self.selection {
             manifest["selection"] = json!({ "labels": labels, "annotations": annotations });
         }
-        if let Some(crd) = &self.crd {
-            manifest["crd"] = crd.render();
+        if let Some(crd) = self.render_crd() {
+            manifest["crd"] = crd;
         }
         manifest
+    }
+
+    pub fn render_crd(&self) -> Option<Value> {
+        // Text that is not JSON goes to the host as it is, which can say so; a panic in `describe` could not.
+        let ready_made =
+            |text: &str| serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_else(|_| text.into());
+        self.ready_made_crd.map(ready_made).or_else(|| self.crd.as_ref().map(Definition::render))
     }
 }

@@ -55,9 +55,8 @@ impl<O: Operator> Simulation<O> {
         let (path, actual) = (path.as_ref(), self.snapshot());
         if std::env::var_os(UPDATE_SNAPSHOTS).is_some_and(|value| value == "1") {
             let folder = path.parent().unwrap_or(Path::new("."));
-            return fs::create_dir_all(folder)
-                .and_then(|()| fs::write(path, yaml(&actual)))
-                .expect("the file is writable");
+            let written = fs::create_dir_all(folder).and_then(|()| fs::write(path, yaml(&actual)));
+            return written.unwrap_or_else(|error| panic!("cannot write {}: {error}", path.display()));
         }
         let expected = fs::read_to_string(path).map_or(Value::Null, Document::into_value);
         let advice = format!("run with {UPDATE_SNAPSHOTS}=1 to accept this");

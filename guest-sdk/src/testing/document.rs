@@ -71,6 +71,24 @@ pub(super) fn subtract(target: &mut Value, fields: &Value) {
     }
 }
 
+/// Fills in a schema's defaults, as the API server does.
+pub(super) fn fill_defaults(value: &mut Value, schema: &Value) {
+    match value {
+        Value::Object(members) => {
+            for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+                if let Some(default) = property.get("default") {
+                    members.entry(name).or_insert_with(|| default.clone());
+                }
+            }
+            for (name, member) in members {
+                fill_defaults(member, schema["properties"].get(name).unwrap_or(&schema["additionalProperties"]));
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| fill_defaults(item, &schema["items"])),
+        _ => {}
+    }
+}
+
 pub(super) fn take(object: &mut Value, key: &str) -> Option<Value> {
     object.as_object_mut()?.remove(key)
 }

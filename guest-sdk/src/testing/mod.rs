@@ -1,7 +1,7 @@
 //! Runs an operator natively, under plain `cargo test`, against a small model of the host and the cluster.
 //!
 //! The model keeps the contract: policies, ordering, pruning, conditional writes, and the limits of the manifest. It
-//! is no API server, so it neither validates nor defaults objects, and no controller runs in it. None of this module
+//! is no API server, so it validates nothing, defaults only the parent, and runs no controller. None of this module
 //! is in a Wasm build.
 //!
 //! ```

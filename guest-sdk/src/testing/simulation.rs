@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, marker::PhantomData, time::Duration};
 use serde_json::{Value, json};
 
 use super::{
-    document::{Document, merge, take},
+    document::{Document, fill_defaults, merge, take},
     pass::next_generation,
     reply,
     world::{Event, Key, Owned, Stored, World, key},
@@ -56,6 +56,7 @@ impl<O: Operator> Simulation<O> {
         });
         merge(&mut whole, &json!({ "metadata": { "namespace": kind.namespaced.then_some("default") } }));
         merge(&mut whole, &parent.into_value());
+        fill_defaults(&mut whole, &world.schema);
         world.namespace = whole["metadata"]["namespace"].as_str().map(str::to_owned);
         let (held, refused) = (json!({}), BTreeSet::new());
         Self { world, parent: whole, held, refused, requeue: None, gone: false, operator: PhantomData }
@@ -66,6 +67,7 @@ impl<O: Operator> Simulation<O> {
     pub fn patch_parent(&mut self, patch: impl Document) {
         let spec = self.parent["spec"].clone();
         merge(&mut self.parent, &patch.into_value());
+        fill_defaults(&mut self.parent, &self.world.schema);
         if self.parent["spec"] != spec {
             next_generation(&mut self.parent);
         }

@@ -16,7 +16,7 @@ use crate::{
     error::{Error, Result},
     manifest::Facts,
     observed::Health,
-    resource::{Kind, ObjectId, group_of},
+    resource::{Kind, ObjectId, group_of, version_of},
     types::Time,
 };
 
@@ -59,6 +59,8 @@ pub(super) struct Owned {
 #[derive(Clone)]
 pub(super) struct World {
     pub facts: Rc<Facts>,
+    /// The parent's schema, or null.
+    pub schema: Rc<Value>,
     /// The parent's.
     pub namespace: Option<String>,
     pub objects: BTreeMap<Key, Stored>,
@@ -79,7 +81,11 @@ type Server = dyn Fn(&crate::http::Request) -> crate::http::Response;
 
 impl World {
     pub fn new(facts: Facts) -> Self {
+        let crd = facts.render_crd().unwrap_or_default();
+        let mut versions = crd["spec"]["versions"].as_array().into_iter().flatten();
+        let version = versions.find(|version| version["name"] == version_of(facts.parent.api_version));
         Self {
+            schema: Rc::new(version.map_or(Value::Null, |version| version["schema"]["openAPIV3Schema"].clone())),
             facts: Rc::new(facts),
             namespace: None,
             objects: BTreeMap::new(),

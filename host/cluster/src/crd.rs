@@ -34,7 +34,7 @@ fn failed(name: &str, error: &ApiError) -> Problem {
 
 /// The CRD behind a kind, if it has one.
 pub async fn get(api: &Api, of: &Kind) -> Result<Option<Value>, Problem> {
-    if !of.group().contains('.') {
+    if !crd::may_define(of) {
         return Ok(None);
     }
     match api.value(&Request::get(&kind(), &Name::new("", &of.resource()))).await {

@@ -79,7 +79,7 @@ impl ApiError {
         self.code == 409
     }
 
-    pub(crate) fn is_about(&self, field: &str) -> bool {
+    pub fn is_about(&self, field: &str) -> bool {
         self.causes.iter().any(|cause| cause.field == field)
     }
 

@@ -1,4 +1,7 @@
-//! Writes to a parent. Each carries its UID, so none can land on a namesake or bring a deleted parent back.
+//! Writes to a parent.
+//!
+//! Each carries its UID and resource version. So none can land on a namesake or bring a deleted parent back, and the
+//! answer is known to differ from what was seen by that write alone.
 
 use std::sync::Arc;
 
@@ -11,18 +14,25 @@ use crate::{Api, ApiError, api::Request, watch::Watched};
 const RELEASE_ATTEMPTS: usize = 5;
 
 fn identity(parent: &Object) -> Value {
-    let mut metadata = json!({"name": parent.name().name(), "uid": parent.uid()});
+    let mut metadata = json!({"name": parent.name().name(), "uid": parent.uid(), "resourceVersion": parent.version()});
     if parent.kind().namespaced {
         metadata["namespace"] = parent.name().namespace().into();
     }
     json!({"apiVersion": parent.kind().api_version, "kind": parent.kind().kind, "metadata": metadata})
 }
 
-pub async fn write_status(api: &Api, parent: &Object, plugin: &str, status: Value) -> Result<Arc<Object>, ApiError> {
+/// `subresource` is false for a CRD that has none.
+pub async fn write_status(
+    api: &Api,
+    parent: &Object,
+    plugin: &str,
+    status: &Value,
+    subresource: bool,
+) -> Result<Arc<Object>, ApiError> {
     let mut body = identity(parent);
-    body["status"] = status;
-    api.object(parent.kind(), &Request::apply(parent.kind(), parent.name(), &keys::manager(plugin), &body).on_status())
-        .await
+    body["status"] = status.clone();
+    let request = Request::apply(parent.kind(), parent.name(), &keys::manager(plugin), &body);
+    api.object(parent.kind(), &if subresource { request.on_status() } else { request }).await
 }
 
 /// The labels and annotations that the plugin holds on the parent.
@@ -35,7 +45,6 @@ pub fn held_metadata(parent: &Object, plugin: &str) -> ParentMetadata {
     ParentMetadata { labels: meta.labels, annotations: meta.annotations }
 }
 
-/// Conditional on the resource version, so the answer is known to differ from `parent` by this write alone.
 pub async fn write_metadata(
     api: &Api,
     parent: &Object,
@@ -43,7 +52,6 @@ pub async fn write_metadata(
     metadata: &ParentMetadata,
 ) -> Result<Arc<Object>, ApiError> {
     let mut body = identity(parent);
-    body["metadata"]["resourceVersion"] = parent.version().into();
     for (field, entries) in [("labels", &metadata.labels), ("annotations", &metadata.annotations)] {
         if !entries.is_empty() {
             body["metadata"][field] = json!(entries);

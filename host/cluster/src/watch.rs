@@ -79,7 +79,6 @@ impl<F: Fn(Event)> Watcher<F> {
                 if expired || !error.is_outage() {
                     version = None;
                 }
-                tracing::debug!(kind = %self.watched.kind, %error, "watch failed");
                 self.set_trouble(Some(error).filter(|_| !expired));
             }
             if began.elapsed() > MAX_DELAY {
@@ -172,7 +171,10 @@ impl<F: Fn(Event)> Watcher<F> {
     }
 
     fn set_trouble(&self, trouble: Option<ApiError>) {
-        self.link.send_if_modified(|link| std::mem::replace(&mut link.trouble, trouble) != link.trouble);
+        let changed = self.link.send_if_modified(|link| std::mem::replace(&mut link.trouble, trouble) != link.trouble);
+        if let Some(error) = self.link.borrow().trouble.as_ref().filter(|_| changed) {
+            tracing::warn!(kind = %self.watched.kind, %error, "watch failed");
+        }
     }
 }
 

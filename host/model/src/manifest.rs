@@ -5,7 +5,10 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::id::{Kind, is_dns_label};
+use crate::{
+    id::{Kind, is_dns_label},
+    selector::Selector,
+};
 
 /// The largest manifest accepted. etcd would refuse a larger CRD.
 pub const MAX_BYTES: usize = 1536 * 1024;
@@ -139,6 +142,16 @@ impl Manifest {
         self.reads.iter().find(|read| read.kind.is(api_version, kind))
     }
 
+    /// What a parent's labels, and its annotations, must match.
+    pub fn selectors(&self) -> (Selector, Selector) {
+        self.parse_selection().unwrap_or_default()
+    }
+
+    fn parse_selection(&self) -> Result<(Selector, Selector), String> {
+        let Some(Selection { labels, annotations }) = &self.selection else { return Ok(Default::default()) };
+        Ok((Selector::parse(labels)?, Selector::parse_annotations(annotations)?))
+    }
+
     /// The parent kind, the child kinds and the readable kinds.
     pub fn kinds(&self) -> impl Iterator<Item = &Kind> {
         [&self.parent].into_iter().chain(&self.children).chain(self.reads.iter().map(|read| &read.kind))
@@ -159,6 +172,7 @@ impl Manifest {
         check_distinct("reads", self.reads.iter().map(|read| &read.kind))?;
         self.check_scopes()?;
         self.check_role()?;
+        self.parse_selection().map_err(|cause| format!("selection: {cause}"))?;
         self.check_gauges()?;
         self.check_rules()
     }

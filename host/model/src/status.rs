@@ -3,7 +3,15 @@
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
-use crate::{call::Health, fields, health::condition, id::ObjectKey, object::Object, reply::Problem, text};
+use crate::{
+    call::Health,
+    fields,
+    health::condition,
+    id::ObjectKey,
+    object::{Manager, Object},
+    reply::Problem,
+    text,
+};
 
 pub const RECONCILED: &str = "Reconciled";
 pub const READY: &str = "Ready";
@@ -71,7 +79,7 @@ impl Condition {
 
 /// The part of the parent's status that `manager` holds.
 pub fn held(parent: &Object, manager: &str) -> Value {
-    let entry = parent.applied_by(manager, "status").map(|entry| entry.fields());
+    let entry = parent.applied_by(manager, "status").or_else(|| parent.applied_by(manager, "")).map(Manager::fields);
     match entry.as_ref().and_then(|entry| entry.get("f:status")) {
         Some(held) => fields::extract(held, &parent.status()),
         None => json!({}),

@@ -1,3 +1,14 @@
 //! One host for any number of Kubernetes operators, each a WebAssembly component.
 
+mod admin;
+mod backoff;
 pub mod cli;
+mod controller;
+mod host;
+mod imports;
+mod loader;
+mod metrics;
+mod outbound;
+mod program;
+mod supervisor;
+mod telemetry;

@@ -2,12 +2,13 @@
 
 mod admin;
 mod author;
+mod cluster;
 mod preview;
 mod publish;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 /// One host for any number of Kubernetes operators, each a WebAssembly component.
 #[derive(Parser)]
@@ -26,9 +27,15 @@ enum Command {
 /// As with clap's own errors. 1 is kept for a command that worked and found something.
 const EXIT_ERROR: u8 = 2;
 
+/// The whole command line, for completions.
+pub fn command() -> clap::Command {
+    Command::command()
+}
+
 #[tokio::main]
 pub async fn main() -> ExitCode {
     // Fails only if a provider is installed already, which serves as well.
+    #[allow(deprecated, reason = "ring builds anywhere, and the Kubernetes client brings it anyway")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let outcome = match Command::parse() {
         Command::Author(command) => command.run().await,

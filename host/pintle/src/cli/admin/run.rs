@@ -1,0 +1,199 @@
+//! `pintle run`.
+
+use std::{fs, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::Context;
+use clap::builder::BoolishValueParser;
+use pintle_artifact::Store;
+use pintle_cluster::{fence::Fence, lease::Election, watch::DEFAULT_IDLE_TIMEOUT};
+use pintle_model::{id::Name, registration::values};
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+    sync::watch,
+};
+use tokio_util::sync::CancellationToken;
+use tracing::level_filters::LevelFilter;
+
+use crate::{
+    admin,
+    cli::cluster::{ClusterOptions, HostNamespace, dns_label},
+    host::{Host, Policy},
+    loader::Loader,
+    metrics::Metrics,
+    supervisor,
+    telemetry::{LogFormat, Telemetry},
+};
+
+/// Calls under way at once, of all plugins together. No one plugin gets more than half.
+const SANDBOX_SLOTS: u32 = 64;
+const ADMIN_PORT: u16 = 8080;
+
+/// Run the host: load every registered plugin and reconcile its resources
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  pintle run --kubeconfig dev.yaml --plugin-dir target/plugins
+  pintle run --leader-elect --require-signatures --log-format json")]
+pub struct Run {
+    #[command(flatten)]
+    host: HostNamespace,
+    /// Where to keep pulled and compiled plugins [default: ~/.cache/pintle/plugins]
+    #[arg(long, value_name = "DIR", env = "PINTLE_CACHE_DIR")]
+    cache_dir: Option<PathBuf>,
+    /// The folder that file://NAME.wasm images are read from
+    #[arg(long, value_name = "DIR", env = "PINTLE_PLUGIN_DIR")]
+    plugin_dir: Option<PathBuf>,
+    /// Reconcile only while holding the Lease, so that replicas can stand by
+    #[arg(long, env = "PINTLE_LEADER_ELECT", value_parser = BoolishValueParser::new())]
+    leader_elect: bool,
+    /// Run only registrations labelled pintle.dev/shard=NAME [default: those with no such label]
+    #[arg(long, value_name = "NAME", env = "PINTLE_SHARD", value_parser = dns_label)]
+    shard: Option<String>,
+    /// Open a watch again when it has been silent for this long [default: 75s]
+    #[arg(long, value_name = "DURATION", value_parser = idle_timeout)]
+    watch_idle_timeout: Option<Duration>,
+
+    /// Let a registration with no serviceAccount use the host's own rights [default: only outside a cluster]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = "Trust")]
+    allow_host_identity: Option<bool>,
+    /// Refuse a registration that has no publicKey
+    #[arg(long, help_heading = "Trust")]
+    require_signatures: bool,
+    /// Refuse images outside these registries or paths, such as registry.example.com/plugins
+    #[arg(long, value_name = "PREFIX", value_delimiter = ',', help_heading = "Trust")]
+    allowed_registries: Vec<String>,
+    /// Also trust the certificates in this PEM file for registries
+    #[arg(long, value_name = "FILE", env = "PINTLE_REGISTRY_CA", help_heading = "Trust")]
+    registry_ca: Option<PathBuf>,
+
+    /// Where to serve /healthz, /readyz and /metrics [default: port 8080, on loopback outside a cluster]
+    #[arg(long, value_name = "ADDRESS", env = "PINTLE_ADMIN_ADDR", value_parser = listen_address, help_heading = "Observability")]
+    admin_addr: Option<SocketAddr>,
+    /// How to write log lines
+    #[arg(
+        long,
+        value_name = "FORMAT",
+        default_value = "text",
+        env = "PINTLE_LOG_FORMAT",
+        help_heading = "Observability"
+    )]
+    log_format: LogFormat,
+    /// error, warn, info, debug or trace
+    #[arg(
+        long,
+        value_name = "LEVEL",
+        default_value = "info",
+        env = "PINTLE_LOG_LEVEL",
+        help_heading = "Observability"
+    )]
+    log_level: LevelFilter,
+    /// Send a span for each pass to this OTLP/HTTP collector
+    #[arg(long, value_name = "URL", env = "PINTLE_OTLP_ENDPOINT", help_heading = "Observability")]
+    otlp_endpoint: Option<url::Url>,
+    #[command(flatten)]
+    cluster: ClusterOptions,
+}
+
+impl Run {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let telemetry = Telemetry::start(self.log_format, self.log_level, self.otlp_endpoint.as_ref())?;
+        let shutdown = on_termination()?;
+        raise_open_file_limit();
+        let (server, api) = self.cluster.connect().await?;
+        let store = Store::open(
+            &self.cache_dir.clone().unwrap_or_else(pintle_artifact::default_cache_dir),
+            self.plugin_dir.as_deref(),
+        )?;
+        let host = Arc::new(Host {
+            api,
+            policy: self.policy(server.is_in_cluster())?,
+            namespace: self.host.namespace,
+            shard: self.shard,
+            watch_idle_timeout: self.watch_idle_timeout.unwrap_or(DEFAULT_IDLE_TIMEOUT),
+            loader: Loader::new(store, SANDBOX_SLOTS)?,
+            metrics: Metrics::default(),
+        });
+        tracing::info!(version = env!("CARGO_PKG_VERSION"), server = server.url(), shard = host.shard, "starting");
+
+        let default_ip = if server.is_in_cluster() { [0, 0, 0, 0] } else { [127, 0, 0, 1] };
+        let address = self.admin_addr.unwrap_or((default_ip, ADMIN_PORT).into());
+        let listener = TcpListener::bind(address)
+            .await
+            .with_context(|| format!("cannot listen on {address}; choose another with --admin-addr"))?;
+        tracing::info!(address = %listener.local_addr()?, "admin server listening");
+        let (ready, readiness) = watch::channel(false);
+        tokio::spawn(admin::serve(listener, host.metrics.clone(), readiness));
+
+        let lease =
+            Name::new(&host.namespace, &host.shard.as_ref().map_or("pintle".into(), |shard| format!("pintle-{shard}")));
+        let election = self.leader_elect.then(|| Election::join(&server, lease, identity())).transpose()?;
+        let (_sole_leader, always) = watch::channel(Some(Fence::default()));
+        supervisor::run(
+            host,
+            election.as_ref().map_or(always, |election| election.leadership.clone()),
+            ready,
+            shutdown,
+        )
+        .await;
+
+        if let Some(election) = election {
+            election.resign().await;
+        }
+        telemetry.flush().await;
+        tracing::info!("stopped");
+        Ok(())
+    }
+
+    fn policy(&self, in_cluster: bool) -> anyhow::Result<Policy> {
+        let read = |path: &PathBuf| fs::read(path).with_context(|| format!("--registry-ca {}", path.display()));
+        Ok(Policy {
+            allow_host_identity: self.allow_host_identity.unwrap_or(!in_cluster),
+            require_signatures: self.require_signatures,
+            allowed_registries: self.allowed_registries.iter().map(|prefix| prefix.trim().to_owned()).collect(),
+            registry_ca: self.registry_ca.as_ref().map(read).transpose()?,
+        })
+    }
+}
+
+/// Cancelled by SIGTERM or SIGINT.
+fn on_termination() -> anyhow::Result<CancellationToken> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let shutdown = CancellationToken::new();
+    let trigger = shutdown.clone();
+    tokio::spawn(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        tracing::info!("shutting down");
+        trigger.cancel();
+    });
+    Ok(shutdown)
+}
+
+/// Each watch is a connection, and the usual soft limit of 1,024 would do for only a hundred plugins.
+fn raise_open_file_limit() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    let _keeps_the_old_limit = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+}
+
+/// The Pod's name, made unique so that a restarted container does not take its predecessor's Lease for its own.
+fn identity() -> String {
+    format!("{}_{:08x}", std::env::var("HOSTNAME").unwrap_or_else(|_| "pintle".into()), rand::random::<u32>())
+}
+
+fn idle_timeout(text: &str) -> Result<Duration, String> {
+    values::duration(text, Duration::from_secs(1)..=Duration::from_secs(3600))
+}
+
+/// Takes `:8080` and `localhost:8080` too, as Go programs do.
+pub(super) fn listen_address(text: &str) -> Result<SocketAddr, &'static str> {
+    let text = match text.rsplit_once(':') {
+        Some(("", port)) => format!("0.0.0.0:{port}"),
+        Some(("localhost", port)) => format!("127.0.0.1:{port}"),
+        _ => text.to_owned(),
+    };
+    text.parse().map_err(|_| "give an IP address and a port, such as 127.0.0.1:8080")
+}

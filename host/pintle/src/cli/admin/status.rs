@@ -1,0 +1,112 @@
+//! `pintle status`.
+
+use std::io::Write;
+
+use anyhow::Context;
+use pintle_cluster::{
+    Api,
+    api::Request,
+    pluginstatus::{self, PluginStatus},
+};
+use pintle_model::{keys, object::Object, status::READY, text};
+use serde_json::json;
+
+use crate::cli::cluster::{ClusterOptions, HostNamespace};
+
+/// List the registered plugins, with their state and their objects
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  pintle status
+  pintle status -o json | jq '.[] | select(.status.objects.failing > 0) | .name'")]
+pub struct Status {
+    #[command(flatten)]
+    host: HostNamespace,
+    /// How to print them
+    #[arg(long, short, value_name = "FORMAT", default_value = "table")]
+    output: Format,
+    #[command(flatten)]
+    cluster: ClusterOptions,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Table,
+    Json,
+}
+
+pub(super) struct Listed {
+    pub name: String,
+    pub shard: Option<String>,
+    pub status: PluginStatus,
+}
+
+/// Every PluginStatus in the host's namespace.
+pub(super) async fn list(api: &Api, namespace: &str) -> anyhow::Result<Vec<Listed>> {
+    let kind = pluginstatus::kind();
+    let found = match api.list(&kind, &Request::list(&kind, namespace), |_| true).await {
+        Err(error) if error.code == 404 => Vec::new(),
+        found => found.with_context(|| format!("cannot list the plugins in the namespace {namespace}"))?,
+    };
+    let listed = |object: &Object| Listed {
+        name: object.name().name().to_owned(),
+        shard: object.meta().labels.remove(keys::SHARD),
+        status: PluginStatus::of(object),
+    };
+    Ok(found.iter().map(|object| listed(object)).collect())
+}
+
+impl Status {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let plugins = list(&self.cluster.connect().await?.1, &self.host.namespace).await?;
+        let text = match self.output {
+            Format::Json => {
+                let plugins = plugins.into_iter().map(|Listed { name, shard, status }| {
+                    json!({"name": name, "shard": shard, "status": PluginStatus { running: None, ..status }})
+                });
+                serde_json::to_string_pretty(&plugins.collect::<Vec<_>>())? + "\n"
+            }
+            Format::Table if plugins.is_empty() => {
+                eprintln!(
+                    "No plugins in the namespace {}. `pintle manifest REF` prints a registration.",
+                    self.host.namespace
+                );
+                return Ok(());
+            }
+            Format::Table => table(&plugins),
+        };
+        Ok(std::io::stdout().write_all(text.as_bytes())?)
+    }
+}
+
+fn table(plugins: &[Listed]) -> String {
+    let heading = ["NAME", "READY", "REASON", "VERSION", "KIND", "PARENTS", "FAILING", "CHILDREN", "DIGEST", "SHARD"];
+    let (mut rows, mut notes) = (vec![heading.map(String::from)], String::new());
+    for Listed { name, shard, status } in plugins {
+        let ready = status.condition(READY);
+        let is_ready = ready.as_ref().is_some_and(|ready| ready.status == Some(true));
+        let (reason, message) = ready.map(|ready| (ready.reason, ready.message)).unwrap_or_default();
+        let row = [
+            name.clone(),
+            if is_ready { "True" } else { "False" }.into(),
+            reason,
+            status.version.clone(),
+            status.parent_kind.clone(),
+            status.objects.parents.to_string(),
+            status.objects.failing.to_string(),
+            status.objects.children.to_string(),
+            status.digest.trim_start_matches("sha256:").chars().take(12).collect(),
+            shard.clone().unwrap_or_default(),
+        ];
+        rows.push(row.map(|cell| if cell.is_empty() { "-".into() } else { text::one_line(&cell, 253) }));
+        if !message.is_empty() {
+            notes += &format!("\n{name}: {}", text::one_line(&message, 4096));
+        }
+    }
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let line = |row: &[String; 10]| {
+        let cells: Vec<_> = row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}", width(column))).collect();
+        cells.join("   ").trim_end().to_owned() + "\n"
+    };
+    let table: String = rows.iter().map(line).collect();
+    if notes.is_empty() { table } else { format!("{table}{notes}\n") }
+}

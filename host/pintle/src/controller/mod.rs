@@ -1,0 +1,338 @@
+//! Runs one plugin: its watches, its queue and its workers.
+
+mod memory;
+mod pass;
+mod queue;
+mod throttle;
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    panic::AssertUnwindSafe,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
+
+use futures::FutureExt;
+use parking_lot::Mutex;
+use pintle_cluster::{
+    Api,
+    cache::{Cache, Change},
+    children::Children,
+    fence::Fence,
+    parent,
+    pluginstatus::Counts,
+    reads::ReadWatches,
+    watch::{Link, Links, Watched},
+};
+use pintle_model::{
+    crd::Schema,
+    health::condition,
+    id::Name,
+    keys,
+    manifest::{Hook, Manifest, Role},
+    object::Object,
+    registration::Registration,
+    selector::Selector,
+    status::{READY, RECONCILED},
+    territory::Territory,
+};
+use tokio::{sync::Notify, task::JoinSet};
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+use tracing::Instrument;
+
+use self::{
+    memory::Memory,
+    queue::{Next, Priority, Queue},
+};
+use crate::{backoff, host::Host, metrics::PluginMetrics, program::Program};
+
+/// How long passes under way may take to end when a controller stops. Any pass may be cut short without harm.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
+/// After this long with no pass, the plugin's code need not stay in memory.
+const IDLE_AFTER: Duration = Duration::from_secs(2);
+const MAX_BACKOFF: Duration = Duration::from_secs(60);
+
+/// What a controller runs. It can be swapped while the controller's watches go on.
+pub struct Assignment {
+    pub program: Arc<Program>,
+    /// Of the parent's CRD as installed, if it has one.
+    pub schema: Option<Schema>,
+    /// The plugin is unregistered, and only finishes with parents that are being deleted.
+    pub retiring: bool,
+}
+
+/// Dropping it ends its passes and watches at once.
+pub struct Controller {
+    shared: Arc<Shared>,
+    links: Links,
+    stop: CancellationToken,
+    dispatcher: AbortOnDropHandle<()>,
+}
+
+struct Shared {
+    host: Arc<Host>,
+    /// As the plugin, behind the fence.
+    api: Api,
+    fence: Fence,
+    /// The name of the registration.
+    registration: Name,
+    assignment: Mutex<Arc<Assignment>>,
+    /// Counts the swaps.
+    edition: AtomicU64,
+    territory: Arc<Territory>,
+    parents: Cache,
+    /// The part of a decorator's selection that no watch can filter by.
+    annotations: Selector,
+    children: Children,
+    reads: ReadWatches,
+    queue: Arc<Queue<Memory>>,
+    /// UIDs of parents seen with the `orphan` finalizer, which may be gone again before their pass.
+    orphaning: Arc<Mutex<HashSet<Box<str>>>>,
+    /// Status fields that the CRD cannot hold.
+    unfit_status: Mutex<BTreeSet<String>>,
+    metrics: Arc<PluginMetrics>,
+    /// Told after each pass.
+    activity: Notify,
+}
+
+/// The parents that a plugin serves under a registration.
+pub fn watched_parents(host: &Host, manifest: &Manifest, registration: &Registration) -> Watched {
+    let territory = host.territory(registration);
+    Watched {
+        kind: Arc::new(manifest.parent.clone()),
+        namespaces: territory.scopes(&manifest.parent),
+        labels: manifest.selectors().0.and(&registration.selector),
+        fields: territory.field_selector(&manifest.parent),
+        idle_timeout: host.watch_idle_timeout,
+    }
+}
+
+impl Controller {
+    /// `api` acts as the plugin.
+    pub fn start(host: &Arc<Host>, registration: &Name, api: &Api, fence: &Fence, assignment: Assignment) -> Self {
+        let program = assignment.program.clone();
+        let (manifest, idle_timeout) = (program.manifest(), host.watch_idle_timeout);
+        let _span = tracing::info_span!(parent: None, "controller", plugin = manifest.name).entered();
+        let metrics = host.metrics.plugin(&manifest.name);
+        metrics.declared_gauges.lock().clone_from(&manifest.gauges);
+        let writes = metrics.clone();
+        let api = api.fenced(fence.clone()).counting(Arc::new(move |verb| writes.writes.count(verb)));
+        let territory = host.territory(&program.registration);
+
+        let queue = Arc::new(Queue::new(metrics.queue_depth.clone()));
+        let orphaning = Arc::default();
+        let (for_parents, for_children, for_reads, orphans) =
+            (queue.clone(), queue.clone(), queue.clone(), Arc::clone(&orphaning));
+        let on_parent = Arc::new(move |change| parent_changed(&for_parents, &orphans, change));
+        let on_child = Arc::new(move |change: Change| {
+            let priority = if change.initial { Priority::Resync } else { Priority::Change };
+            change.parents.iter().flatten().for_each(|parent| for_children.push(parent, priority));
+        });
+        let on_read = Arc::new(move |parent: &Name| for_reads.push(parent, Priority::Change));
+
+        let shared = Arc::new(Shared {
+            parents: Cache::start(&api, watched_parents(host, manifest, &program.registration), None, on_parent),
+            annotations: manifest.selectors().1,
+            children: Children::watch(&api, manifest, &territory, idle_timeout, on_child),
+            reads: ReadWatches::start(&api, manifest, &territory, idle_timeout, on_read),
+            host: host.clone(),
+            api,
+            fence: fence.clone(),
+            registration: registration.clone(),
+            assignment: Mutex::new(Arc::new(assignment)),
+            edition: AtomicU64::new(0),
+            territory: Arc::new(territory),
+            queue,
+            orphaning,
+            unfit_status: Mutex::default(),
+            metrics,
+            activity: Notify::new(),
+        });
+        let stop = CancellationToken::new();
+        let dispatcher = tokio::spawn(dispatch(shared.clone(), stop.clone()).in_current_span());
+        Self { links: shared.links(), shared, stop, dispatcher: AbortOnDropHandle::new(dispatcher) }
+    }
+
+    /// Whether `program` needs just the watches that this controller has.
+    pub fn can_run(&self, program: &Program) -> bool {
+        let current = self.shared.assignment();
+        let (old, new) = (current.program.manifest(), program.manifest());
+        let (before, after) = (&current.program.registration, &program.registration);
+        (&old.parent, old.role, &old.selection, &old.children, &old.reads)
+            == (&new.parent, new.role, &new.selection, &new.children, &new.reads)
+            && (&before.service_account, &before.namespaces, &before.selector)
+                == (&after.service_account, &after.namespaces, &after.selector)
+    }
+
+    /// Passes that begin from now on use the new assignment, and every parent gets one.
+    pub fn swap(&self, assignment: Assignment) {
+        self.shared.metrics.declared_gauges.lock().clone_from(&assignment.program.manifest().gauges);
+        *self.shared.assignment.lock() = Arc::new(assignment);
+        self.shared.edition.fetch_add(1, Ordering::Relaxed);
+        self.shared.unfit_status.lock().clear();
+        self.shared.parents.all().iter().for_each(|parent| self.shared.queue.push(parent.name(), Priority::Resync));
+    }
+
+    /// Lets passes under way end, and begins no more.
+    pub async fn stop(mut self) {
+        self.stop.cancel();
+        if tokio::time::timeout(DRAIN_TIMEOUT, &mut self.dispatcher).await.is_err() {
+            self.dispatcher.abort();
+            let _cancelled = (&mut self.dispatcher).await;
+        }
+    }
+
+    pub fn link(&self) -> Link {
+        self.links.current()
+    }
+
+    /// Whether every parent has had the pass that it was due.
+    pub fn is_idle(&self) -> bool {
+        self.shared.queue.is_idle()
+    }
+
+    /// Waits for a change to [`Controller::link`] (false), or for a pass to end if `passes` is set (true).
+    pub async fn changed(&mut self, passes: bool) -> bool {
+        tokio::select! {
+            () = self.links.changed() => false,
+            () = self.shared.activity.notified(), if passes => true,
+        }
+    }
+
+    pub fn unfit_status(&self) -> BTreeSet<String> {
+        self.shared.unfit_status.lock().clone()
+    }
+
+    /// From the stored conditions, so that a restart arrives at the same figures.
+    pub fn count(&self) -> Counts {
+        let Shared { parents, children, metrics, .. } = &*self.shared;
+        let is_owner = self.shared.assignment().program.manifest().role == Role::Owner;
+        let mut counts = Counts { children: children.count(), ..Counts::default() };
+        for parent in parents.all().iter().filter(|parent| self.shared.selects(parent)) {
+            let status = if is_owner { parent.status() } else { serde_json::Value::Null };
+            let says = |r#type, value: &str| {
+                usize::from(condition(&status, r#type).is_some_and(|found| found["status"] == value))
+            };
+            counts.parents += 1;
+            counts.ready += says(READY, "True");
+            counts.failing += says(RECONCILED, "False");
+        }
+        metrics.cached_parents.set(parents.count() as i64);
+        metrics.cached_children.set(counts.children as i64);
+        metrics.failing_parents.set(counts.failing as i64);
+        counts
+    }
+}
+
+impl Drop for Controller {
+    fn drop(&mut self) {
+        self.shared.metrics.clear_gauges();
+    }
+}
+
+impl Shared {
+    fn assignment(&self) -> Arc<Assignment> {
+        self.assignment.lock().clone()
+    }
+
+    fn links(&self) -> Links {
+        self.parents.links().and(self.children.links()).and(self.reads.links())
+    }
+
+    /// Whether a parent that the watch delivered matches the annotations too.
+    fn selects(&self, parent: &Object) -> bool {
+        self.annotations.is_empty() || self.annotations.matches(&parent.meta().annotations)
+    }
+
+    /// Whether an object that leaves the label selector, and so the watch, can have anything of ours to clean up.
+    fn tracks_departures(&self, manifest: &Manifest) -> bool {
+        !self.parents.watched().labels.is_empty() && (manifest.role == Role::Decorator || manifest.has(Hook::Finalize))
+    }
+
+    /// Finds those that left while no host was watching.
+    async fn queue_departures(&self) {
+        let assignment = self.assignment();
+        let manifest = assignment.program.manifest();
+        let everything = Watched { labels: Selector::default(), ..self.parents.watched().clone() };
+        let leaves_marks = manifest.has(Hook::Finalize) || manifest.writes_metadata;
+        for failures in (1..).take_while(|_| leaves_marks && self.tracks_departures(manifest)) {
+            match parent::marked_by(&self.api, &everything, &manifest.name).await {
+                Ok(marked) => return marked.iter().for_each(|parent| self.queue.push(parent.name(), Priority::Resync)),
+                Err(error) => tracing::warn!(%error, "cannot list the objects that left the selection"),
+            }
+            tokio::time::sleep(backoff::after(failures, MAX_BACKOFF)).await;
+        }
+    }
+}
+
+fn parent_changed(queue: &Queue<Memory>, orphaning: &Mutex<HashSet<Box<str>>>, change: Change) {
+    match (&change.old, &change.new) {
+        (_, Some(parent)) => {
+            if parent.is_terminating() && parent.meta().has_finalizer("orphan") {
+                orphaning.lock().insert(parent.uid().into());
+            }
+            let seen = || parent.status()["observedGeneration"] == parent.generation() && !parent.is_terminating();
+            let priority = if change.initial && seen() { Priority::Resync } else { Priority::Change };
+            queue.push_version(parent.name(), priority, parent.version().parse().ok());
+        }
+        (Some(gone), None) => {
+            orphaning.lock().remove(gone.uid());
+            queue.push(gone.name(), Priority::Change);
+        }
+        (None, None) => {}
+    }
+}
+
+async fn dispatch(shared: Arc<Shared>, stop: CancellationToken) {
+    let mut passes = JoinSet::new();
+    let work = async {
+        shared.links().synced().await;
+        let sweeper = shared.clone();
+        let _sweep =
+            AbortOnDropHandle::new(tokio::spawn(async move { sweeper.queue_departures().await }.in_current_span()));
+        let mut resident = true;
+        loop {
+            let workers = shared.assignment().program.registration.concurrency;
+            tokio::select! {
+                biased;
+                turn = shared.queue.next(workers) => {
+                    while passes.try_join_next().is_some() {}
+                    passes.spawn(take_turn(shared.clone(), turn));
+                    resident = true;
+                }
+                () = async { tokio::time::sleep(IDLE_AFTER).await }, if resident => {
+                    while passes.try_join_next().is_some() {}
+                    resident = !shared.queue.is_idle();
+                    if !resident {
+                        shared.assignment().program.plugin.release_memory();
+                    }
+                }
+            }
+        }
+    };
+    stop.run_until_cancelled(work).await;
+    while passes.join_next().await.is_some() {}
+}
+
+async fn take_turn(shared: Arc<Shared>, mut turn: queue::Turn<Memory>) {
+    shared.metrics.queue_wait_seconds.observe(turn.waited.as_secs_f64());
+    // A bug in one pass must not strand its parent, nor take a worker with it.
+    let (next, version) = match AssertUnwindSafe(pass::run(&shared, &turn.name, &mut turn.memory)).catch_unwind().await
+    {
+        Ok(ended) => ended,
+        Err(_) => (Next::After(MAX_BACKOFF), None),
+    };
+    if next == Next::Forget {
+        shared.metrics.set_gauges(&turn.name, Vec::new());
+    }
+    shared.queue.finish(turn, next, version);
+    shared.activity.notify_one();
+}
+
+/// Whether the plugin's finalizer is on a parent.
+fn holds_finalizer(parent: &Object, manifest: &Manifest) -> bool {
+    parent.json().contains("\"finalizers\"") && parent.meta().has_finalizer(&keys::finalizer(&manifest.name))
+}

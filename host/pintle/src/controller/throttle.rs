@@ -1,0 +1,69 @@
+//! Slows the rewriting of one object, so that neither a rival nor a plugin that never settles can make a hot loop.
+
+use std::{
+    hash::{BuildHasher, Hash},
+    time::Duration,
+};
+
+use foldhash::HashMap;
+use tokio::time::Instant;
+
+/// So many writes at once, then one for each interval.
+#[derive(Clone, Copy, Hash)]
+pub struct Allowance {
+    burst: u32,
+    interval: Duration,
+}
+
+/// For putting back what someone else changed or deleted.
+pub const REPAIRS: Allowance = Allowance { burst: 5, interval: Duration::from_secs(10) };
+/// For changes that the plugin asks for while its parent stays the same. A state machine may take many steps.
+pub const UPDATES: Allowance = Allowance { burst: 30, interval: Duration::from_secs(2) };
+
+/// For each object and allowance, the time until which past writes have used it up.
+#[derive(Default)]
+pub struct Throttle(HashMap<u64, Instant>);
+
+impl Throttle {
+    /// How long a write must wait, if at all.
+    pub fn wait(&self, object: impl Hash, allowance: Allowance) -> Option<Duration> {
+        let used = self.0.get(&key(object, allowance))?.saturating_duration_since(Instant::now());
+        used.checked_sub(allowance.interval * (allowance.burst - 1)).filter(|wait| !wait.is_zero())
+    }
+
+    pub fn charge(&mut self, object: impl Hash, allowance: Allowance) {
+        let now = Instant::now();
+        let until = self.0.entry(key(object, allowance)).or_insert(now);
+        *until = now.max(*until) + allowance.interval;
+    }
+
+    pub fn forget_the_past(&mut self) {
+        let now = Instant::now();
+        self.0.retain(|_, until| *until > now);
+        if self.0.is_empty() {
+            self.0.shrink_to_fit();
+        }
+    }
+}
+
+fn key(object: impl Hash, allowance: Allowance) -> u64 {
+    foldhash::quality::FixedState::default().hash_one((object, allowance))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_burst_is_free_and_then_each_write_waits_one_interval() {
+        let mut throttle = Throttle::default();
+        for _ in 0..REPAIRS.burst {
+            assert_eq!(throttle.wait("a", REPAIRS), None);
+            throttle.charge("a", REPAIRS);
+        }
+        assert_eq!(throttle.wait("a", REPAIRS), Some(REPAIRS.interval));
+        assert_eq!((throttle.wait("b", REPAIRS), throttle.wait("a", UPDATES)), (None, None));
+        tokio::time::advance(REPAIRS.interval).await;
+        assert_eq!(throttle.wait("a", REPAIRS), None);
+    }
+}

@@ -1,0 +1,46 @@
+//! What every plugin on a running host shares.
+
+use std::time::Duration;
+
+use pintle_cluster::Api;
+use pintle_model::{registration::Registration, reply::Problem, territory::Territory};
+
+use crate::{loader::Loader, metrics::Metrics};
+
+pub struct Host {
+    /// With the host's own identity.
+    pub api: Api,
+    pub namespace: String,
+    pub shard: Option<String>,
+    pub policy: Policy,
+    pub watch_idle_timeout: Duration,
+    pub loader: Loader,
+    pub metrics: Metrics,
+}
+
+/// What the admin allows of registrations.
+pub struct Policy {
+    pub allow_host_identity: bool,
+    pub require_signatures: bool,
+    /// Empty for any.
+    pub allowed_registries: Vec<String>,
+    pub registry_ca: Option<Vec<u8>>,
+}
+
+impl Host {
+    /// The API as a registration's plugin uses it.
+    pub fn api_for(&self, registration: &Registration) -> Result<Api, Problem> {
+        match &registration.service_account {
+            Some(account) => Ok(self.api.impersonating(&self.namespace, account)),
+            None if self.policy.allow_host_identity => Ok(self.api.clone()),
+            None => Err(Problem::new(
+                "ServiceAccountRequired",
+                "the registration names no serviceAccount; `pintle manifest` prints one with the rights that the plugin needs",
+            )),
+        }
+    }
+
+    pub fn territory(&self, registration: &Registration) -> Territory {
+        Territory { host_namespace: self.namespace.clone(), namespaces: registration.namespaces.clone() }
+    }
+}

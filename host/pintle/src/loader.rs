@@ -1,0 +1,97 @@
+//! From a cached component to a plugin that can be called.
+//!
+//! Compiling takes hundreds of MiB for a moment, so it happens in a short-lived, capped child process.
+
+use std::{
+    fs::File,
+    io::{self, Read, Write},
+    path::PathBuf,
+    process::Stdio,
+    time::Duration,
+};
+
+use pintle_artifact::{Artifact, Store};
+use pintle_model::{reply::Problem, text};
+use pintle_sandbox::{Plugin, Sandbox};
+use rustix::process::{Resource, Rlimit};
+use tokio::{process::Command, sync::Semaphore, task::spawn_blocking};
+
+const COMPILE_TIMEOUT: Duration = Duration::from_secs(600);
+const COMPILE_MEMORY: u64 = 4 << 30;
+/// Two, so that one huge component does not hold up every other.
+const PARALLEL_COMPILES: usize = 2;
+const COMPILE_NICENESS: i32 = 5;
+
+pub struct Loader {
+    pub store: Store,
+    sandbox: Sandbox,
+    fingerprint: String,
+    compiles: Semaphore,
+}
+
+impl Loader {
+    /// `slots` is how many calls may be under way at once.
+    pub fn new(store: Store, slots: u32) -> Result<Self, Problem> {
+        let (sandbox, fingerprint) = (Sandbox::new(slots)?, pintle_sandbox::fingerprint());
+        Ok(Self { store, sandbox, fingerprint, compiles: Semaphore::new(PARALLEL_COMPILES) })
+    }
+
+    pub async fn load(&self, artifact: &Artifact) -> Result<Plugin, Problem> {
+        let (store, wanted, fingerprint) = (self.store.clone(), artifact.clone(), self.fingerprint.clone());
+        if let Some(compiled) = spawn_blocking(move || store.compiled(&wanted, &fingerprint)).await.map_err(failed)? {
+            match self.sandbox.load(compiled).await {
+                Err(problem) if problem.reason == "CorruptCache" => tracing::warn!(%problem, "compiling again"),
+                loaded => return loaded,
+            }
+        }
+        self.sandbox.load(self.compile(artifact).await?).await
+    }
+
+    async fn compile(&self, artifact: &Artifact) -> Result<File, Problem> {
+        let _turn = self.compiles.acquire().await;
+        tracing::info!(digest = artifact.digest, "compiling");
+        let (store, wanted) = (self.store.clone(), artifact.clone());
+        let component = spawn_blocking(move || store.open_component(&wanted)).await.map_err(failed)??;
+        self.store.save_compiled(artifact, &self.fingerprint, |output| run_compiler(component, output)).await
+    }
+}
+
+fn failed(cause: impl std::fmt::Display) -> Problem {
+    Problem::new("CompilerFailed", format!("the plugin could not be compiled: {cause}"))
+}
+
+async fn run_compiler(component: File, output: File) -> Result<(), Problem> {
+    // The link still leads to this very build after an upgrade has replaced the file.
+    let this_program = match cfg!(target_os = "linux") {
+        true => PathBuf::from("/proc/self/exe"),
+        false => std::env::current_exe().map_err(failed)?,
+    };
+    let mut command = Command::new(this_program);
+    command.arg("precompile").env_clear().stdin(component).stdout(output).stderr(Stdio::piped()).kill_on_drop(true);
+    let finished = tokio::time::timeout(COMPILE_TIMEOUT, command.spawn().map_err(failed)?.wait_with_output()).await;
+    let finished =
+        finished.map_err(|_| failed(format!("it took over {} s", COMPILE_TIMEOUT.as_secs())))?.map_err(failed)?;
+    if finished.status.success() {
+        return Ok(());
+    }
+    Err(serde_json::from_slice(&finished.stderr).unwrap_or_else(|_| {
+        let said = text::one_line(&String::from_utf8_lossy(&finished.stderr), 300);
+        failed(format!("the compiler ended with {}, most likely for lack of memory. {said}", finished.status))
+    }))
+}
+
+/// The child's side: a component on standard input, native code on standard output, a problem on standard error.
+pub fn precompile_standard_input() -> Result<(), Problem> {
+    // Where a limit cannot be set, the one in force is lower, or the system has no such limit.
+    let limit = Rlimit { current: Some(COMPILE_MEMORY), maximum: Some(COMPILE_MEMORY) };
+    let _ = rustix::process::setrlimit(Resource::Data, limit);
+    let _ = rustix::process::nice(COMPILE_NICENESS);
+    // In a container that runs out of memory, the kernel is to pick this process and not the host.
+    let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
+
+    let mut component = Vec::new();
+    io::stdin().read_to_end(&mut component).map_err(failed)?;
+    let code = pintle_sandbox::precompile(&component)?;
+    let mut output = io::stdout().lock();
+    output.write_all(&code).and_then(|()| output.flush()).map_err(failed)
+}

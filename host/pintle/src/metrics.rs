@@ -1,0 +1,284 @@
+//! Prometheus metrics. Their names are public, and docs/observability.md lists them.
+//!
+//! Series belong to handles, and vanish with them: nothing of a plugin outlives its registration.
+
+use std::{
+    collections::BTreeMap,
+    fmt,
+    sync::{Arc, Weak},
+};
+
+use parking_lot::Mutex;
+use pintle_model::{id::Name, manifest::Gauge as Declared};
+use prometheus_client::{
+    collector::Collector,
+    encoding::{DescriptorEncoder, EncodeMetric, prometheus_text},
+    metrics::{
+        counter::{ConstCounter, Counter},
+        gauge::{ConstGauge, Gauge},
+        histogram::Histogram,
+    },
+    registry::Registry,
+};
+
+const SECONDS: [f64; 12] = [0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 30.0, 120.0];
+/// Parents of one plugin that may have gauges. Later ones get none.
+const MAX_GAUGED_PARENTS: usize = 10_000;
+
+type Labels = Vec<(&'static str, String)>;
+
+#[derive(Clone, Debug, Default)]
+pub struct Metrics {
+    pub leader: Gauge,
+    pub artifact_cache_bytes: Gauge,
+    plugins: Handles<PluginMetrics>,
+    registrations: Handles<RegistrationMetrics>,
+}
+
+/// Counters told apart by one label.
+#[derive(Debug, Default)]
+pub struct Tally(Mutex<BTreeMap<&'static str, u64>>);
+
+impl Tally {
+    /// Series that are there from the start let `rate` see their first step.
+    fn of(labels: &[&'static str]) -> Self {
+        Self(Mutex::new(labels.iter().map(|&label| (label, 0)).collect()))
+    }
+
+    pub fn count(&self, label: &'static str) {
+        *self.0.lock().entry(label).or_default() += 1;
+    }
+}
+
+#[derive(Debug)]
+pub struct PluginMetrics {
+    pub reconciles: Tally,
+    pub writes: Tally,
+    pub traps: Counter,
+    pub call_seconds: Histogram,
+    pub apply_seconds: Histogram,
+    pub queue_wait_seconds: Histogram,
+    pub queue_depth: Gauge,
+    pub cached_parents: Gauge,
+    pub cached_children: Gauge,
+    pub failing_parents: Gauge,
+    /// What the plugin set with `set-gauge`, by parent.
+    gauges: Mutex<BTreeMap<Name, Vec<(String, f64)>>>,
+    pub declared_gauges: Mutex<Vec<Declared>>,
+}
+
+impl Default for PluginMetrics {
+    fn default() -> Self {
+        Self {
+            reconciles: Tally::of(&["succeeded", "failed", "stalled"]),
+            writes: Tally::of(&["apply", "create", "delete", "patch"]),
+            traps: Counter::default(),
+            call_seconds: Histogram::new(SECONDS),
+            apply_seconds: Histogram::new(SECONDS),
+            queue_wait_seconds: Histogram::new(SECONDS),
+            queue_depth: Gauge::default(),
+            cached_parents: Gauge::default(),
+            cached_children: Gauge::default(),
+            failing_parents: Gauge::default(),
+            gauges: Mutex::default(),
+            declared_gauges: Mutex::default(),
+        }
+    }
+}
+
+impl PluginMetrics {
+    /// Replaces a parent's gauges.
+    pub fn set_gauges(&self, parent: &Name, values: Vec<(String, f64)>) {
+        let mut gauges = self.gauges.lock();
+        if values.is_empty() {
+            gauges.remove(parent);
+        } else if gauges.len() < MAX_GAUGED_PARENTS || gauges.contains_key(parent) {
+            gauges.insert(parent.clone(), values);
+        }
+    }
+
+    pub fn clear_gauges(&self) {
+        self.gauges.lock().clear();
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct RegistrationMetrics {
+    /// Only the leader knows.
+    pub ready: Mutex<Option<bool>>,
+    /// The plugin's name, version and digest.
+    pub loaded: Mutex<Option<[String; 3]>>,
+}
+
+#[derive(Debug)]
+struct Handles<T>(Arc<Mutex<BTreeMap<String, Weak<T>>>>);
+
+impl<T> Default for Handles<T> {
+    fn default() -> Self {
+        Self(Arc::default())
+    }
+}
+
+impl<T> Clone for Handles<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T: Default> Handles<T> {
+    fn get(&self, name: &str) -> Arc<T> {
+        let mut handles = self.0.lock();
+        handles.retain(|_, handle| handle.strong_count() > 0);
+        let handle = handles.get(name).and_then(Weak::upgrade).unwrap_or_default();
+        handles.insert(name.into(), Arc::downgrade(&handle));
+        handle
+    }
+
+    fn live(&self) -> Vec<(String, Arc<T>)> {
+        self.0.lock().iter().filter_map(|(name, handle)| Some((name.clone(), handle.upgrade()?))).collect()
+    }
+}
+
+impl Metrics {
+    pub fn plugin(&self, name: &str) -> Arc<PluginMetrics> {
+        self.plugins.get(name)
+    }
+
+    pub fn registration(&self, name: &str) -> Arc<RegistrationMetrics> {
+        self.registrations.get(name)
+    }
+
+    /// In Prometheus's text format.
+    pub fn render(&self) -> String {
+        let mut registry = Registry::default();
+        registry.register_collector(Box::new(self.clone()));
+        let mut text = String::new();
+        prometheus_text::encode(&mut text, &registry).expect("a String takes any text");
+        text
+    }
+
+    fn encode_host(&self, out: &mut Output) -> fmt::Result {
+        let version = vec![("version", env!("CARGO_PKG_VERSION").to_owned())];
+        out.family("pintle_build_info", "The host's version.", [(version, ConstGauge::new(1))])?;
+        out.family("pintle_leader", "Whether this host reconciles.", [(vec![], self.leader.clone())])?;
+        let cache = [(vec![], self.artifact_cache_bytes.clone())];
+        out.family("pintle_artifact_cache_bytes", "Size of the cache of pulled and compiled plugins.", cache)?;
+
+        let registrations = self.registrations.live();
+        let ready = registrations.iter().filter_map(|(name, metrics)| {
+            Some((vec![("registration", name.clone())], ConstGauge::new(i64::from((*metrics.ready.lock())?))))
+        });
+        out.family("pintle_registration_ready", "Whether the PluginStatus is Ready.", ready)?;
+        let loaded = registrations.iter().filter_map(|(name, metrics)| {
+            let values = [name.clone()].into_iter().chain(metrics.loaded.lock().clone()?);
+            Some((
+                ["registration", "plugin", "version", "digest"].into_iter().zip(values).collect(),
+                ConstGauge::new(1),
+            ))
+        });
+        out.family("pintle_registration_info", "The plugin that is loaded.", loaded)
+    }
+
+    fn encode_plugins(&self, out: &mut Output) -> fmt::Result {
+        let plugins = self.plugins.live();
+        let plugins = || plugins.iter().map(|(name, metrics)| (vec![("plugin", name.clone())], &**metrics));
+        let tallies = |label, pick: fn(&PluginMetrics) -> &Tally| {
+            plugins().flat_map(move |(labels, metrics)| {
+                let counts = pick(metrics).0.lock().clone().into_iter();
+                counts.map(move |(value, count)| {
+                    ([&labels[..], &[(label, value.into())]].concat(), ConstCounter::new(count))
+                })
+            })
+        };
+        let gauges = |pick: fn(&PluginMetrics) -> &Gauge| {
+            plugins().map(move |(labels, metrics)| (labels, pick(metrics).clone()))
+        };
+        let times = |pick: fn(&PluginMetrics) -> &Histogram| {
+            plugins().map(move |(labels, metrics)| (labels, pick(metrics).clone()))
+        };
+
+        out.family("pintle_reconciles", "Passes over a parent.", tallies("outcome", |plugin| &plugin.reconciles))?;
+        out.family("pintle_writes", "Write requests sent as the plugin.", tallies("verb", |plugin| &plugin.writes))?;
+        let traps = plugins().map(|(labels, metrics)| (labels, metrics.traps.clone()));
+        out.family("pintle_traps", "Calls that crashed or exceeded a limit.", traps)?;
+        out.family("pintle_call_seconds", "Time of a call into the plugin.", times(|plugin| &plugin.call_seconds))?;
+        out.family("pintle_apply_seconds", "Time spent applying a reply.", times(|plugin| &plugin.apply_seconds))?;
+        out.family(
+            "pintle_queue_wait_seconds",
+            "Time until a pass began.",
+            times(|plugin| &plugin.queue_wait_seconds),
+        )?;
+        out.family("pintle_queue_depth", "Parents that wait for a pass.", gauges(|plugin| &plugin.queue_depth))?;
+        out.family("pintle_cached_parents", "Parents held in memory.", gauges(|plugin| &plugin.cached_parents))?;
+        out.family("pintle_cached_children", "Children held in memory.", gauges(|plugin| &plugin.cached_children))?;
+        out.family(
+            "pintle_failing_parents",
+            "Parents whose last pass failed.",
+            gauges(|plugin| &plugin.failing_parents),
+        )
+    }
+
+    /// Plugins that declare the same gauge share one family, and the `plugin` label tells them apart.
+    fn encode_plugin_gauges(&self, out: &mut Output) -> fmt::Result {
+        let mut families: BTreeMap<String, (String, Vec<_>)> = BTreeMap::new();
+        for (plugin, metrics) in self.plugins.live() {
+            for Declared { name, help } in metrics.declared_gauges.lock().iter() {
+                let help = || {
+                    if help.is_empty() { "Set by the plugin.".into() } else { help.replace(['\n', '\r', '\\'], " ") }
+                };
+                let (_, series) = families.entry(name.clone()).or_insert_with(|| (help(), Vec::new()));
+                for (parent, values) in metrics.gauges.lock().iter() {
+                    let labels = || {
+                        vec![
+                            ("plugin", plugin.clone()),
+                            ("namespace", parent.namespace().into()),
+                            ("name", parent.name().into()),
+                        ]
+                    };
+                    series.extend(
+                        values
+                            .iter()
+                            .find(|(set, _)| set == name)
+                            .map(|(_, value)| (labels(), ConstGauge::new(*value))),
+                    );
+                }
+            }
+        }
+        families
+            .into_iter()
+            .try_for_each(|(name, (help, series))| out.family(&format!("pintle_plugin_{name}"), &help, series))
+    }
+}
+
+impl Collector for Metrics {
+    fn encode(&self, encoder: DescriptorEncoder) -> fmt::Result {
+        let mut out = Output(encoder);
+        self.encode_host(&mut out)?;
+        self.encode_plugins(&mut out)?;
+        self.encode_plugin_gauges(&mut out)
+    }
+}
+
+struct Output<'a>(DescriptorEncoder<'a>);
+
+impl Output<'_> {
+    fn family<M: EncodeMetric>(
+        &mut self,
+        name: &str,
+        help: &str,
+        series: impl IntoIterator<Item = (Labels, M)>,
+    ) -> fmt::Result {
+        let mut series = series.into_iter().peekable();
+        let Some((_, first)) = series.peek() else { return Ok(()) };
+        let mut family = self.0.encode_descriptor(name, help, None, first.metric_type())?;
+        for (mut labels, metric) in series {
+            if labels.is_empty() {
+                return metric.encode(family);
+            }
+            // A plugin's version and some kinds' names may hold what would end a label's value.
+            labels.iter_mut().for_each(|(_, value)| *value = value.replace(['"', '\\', '\n'], "_"));
+            metric.encode(family.encode_family(&labels)?)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,38 @@
+//! A loaded plugin with the settings under which it is called.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use pintle_artifact::Artifact;
+use pintle_model::{manifest::Manifest, object::Object, registration::Registration};
+use pintle_sandbox::Plugin;
+
+#[derive(Clone)]
+pub struct Program {
+    pub plugin: Arc<Plugin>,
+    pub artifact: Artifact,
+    pub registration: Registration,
+    /// The values of the registration's `configSecret`.
+    pub secrets: Secrets,
+}
+
+impl Program {
+    pub fn manifest(&self) -> &Manifest {
+        self.plugin.manifest()
+    }
+}
+
+/// The decoded values of a Secret. It has no `Debug`, so that none can reach a log.
+#[derive(Clone, Default, PartialEq)]
+pub struct Secrets(pub BTreeMap<String, Vec<u8>>);
+
+impl Secrets {
+    pub fn of(secret: &Object) -> Self {
+        let secret = secret.value();
+        let data = secret["data"].as_object().into_iter().flatten();
+        Self(
+            data.filter_map(|(key, value)| Some((key.clone(), BASE64_STANDARD.decode(value.as_str()?).ok()?)))
+                .collect(),
+        )
+    }
+}

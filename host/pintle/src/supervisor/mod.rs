@@ -1,0 +1,117 @@
+//! Follows the registrations, and keeps one [`Registrant`] task for each.
+
+mod admit;
+mod claims;
+mod fleet;
+mod load;
+mod registrant;
+mod report;
+mod retire;
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use pintle_cluster::{lease::Leadership, pluginstatus};
+use pintle_model::id::Name;
+use tokio::{
+    sync::{Notify, mpsc, watch},
+    task::{self, JoinSet},
+    time::{Instant, sleep, sleep_until},
+};
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+use self::{fleet::Fleet, registrant::Registrant};
+use crate::{backoff, host::Host};
+
+/// A plugin that takes longer than this to load or sync no longer keeps the host unready.
+const READY_DEADLINE: Duration = Duration::from_secs(60);
+const RESPAWN_DELAY: Duration = Duration::from_secs(1);
+const MAX_CRD_BACKOFF: Duration = Duration::from_secs(10);
+
+/// Returns once `shutdown` is cancelled and every plugin has stopped.
+pub async fn run(host: Arc<Host>, leadership: Leadership, ready: watch::Sender<bool>, shutdown: CancellationToken) {
+    let (changes, mut changed) = mpsc::unbounded_channel();
+    let start = async {
+        ensure_status_crd(&host).await;
+        let fleet = Arc::new(Fleet::watch(host.clone(), changes));
+        fleet.links().synced().await;
+        fleet
+    };
+    let Some(fleet) = shutdown.run_until_cancelled(start).await else { return };
+    tracing::info!(namespace = host.namespace, "watching registrations");
+
+    let mut supervisor =
+        Supervisor { fleet: fleet.clone(), leadership, shutdown, tasks: JoinSet::new(), running: HashMap::new() };
+    fleet.names().into_iter().for_each(|name| supervisor.nudge(name));
+    let (mut claims, mut loading) = (fleet.claims.changes(), fleet.loading());
+    let mut links = fleet.links();
+    let ready_by = Instant::now() + READY_DEADLINE;
+    loop {
+        host.metrics.leader.set(supervisor.leadership.borrow_and_update().is_some().into());
+        if *loading.borrow_and_update() == 0 || Instant::now() >= ready_by {
+            ready.send_replace(true);
+        }
+        let unready = !*ready.borrow();
+        tokio::select! {
+            () = supervisor.shutdown.cancelled() => break,
+            Some(name) = changed.recv() => supervisor.nudge(name),
+            Some(ended) = supervisor.tasks.join_next_with_id() => supervisor.replace(ended.map_or_else(|panic| panic.id(), |(id, ())| id)),
+            Ok(()) = claims.changed() => supervisor.running.values().for_each(|(_, nudge)| nudge.notify_one()),
+            Ok(()) = supervisor.leadership.changed() => {}
+            Ok(()) = loading.changed(), if unready => {}
+            () = sleep_until(ready_by), if unready => {}
+            () = links.changed() => {
+                if links.current().trouble.is_some_and(|trouble| trouble.code == 404) {
+                    supervisor.shutdown.run_until_cancelled(ensure_status_crd(&host)).await;
+                }
+            }
+        }
+    }
+    while supervisor.tasks.join_next().await.is_some() {}
+}
+
+async fn ensure_status_crd(host: &Host) {
+    for failures in 1.. {
+        let Err(problem) = pluginstatus::ensure_crd(&host.api).await else { return };
+        tracing::warn!(cause = %problem, "waiting for the PluginStatus CRD");
+        sleep(backoff::after(failures, MAX_CRD_BACKOFF)).await;
+    }
+}
+
+struct Supervisor {
+    fleet: Arc<Fleet>,
+    leadership: Leadership,
+    shutdown: CancellationToken,
+    tasks: JoinSet<()>,
+    running: HashMap<Name, (task::Id, Arc<Notify>)>,
+}
+
+impl Supervisor {
+    fn nudge(&mut self, name: Name) {
+        match self.running.get(&name) {
+            Some((_, nudge)) => nudge.notify_one(),
+            None => self.spawn(name, Duration::ZERO),
+        }
+    }
+
+    /// A registration may have come back just as its task ended, or the task may have panicked.
+    fn replace(&mut self, ended: task::Id) {
+        let names: Vec<_> = self.running.extract_if(|_, (id, _)| *id == ended).map(|(name, _)| name).collect();
+        names.into_iter().for_each(|name| self.spawn(name, RESPAWN_DELAY));
+    }
+
+    fn spawn(&mut self, name: Name, delay: Duration) {
+        if !self.fleet.concerns(&name) {
+            return;
+        }
+        let (nudge, shutdown) = (Arc::new(Notify::new()), self.shutdown.clone());
+        let registrant = Registrant::new(self.fleet.clone(), name.clone(), self.leadership.clone(), nudge.clone());
+        let span =
+            tracing::info_span!("registration", plugin = name.name(), object = %format_args!("ConfigMap {name}"));
+        let task = async move {
+            sleep(delay).await;
+            registrant.run(shutdown).await;
+        };
+        self.running.insert(name, (self.tasks.spawn(task.instrument(span)).id(), nudge));
+    }
+}

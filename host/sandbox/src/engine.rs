@@ -6,7 +6,8 @@ use crate::limits::{self, KIB, MIB};
 
 /// Room on a call's stack for the host's own frames, above the guest's.
 const HOST_STACK: usize = MIB;
-/// Slots that stay mapped between calls. Each may keep `KEEP_RESIDENT` bytes, so this bounds the idle pool's memory.
+/// With this many idle slots mapped, one of them is reused before a fresh one is touched. So the pool's memory follows
+/// the number of calls at once, and not the number of plugins.
 const WARM_SLOTS: u32 = 4;
 /// Dirty pages are restored by copying up to this much, which is cheaper than faulting them in again.
 const KEEP_RESIDENT: usize = 512 * KIB;

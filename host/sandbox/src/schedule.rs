@@ -103,7 +103,9 @@ impl Preemption {
     pub fn install<T>(store: &mut Store<T>) -> Self {
         let preempted = Arc::new(AtomicBool::new(false));
         let flag = preempted.clone();
-        store.set_epoch_deadline(1);
+        // The next tick may be a moment away. A short call that gave way to it would hold its slot, and keep that
+        // slot's pages resident, for as long as the runtime has other work.
+        store.set_epoch_deadline(2);
         store.epoch_deadline_callback(move |_| {
             flag.store(true, Ordering::Relaxed);
             Ok(UpdateDeadline::YieldCustom(1, Box::pin(async { futures::pending!() })))

@@ -12,7 +12,7 @@ use std::{
 
 use wasmtime::Engine;
 
-/// The longest that a guest keeps a worker thread from other tasks.
+/// How long a computing guest keeps a worker thread from other tasks; its first turn lasts up to twice that.
 pub const TICK: Duration = Duration::from_millis(2);
 
 /// Advances the engine's epoch while guest code runs, and sleeps otherwise. It is a thread of its own because the

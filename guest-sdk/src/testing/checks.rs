@@ -93,6 +93,6 @@ fn yaml(value: &Value) -> String {
     serde_saphyr::to_string(value).expect("JSON can be written as YAML")
 }
 
-fn diff(expected: &Value, actual: &Value) -> String {
+pub(super) fn diff(expected: &Value, actual: &Value) -> String {
     similar::TextDiff::from_lines(yaml(expected), yaml(actual)).unified_diff().to_string()
 }

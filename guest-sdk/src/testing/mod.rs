@@ -34,6 +34,7 @@
 mod checks;
 mod document;
 mod pass;
+mod recording;
 mod reply;
 mod run;
 mod selector;
@@ -43,6 +44,7 @@ mod world;
 pub use checks::assert_round_trip;
 pub use document::Document;
 pub use pass::Write;
+pub use recording::Recording;
 use serde_json::Value;
 pub use simulation::Simulation;
 pub use world::Event;

@@ -39,7 +39,7 @@ impl Reader<'_> {
             None | Some("") => Scope::ParentNamespace,
             Some(namespace) => Scope::InNamespace(namespace.into()),
         };
-        let (kind, namespace) = self.admit(&id.api_version, &id.kind, &scope)?;
+        let (kind, namespace) = admit(self.manifest, self.territory, self.parent, &id.api_version, &id.kind, &scope)?;
         if !is_path_segment(&id.name) {
             return Err(malformed(format!("{:?} cannot be the name of a {}", id.name, id.kind)));
         }
@@ -54,7 +54,8 @@ impl Reader<'_> {
 
     /// Stops at the first page that takes the answer past `max_bytes`, for the caller to refuse.
     pub async fn list(&self, query: &Query, max_bytes: usize) -> Result<Vec<String>, ReadError> {
-        let (kind, namespace) = self.admit(&query.api_version, &query.kind, &query.scope)?;
+        let (kind, namespace) =
+            admit(self.manifest, self.territory, self.parent, &query.api_version, &query.kind, &query.scope)?;
         let labels = Selector::parse(&query.label_selector).map_err(malformed)?;
         let request = Request::list(&kind, &namespace)
             .with("labelSelector", &labels.to_string())
@@ -77,36 +78,43 @@ impl Reader<'_> {
         }
         Ok(found.iter().map(|object| object.json().to_string()).collect())
     }
+}
 
-    /// The kind at the version asked for, and the namespace to read in, which is empty for all or none.
-    fn admit(&self, api_version: &str, kind: &str, scope: &Scope) -> Result<(Arc<Kind>, String), ReadError> {
-        let Some(readable) = self.manifest.readable(api_version, kind) else {
-            return Err(denied(format!("the manifest does not list {kind} ({api_version}) among its reads")));
-        };
-        if !is_dns_label(version_of(api_version)) || api_version.starts_with('/') {
-            return Err(malformed(format!("{api_version:?} is not an apiVersion")));
-        }
-        let home = self.parent.namespace();
-        let namespace = match scope {
-            _ if !readable.kind.namespaced => "",
-            Scope::All => "",
-            Scope::ParentNamespace if home.is_empty() => {
-                return Err(malformed(format!("a read of {kind} must name a namespace, since the parent has none")));
-            }
-            Scope::ParentNamespace => home,
-            Scope::InNamespace(namespace) if is_dns_label(namespace) => namespace,
-            Scope::InNamespace(namespace) => {
-                return Err(malformed(format!("{namespace:?} cannot be a namespace's name")));
-            }
-        };
-        if readable.scope == ReadScope::ParentNamespace && namespace != home {
-            return Err(denied(format!("the manifest allows reads of {kind} only in the parent's namespace")));
-        }
-        if self.territory.hides(&readable.kind, namespace, "") {
-            return Err(denied(format!("the namespace {namespace} is the host's own, which plugins cannot read")));
-        }
-        Ok((Arc::new(Kind { api_version: api_version.into(), ..readable.kind.clone() }), namespace.into()))
+/// The kind at the version asked for, and the namespace to read in, which is empty for all or none.
+pub fn admit(
+    manifest: &Manifest,
+    territory: &Territory,
+    parent: &Name,
+    api_version: &str,
+    kind: &str,
+    scope: &Scope,
+) -> Result<(Arc<Kind>, String), ReadError> {
+    let Some(readable) = manifest.readable(api_version, kind) else {
+        return Err(denied(format!("the manifest does not list {kind} ({api_version}) among its reads")));
+    };
+    if !is_dns_label(version_of(api_version)) || api_version.starts_with('/') {
+        return Err(malformed(format!("{api_version:?} is not an apiVersion")));
     }
+    let home = parent.namespace();
+    let namespace = match scope {
+        _ if !readable.kind.namespaced => "",
+        Scope::All => "",
+        Scope::ParentNamespace if home.is_empty() => {
+            return Err(malformed(format!("a read of {kind} must name a namespace, since the parent has none")));
+        }
+        Scope::ParentNamespace => home,
+        Scope::InNamespace(namespace) if is_dns_label(namespace) => namespace,
+        Scope::InNamespace(namespace) => {
+            return Err(malformed(format!("{namespace:?} cannot be a namespace's name")));
+        }
+    };
+    if readable.scope == ReadScope::ParentNamespace && namespace != home {
+        return Err(denied(format!("the manifest allows reads of {kind} only in the parent's namespace")));
+    }
+    if territory.hides(&readable.kind, namespace, "") {
+        return Err(denied(format!("the namespace {namespace} is the host's own, which plugins cannot read")));
+    }
+    Ok((Arc::new(Kind { api_version: api_version.into(), ..readable.kind.clone() }), namespace.into()))
 }
 
 fn denied(message: String) -> ReadError {

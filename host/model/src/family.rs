@@ -130,7 +130,7 @@ impl<'a> Family<'a> {
     }
 
     /// Adds the label, the annotations and the owner reference to a child's `metadata`.
-    pub(crate) fn mark(&self, metadata: &mut Value, removal: Removal) {
+    pub fn mark(&self, metadata: &mut Value, removal: Removal) {
         metadata["labels"][keys::MANAGED_BY] = self.manifest.name.as_str().into();
         let annotations = &mut metadata["annotations"];
         annotations[keys::PARENT] = self.path.as_str().into();

@@ -9,6 +9,8 @@ mod imports;
 mod loader;
 mod metrics;
 mod outbound;
+mod preview;
 mod program;
+mod recording;
 mod supervisor;
 mod telemetry;

@@ -129,7 +129,7 @@ impl Check {
                 // A pattern that only Go can compile is left to the API server.
                 (!Regex::new(pattern).ok()?.is_match(text)).then(|| format!("must match {pattern}"))
             }
-            Self::Format(format) if !has_format(value, format) => Some(format!("must be a valid {format}")),
+            Self::Format(format) if !has_format(value.as_str()?, format) => Some(format!("must be a valid {format}")),
             Self::AnyOf(nodes) if !nodes.iter().any(|node| fits(&node)) => {
                 Some("must fit at least one of the forms in the schema's anyOf".into())
             }
@@ -142,15 +142,14 @@ impl Check {
     }
 }
 
-fn has_format(value: &Value, format: &str) -> bool {
-    match (value, format) {
-        (Value::Number(number), "int32") => number.as_i64().is_none_or(|number| i32::try_from(number).is_ok()),
-        (Value::String(text), "byte") => BASE64_STANDARD.decode(text).is_ok(),
-        (Value::String(text), "date") => text.len() == 10 && text.parse::<jiff::civil::Date>().is_ok(),
-        (Value::String(text), "date-time") => text.contains(['T', 't']) && text.parse::<jiff::Timestamp>().is_ok(),
-        (Value::String(text), "ipv4") => text.parse::<Ipv4Addr>().is_ok(),
-        (Value::String(text), "ipv6") => text.parse::<Ipv6Addr>().is_ok(),
-        (Value::String(text), "uuid") => hex::decode(text.replace('-', "")).is_ok_and(|bytes| bytes.len() == 16),
+fn has_format(text: &str, format: &str) -> bool {
+    match format {
+        "byte" => BASE64_STANDARD.decode(text).is_ok(),
+        "date" => text.len() == 10 && text.parse::<jiff::civil::Date>().is_ok(),
+        "date-time" => text.contains(['T', 't']) && text.parse::<jiff::Timestamp>().is_ok(),
+        "ipv4" => text.parse::<Ipv4Addr>().is_ok(),
+        "ipv6" => text.parse::<Ipv6Addr>().is_ok(),
+        "uuid" => hex::decode(text.replace('-', "")).is_ok_and(|bytes| bytes.len() == 16),
         _ => true,
     }
 }

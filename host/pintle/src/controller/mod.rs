@@ -47,7 +47,7 @@ use self::{
     memory::Memory,
     queue::{Next, Priority, Queue},
 };
-use crate::{backoff, host::Host, metrics::PluginMetrics, program::Program};
+use crate::{backoff, host::Host, metrics::PluginMetrics, program::Program, recording::Recorder};
 
 /// How long passes under way may take to end when a controller stops. Any pass may be cut short without harm.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
@@ -88,6 +88,7 @@ struct Shared {
     annotations: Selector,
     children: Children,
     reads: ReadWatches,
+    recorder: Recorder,
     queue: Arc<Queue<Memory>>,
     /// UIDs of parents seen with the `orphan` finalizer, which may be gone again before their pass.
     orphaning: Arc<Mutex<HashSet<Box<str>>>>,
@@ -138,6 +139,7 @@ impl Controller {
             annotations: manifest.selectors().1,
             children: Children::watch(&api, manifest, &territory, idle_timeout, on_child),
             reads: ReadWatches::start(&api, manifest, &territory, idle_timeout, on_read),
+            recorder: Recorder::new(host.api.fenced(fence.clone()), &host.namespace, manifest),
             host: host.clone(),
             api,
             fence: fence.clone(),
@@ -291,8 +293,11 @@ async fn dispatch(shared: Arc<Shared>, stop: CancellationToken) {
     let work = async {
         shared.links().synced().await;
         let sweeper = shared.clone();
-        let _sweep =
-            AbortOnDropHandle::new(tokio::spawn(async move { sweeper.queue_departures().await }.in_current_span()));
+        let sweep = async move {
+            sweeper.recorder.resume().await.iter().for_each(|parent| sweeper.queue.push(parent, Priority::Resync));
+            sweeper.queue_departures().await;
+        };
+        let _sweep = AbortOnDropHandle::new(tokio::spawn(sweep.in_current_span()));
         let mut resident = true;
         loop {
             let workers = shared.assignment().program.registration.concurrency;

@@ -75,11 +75,23 @@ impl PullOptions {
             }
             return self.registry.load_file(path).await;
         }
-        let (source, store) = (Source::parse(target)?, self.registry.store()?);
+        self.pull(target, None).await
+    }
+
+    /// What a registration's `image` stood for when it had this digest. A cached copy needs no network.
+    pub async fn load_digest(&self, image: &str, digest: &str) -> anyhow::Result<Loaded> {
+        self.pull(image, Some(digest)).await
+    }
+
+    async fn pull(&self, image: &str, digest: Option<&str>) -> anyhow::Result<Loaded> {
+        let (source, store) = (Source::parse(image)?, self.registry.store()?);
         let activity = Activity::start(format!("Pulling {source}"));
         let (public_key, progress) = (self.public_key()?, Some(activity.reporter()));
         let access = Access { public_key, progress, ..self.registry.access()? };
-        let digest = store.resolve(&source, &access).await?;
+        let digest = match digest {
+            Some(digest) => digest.to_owned(),
+            None => store.resolve(&source, &access).await?,
+        };
         let artifact = store.fetch(&source, &digest, &access).await?;
         drop(activity);
         Loaded::compile(source.to_string(), Some(source), artifact, store).await

@@ -13,7 +13,10 @@ use pintle_model::{
 };
 
 use super::{Conclusion, Exit, Pass};
-use crate::imports::LiveImports;
+use crate::{
+    imports::LiveImports,
+    recording::{Function, Tap},
+};
 
 const MAX_LOG_LINE_BYTES: usize = 8192;
 
@@ -21,6 +24,7 @@ const MAX_LOG_LINE_BYTES: usize = 8192;
 struct Prepared {
     imports: Arc<LiveImports>,
     call: Call,
+    tap: Option<Arc<Tap>>,
     children: Vec<Observed>,
     began: Instant,
 }
@@ -30,6 +34,10 @@ impl Pass<'_> {
         let prepared = self.prepare();
         let plugin = &self.assignment.program.plugin;
         let called = plugin.reconcile(prepared.call.clone(), self.parent.json(), &prepared.children).await;
+        if let Some(tap) = &prepared.tap {
+            let reply = called.result.clone().map(|reply| reply.map(Progress::Pending)).into();
+            self.record(tap, Function::Reconcile, &prepared.call, &prepared.children, reply).await;
+        }
         self.receive(prepared, called)
     }
 
@@ -37,6 +45,10 @@ impl Pass<'_> {
         let prepared = self.prepare();
         let plugin = &self.assignment.program.plugin;
         let called = plugin.finalize(prepared.call.clone(), self.parent.json(), &prepared.children).await;
+        if let Some(tap) = &prepared.tap {
+            self.record(tap, Function::Finalize, &prepared.call, &prepared.children, called.result.clone().into())
+                .await;
+        }
         self.receive(prepared, called)
     }
 
@@ -51,8 +63,9 @@ impl Pass<'_> {
             dry_run: false,
             secrets_read: Default::default(),
         });
-        let call = imports.call(self.memory.write_failures.clone());
+        let mut call = imports.call(self.memory.write_failures.clone());
         Prepared {
+            tap: self.tap(&mut call),
             imports,
             call,
             children: self.children.iter().map(|child| child.observed()).collect(),

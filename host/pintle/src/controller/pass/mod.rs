@@ -4,6 +4,7 @@ mod call;
 mod carry_out;
 mod conclude;
 mod part;
+mod record;
 
 use std::{
     sync::{Arc, atomic::Ordering},
@@ -87,7 +88,11 @@ pub(super) async fn run(shared: &Shared, name: &Name, memory: &mut Memory) -> (N
         if assignment.program.registration.paused || !shared.fence.is_open() {
             return (Next::Never, None);
         }
-        let (parent, selected) = match find(shared, manifest, name).await {
+        let found = find(shared, manifest, name).await;
+        if let Ok(found) = &found {
+            shared.recorder.tidy(name, found.as_ref().map(|(parent, _)| &**parent)).await;
+        }
+        let (parent, selected) = match found {
             Ok(Some(found)) => found,
             Ok(None) => return (Next::Forget, None),
             Err(error) => {

@@ -1,0 +1,173 @@
+//! `pintle diff`: what another build of a plugin would change in a cluster.
+
+mod report;
+mod text;
+mod upgrade;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use anyhow::{Context, bail, ensure};
+use futures::{StreamExt, stream};
+use indicatif::{ProgressBar, ProgressStyle};
+use pintle_cluster::pluginstatus::Running;
+use pintle_model::{
+    id::Kind, input::did_you_mean, keys, manifest::Manifest, object::Object, registration::Registration,
+};
+use serde_json::Value;
+
+use self::{report::Report, upgrade::Upgrade};
+use super::{
+    live::Session,
+    terminal::{self, Format},
+};
+use crate::{
+    cli::{
+        cluster::{ClusterOptions, HostNamespace},
+        publish::target::{Loaded, Target},
+    },
+    preview::{NOT_ALLOWED, Shadow, children_by_parent, list_all},
+};
+
+/// As many as the sandbox of a command has room for.
+const PARALLEL_PARENTS: usize = 16;
+
+const EXAMPLES: &str = "\
+Examples:
+  pintle diff crontab registry.example.com/plugins/crontab:1.1.0
+  pintle diff crontab target/plugins/crontab.wasm -o json
+  pintle diff myapp target/plugins/myapp.wasm --set namespaces=shop --set 'config={tier: gold}'
+
+Nothing is written, but the API server asks the same rights of a dry run as of a write.
+Exit codes: 0 nothing would change, 1 something would, 2 error.";
+
+/// Show what a build of a plugin would change for every live parent
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The registration. If there is none yet, this previews the plugin's first run
+    name: String,
+    #[command(flatten)]
+    host: HostNamespace,
+    /// Preview with this key of the registration changed
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+    /// Show the values of Secrets
+    #[arg(long)]
+    show_secrets: bool,
+    #[arg(short, long, value_enum, default_value = "text")]
+    output: Format,
+    #[command(flatten)]
+    target: Target,
+    #[command(flatten)]
+    cluster: ClusterOptions,
+}
+
+impl Args {
+    /// Returns whether anything would change.
+    pub async fn run(self) -> anyhow::Result<bool> {
+        let session = Session::open(&self.cluster, &self.host.namespace).await?;
+        let Loaded { name: candidate, artifact, plugin, .. } = self.target.load().await?;
+        let plugin = Arc::new(plugin);
+        let manifest = plugin.manifest();
+        let running = self.running(&session, manifest).await?;
+        let mut registration = self.registration(&session, running.as_ref()).await?;
+        let upgrade = Upgrade::examine(&session, manifest, &registration, running.as_ref()).await?;
+        // Reads are made with the user's rights, so what an admin has not yet granted must not leave the machine.
+        if upgrade.reads_more && !std::mem::take(&mut registration.allowed_hosts).is_empty() {
+            terminal::note("this build may read more than the running one, so the preview allows it no HTTP request");
+        }
+
+        let mut shadow = session.shadow(plugin.clone(), artifact, registration).await?;
+        (shadow.schema, shadow.show_secrets) = (upgrade.schema.clone(), self.show_secrets);
+        let (parents, mut children) = tokio::try_join!(parents(&shadow, upgrade.live_crd.as_ref()), async {
+            children_by_parent(&session.api, manifest, &shadow.territory).await.context("cannot list the children")
+        })?;
+        let (paused, parents): (Vec<_>, Vec<_>) =
+            parents.into_iter().partition(|parent| parent.meta().is_set(keys::PAUSED));
+
+        let mut report = Report::new(&self.name, &candidate, &shadow.program.artifact.digest, upgrade, paused.len());
+        let bar = ProgressBar::new(parents.len() as u64)
+            .with_style(ProgressStyle::with_template("{wide_bar} {pos}/{len} parents")?);
+        let families = parents.iter().map(|parent| (parent, children.remove(parent.name()).unwrap_or_default()));
+        let forecasts = stream::iter(families).map(async |(parent, children)| shadow.forecast(parent, &children).await);
+        let mut forecasts = forecasts.buffered(PARALLEL_PARENTS);
+        while let Some(forecast) = forecasts.next().await {
+            if let Some(obstacle) = forecast.obstacle() {
+                bar.finish_and_clear();
+                let advice =
+                    if obstacle.reason == NOT_ALLOWED { "; a dry run needs the same rights as a write" } else { "" };
+                bail!(terminal::one_line(format_args!("cannot preview {}: {obstacle}{advice}", forecast.parent)));
+            }
+            report.add(forecast);
+            bar.inc(1);
+        }
+        bar.finish_and_clear();
+        match self.output {
+            Format::Json => terminal::print_json(&serde_json::json!(report))?,
+            Format::Text => text::page(&report).print()?,
+        }
+        Ok(report.changes_anything())
+    }
+
+    /// What runs under this name now, which the host would let the candidate replace.
+    async fn running(&self, session: &Session, candidate: &Manifest) -> anyhow::Result<Option<Running>> {
+        let mut all = session.plugins().await?;
+        let Some(running) = all.remove(&self.name).and_then(|status| status.running) else {
+            let is_candidate = |running: &Running| running.manifest.name == candidate.name;
+            if let Some((other, _)) = all.iter().find(|(_, status)| status.running.as_ref().is_some_and(is_candidate)) {
+                bail!("{} is registered as {other:?}, not as {:?}", candidate.name, self.name);
+            }
+            let advice = did_you_mean(&self.name, all.keys().map(String::as_str));
+            terminal::note(format!(
+                "nothing runs as {:?} in {}, so this previews a first run{advice}",
+                self.name, self.host.namespace
+            ));
+            return Ok(None);
+        };
+        let (old, new) = (&running.manifest, candidate);
+        ensure!(
+            old.name == new.name && old.parent.is(&new.parent.api_version, &new.parent.kind),
+            "{} runs the plugin {} for {}, and the host would refuse to replace it with {} for {}",
+            self.name,
+            old.name,
+            old.parent,
+            new.name,
+            new.parent,
+        );
+        Ok(Some(running))
+    }
+
+    async fn registration(&self, session: &Session, running: Option<&Running>) -> anyhow::Result<Registration> {
+        let stored = session.registration(&self.name).await?;
+        let mut data: BTreeMap<_, _> =
+            stored.or(running.map(|running| running.registration.clone())).unwrap_or_default();
+        data.insert("image".into(), "candidate".into());
+        for pair in &self.set {
+            let (key, value) =
+                pair.split_once('=').with_context(|| format!("--set {pair:?}: write it as KEY=VALUE"))?;
+            data.insert(key.into(), value.into());
+        }
+        Registration::parse(&data).with_context(|| format!("the registration {}", self.name))
+    }
+}
+
+async fn parents(shadow: &Shadow, live_crd: Option<&Value>) -> anyhow::Result<Vec<Arc<Object>>> {
+    let (manifest, registration) = (shadow.program.manifest(), &shadow.program.registration);
+    let (labels, annotations) = manifest.selectors();
+    let (kind, labels) = (served_kind(&manifest.parent, live_crd), labels.and(&registration.selector).to_string());
+    let listed = list_all(&shadow.api, &kind, &shadow.territory, &labels).await;
+    let mut parents = listed.with_context(|| format!("cannot list {}", kind.resource()))?;
+    parents.retain(|parent| annotations.is_empty() || annotations.matches(&parent.meta().annotations));
+    Ok(parents)
+}
+
+/// A version that the candidate brings is not served yet, so its parents are read as they are stored.
+fn served_kind(kind: &Kind, live_crd: Option<&Value>) -> Kind {
+    let versions = live_crd.and_then(|crd| crd["spec"]["versions"].as_array()).into_iter().flatten();
+    let served = versions.filter(|version| version["served"] == true);
+    let best = served.max_by_key(|version| (version["name"] == kind.version(), version["storage"] == true));
+    match best.and_then(|version| version["name"].as_str()) {
+        Some(version) => Kind { api_version: format!("{}/{version}", kind.group()), ..kind.clone() },
+        None => kind.clone(),
+    }
+}

@@ -1,0 +1,149 @@
+//! The findings of a diff, as `-o json` prints them.
+
+use pintle_model::{id::ObjectKey, outcome::Outcome, reply::Problem, status};
+use serde::Serialize;
+
+use super::upgrade::Upgrade;
+use crate::preview::{ChildForecast, FieldChange, Forecast};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    pub name: String,
+    pub candidate: String,
+    pub digest: String,
+    pub summary: Summary,
+    #[serde(flatten)]
+    pub upgrade: Upgrade,
+    pub objects: Vec<Finding>,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Summary {
+    pub parents: usize,
+    pub changed_parents: usize,
+    pub paused_parents: usize,
+    pub creates: usize,
+    pub updates: usize,
+    pub replacements: usize,
+    pub deletions: usize,
+    pub failures: usize,
+    pub restarts: usize,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Subject {
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub group: String,
+    pub kind: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub namespace: String,
+    pub name: String,
+}
+
+/// What would become of one child, or of the parent itself.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Finding {
+    pub parent: Subject,
+    pub object: Subject,
+    /// `created`, `configured`, `replaced`, `deleted`, `skipped` or `failed`.
+    pub outcome: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub problem: Option<Problem>,
+    /// It is so under what runs now too, and is not counted.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub already: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub restarts: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waits_for: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<FieldChange>,
+    #[serde(skip)]
+    pub parent_uid: String,
+}
+
+impl From<ObjectKey> for Subject {
+    fn from(ObjectKey { group, kind, namespace, name }: ObjectKey) -> Self {
+        Self { group, kind, namespace, name }
+    }
+}
+
+impl Subject {
+    pub fn path(&self) -> String {
+        format!("{}/{}", self.namespace, self.name).trim_start_matches('/').to_owned()
+    }
+}
+
+impl Report {
+    pub fn new(name: &str, candidate: &str, digest: &str, upgrade: Upgrade, paused_parents: usize) -> Self {
+        Self {
+            name: name.to_owned(),
+            candidate: candidate.to_owned(),
+            digest: digest.to_owned(),
+            summary: Summary { paused_parents, ..Summary::default() },
+            upgrade,
+            objects: Vec::new(),
+        }
+    }
+
+    pub fn add(&mut self, mut forecast: Forecast) {
+        let own =
+            |outcome, changes| ChildForecast { changes, ..ChildForecast::new(forecast.parent.key(), None, outcome) };
+        let failure = forecast.failure.clone().map(|problem| own(Outcome::Failed(problem), Vec::new()));
+        let metadata = (!forecast.metadata.is_empty()).then(|| own(Outcome::Configured, forecast.metadata.clone()));
+        let children =
+            std::mem::take(&mut forecast.children).into_iter().filter(|child| child.outcome != Outcome::Unchanged);
+
+        let mut changed = false;
+        for child in failure.into_iter().chain(metadata).chain(children) {
+            let already = is_so_already(&forecast, &child);
+            let counter = match child.outcome {
+                _ if already => None,
+                Outcome::Created => Some(&mut self.summary.creates),
+                Outcome::Configured => Some(&mut self.summary.updates),
+                Outcome::Replaced => Some(&mut self.summary.replacements),
+                Outcome::Deleted => Some(&mut self.summary.deletions),
+                Outcome::Failed(_) => Some(&mut self.summary.failures),
+                Outcome::Unchanged | Outcome::Skipped(_) => None,
+            };
+            changed |= counter.map(|count| *count += 1).is_some();
+            self.summary.restarts += usize::from(child.restarts);
+            self.objects.push(Finding {
+                parent: forecast.parent.key().into(),
+                parent_uid: forecast.parent.uid().to_owned(),
+                outcome: child.outcome.as_str(),
+                problem: child.problem().cloned(),
+                already,
+                restarts: child.restarts,
+                waits_for: child.waits_for.iter().map(ToString::to_string).collect(),
+                object: child.key.into(),
+                changes: child.changes,
+            });
+        }
+        self.summary.parents += 1;
+        self.summary.changed_parents += usize::from(changed);
+    }
+
+    pub fn changes_anything(&self) -> bool {
+        let Upgrade { refusal, creates_crd, crd_changes, new_rights, dropped_kinds, .. } = &self.upgrade;
+        self.summary.changed_parents > 0
+            || refusal.is_some()
+            || *creates_crd
+            || !(crd_changes.is_empty() && new_rights.is_empty() && dropped_kinds.is_empty())
+    }
+}
+
+/// Whether the parent reports already that this fails, or that this child waits to be made.
+fn is_so_already(forecast: &Forecast, child: &ChildForecast) -> bool {
+    match &child.outcome {
+        Outcome::Failed(problem) => forecast.is_known(problem),
+        Outcome::Created if !child.waits_for.is_empty() => {
+            let reconciled = status::Condition::find(&forecast.parent.status(), status::RECONCILED);
+            reconciled.is_some_and(|now| now.message.contains(&child.key.to_string()))
+        }
+        _ => false,
+    }
+}

@@ -1,0 +1,274 @@
+//! Gathers what there is to know about a parent, from the cluster and by running its plugin in shadow.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+use anyhow::Context;
+use pintle_cluster::{
+    api::Request,
+    pluginstatus::{PluginStatus, Running},
+};
+use pintle_model::{
+    call::Health,
+    family::{Family, Standing},
+    health,
+    id::Kind,
+    keys,
+    manifest::Role,
+    object::Object,
+    outcome::Outcome,
+    registration::Registration,
+    reply::Problem,
+    status::READY,
+};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{
+    cli::{preview::live::Session, publish::target::PullOptions},
+    preview::{ChildForecast, NOT_ALLOWED, Shadow, children_by_parent},
+};
+
+/// Generations of parents within parents. It also ends a cycle.
+const MAX_DEPTH: usize = 4;
+const MAX_WARNINGS: usize = 5;
+
+pub type Plugins = BTreeMap<String, PluginStatus>;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Explanation {
+    pub object: String,
+    pub notes: Vec<String>,
+    pub conditions: Vec<Value>,
+    /// The latest warning Events, which is where a decorator reports.
+    pub warnings: Vec<Problem>,
+    pub plugins: Vec<Service>,
+}
+
+/// What one plugin does for the parent.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Service {
+    pub registration: String,
+    pub plugin: String,
+    pub version: String,
+    pub image: String,
+    pub digest: String,
+    pub notes: Vec<String>,
+    /// What a call made now fails with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Problem>,
+    pub children: Vec<Child>,
+    pub reads: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Child {
+    pub object: String,
+    /// `None` if it does not exist.
+    pub health: Option<Health>,
+    /// What the next pass would do, in the words of a diff.
+    pub outcome: &'static str,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waits_for: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<Problem>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub as_parent: Option<Explanation>,
+}
+
+/// The registrations that run for this object, its owner first.
+pub fn serving<'a>(
+    plugins: &'a Plugins,
+    object: &Object,
+) -> impl Iterator<Item = (&'a str, &'a PluginStatus, &'a Running)> + use<'a> {
+    let all = plugins.iter().filter_map(|(name, status)| Some((name.as_str(), status, status.running.as_ref()?)));
+    let mut found: Vec<_> =
+        all.filter(|(_, _, running)| is_for(running, object) && passes_over(running, object).is_none()).collect();
+    found.sort_by_key(|(_, _, running)| running.manifest.role == Role::Decorator);
+    found.into_iter()
+}
+
+fn is_for(running: &Running, object: &Object) -> bool {
+    running.manifest.parent.is(&object.kind().api_version, &object.kind().kind)
+}
+
+/// Why a plugin for the object's kind does not serve this object.
+fn passes_over(running: &Running, object: &Object) -> Option<String> {
+    let registration = Registration::parse(&running.registration).ok()?;
+    let ((labels, annotations), meta) = (running.manifest.selectors(), object.meta());
+    let (labels, namespaces) = (labels.and(&registration.selector), &registration.namespaces);
+    if object.kind().namespaced
+        && !namespaces.is_empty()
+        && !namespaces.iter().any(|name| name == object.name().namespace())
+    {
+        Some(format!("it serves only the namespaces {}", namespaces.join(", ")))
+    } else if !labels.matches(&meta.labels) {
+        Some(format!("the labels do not match {labels}"))
+    } else {
+        (!annotations.matches(&meta.annotations)).then(|| format!("the annotations do not match {annotations}"))
+    }
+}
+
+pub struct Inquiry<'a> {
+    session: &'a Session,
+    plugins: &'a Plugins,
+    pull: &'a PullOptions,
+    /// By registration, or why its plugin cannot be run here.
+    shadows: HashMap<&'a str, Result<Shadow, String>>,
+}
+
+impl<'a> Inquiry<'a> {
+    pub fn new(session: &'a Session, plugins: &'a Plugins, pull: &'a PullOptions) -> Self {
+        Self { session, plugins, pull, shadows: HashMap::new() }
+    }
+
+    pub async fn explain(&mut self, parent: Arc<Object>, depth: usize) -> anyhow::Result<Explanation> {
+        let mut explanation = Explanation {
+            object: parent.to_string(),
+            notes: self.notes(&parent),
+            conditions: parent.status()["conditions"].as_array().cloned().unwrap_or_default(),
+            warnings: self.warnings(&parent).await,
+            plugins: Vec::new(),
+        };
+        if parent.name().namespace() != self.session.host_namespace {
+            for (name, status, running) in serving(self.plugins, &parent) {
+                explanation.plugins.push(self.service(name, status, running, &parent, depth).await?);
+            }
+        }
+        Ok(explanation)
+    }
+
+    fn notes(&self, parent: &Object) -> Vec<String> {
+        let (meta, observed) = (parent.meta(), parent.status()["observedGeneration"].as_i64());
+        let mut notes = Vec::new();
+        if parent.is_terminating() {
+            notes.push(format!("it is being deleted, and waits for the finalizers {}", meta.finalizers.join(", ")));
+        }
+        if meta.is_set(keys::PAUSED) {
+            notes.push(format!("the annotation {} suspends it", keys::PAUSED));
+        }
+        match observed.filter(|observed| *observed != parent.generation()) {
+            Some(..0) => notes.push("it has never been reconciled".into()),
+            Some(observed) => {
+                notes.push(format!("its status is of generation {observed}, and it is at {}", parent.generation()))
+            }
+            None => {}
+        }
+        if parent.name().namespace() == self.session.host_namespace {
+            notes.push("it is in the host's own namespace, which no plugin sees".into());
+        }
+        for (name, running) in self.plugins.iter().filter_map(|(name, status)| Some((name, status.running.as_ref()?))) {
+            let cause = is_for(running, parent).then(|| passes_over(running, parent)).flatten();
+            notes.extend(cause.map(|cause| format!("{name} passes it over: {cause}")));
+        }
+        notes
+    }
+
+    /// None for a user who may not list Events, since the rest is still worth having.
+    async fn warnings(&self, parent: &Object) -> Vec<Problem> {
+        let kind = Arc::new(Kind::new("v1", "Event", "events", true));
+        let namespace = if parent.kind().namespaced { parent.name().namespace() } else { "default" };
+        let fields = format!("involvedObject.uid={},type=Warning", parent.uid());
+        let events = self
+            .session
+            .api
+            .list(&kind, &Request::list(&kind, namespace).with("fieldSelector", &fields), |_| true)
+            .await;
+        let mut events = events.unwrap_or_default();
+        events.sort_by_cached_key(|event| std::cmp::Reverse(event.meta().creation_timestamp));
+        let problem = |event: &Arc<Object>| serde_json::from_str(event.json()).ok();
+        events.iter().filter_map(problem).take(MAX_WARNINGS).collect()
+    }
+
+    async fn service(
+        &mut self,
+        name: &'a str,
+        status: &PluginStatus,
+        running: &Running,
+        parent: &Arc<Object>,
+        depth: usize,
+    ) -> anyhow::Result<Service> {
+        let (manifest, session) = (&running.manifest, self.session);
+        let registration =
+            Registration::parse(&running.registration).with_context(|| format!("the registration {name}"))?;
+        let mut service = Service {
+            registration: name.to_owned(),
+            plugin: manifest.name.clone(),
+            version: manifest.version.clone(),
+            image: status.image.clone(),
+            digest: status.digest.clone(),
+            ..Service::default()
+        };
+        let unready = status.condition(READY).filter(|ready| ready.status != Some(true));
+        service
+            .notes
+            .extend(unready.map(|ready| format!("the plugin is not ready: {}: {}", ready.reason, ready.message)));
+        service.notes.extend(registration.paused.then(|| "its registration is paused".into()));
+
+        let mut territory = session.territory(&registration);
+        if parent.kind().namespaced {
+            territory.namespaces = vec![parent.name().namespace().to_owned()];
+        }
+        let families = children_by_parent(&session.api, manifest, &territory).await;
+        let mut observed = families.context("cannot list the children")?.remove(parent.name()).unwrap_or_default();
+        let family = Family::new(manifest, parent);
+        observed.retain(|child| !matches!(family.standing(child, &child.meta()), Standing::Foreign(_)));
+
+        if !self.shadows.contains_key(name) {
+            let shadow = self.shadow(status, registration).await.map_err(|error| format!("{error:#}"));
+            self.shadows.insert(name, shadow);
+        }
+        let mut children = Vec::new();
+        match &self.shadows[name] {
+            Ok(shadow) => {
+                let forecast = shadow.forecast(parent, &observed).await;
+                (service.failure, service.reads, children) = (forecast.failure, forecast.reads, forecast.children);
+            }
+            Err(cause) => service
+                .notes
+                .push(format!("waits and reads are not shown, since the plugin cannot be run here: {cause}")),
+        }
+        if children.is_empty() {
+            children.extend(
+                observed.into_iter().map(|child| ChildForecast::new(child.key(), Some(child), Outcome::Unchanged)),
+            );
+        }
+        for child in children {
+            service.children.push(self.child(child, depth).await?);
+        }
+        Ok(service)
+    }
+
+    async fn shadow(&self, status: &PluginStatus, registration: Registration) -> anyhow::Result<Shadow> {
+        let loaded = self.pull.load_digest(&status.image, &status.digest).await?;
+        self.session.shadow(Arc::new(loaded.plugin), loaded.artifact, registration).await
+    }
+
+    async fn child(&mut self, child: ChildForecast, depth: usize) -> anyhow::Result<Child> {
+        let is_parent = |live: &&Arc<Object>| depth < MAX_DEPTH && serving(self.plugins, live).next().is_some();
+        let as_parent = match child.live.as_ref().filter(is_parent) {
+            Some(live) => Some(Box::pin(self.explain(live.clone(), depth + 1)).await?),
+            None => None,
+        };
+        // That the user may not make the dry run says nothing of what the host may do.
+        let untried = child.problem().is_some_and(|problem| problem.reason == NOT_ALLOWED);
+        let outcome = match (untried, &child.live) {
+            (false, _) => &child.outcome,
+            (true, None) => &Outcome::Created,
+            (true, Some(_)) => &Outcome::Configured,
+        };
+        Ok(Child {
+            object: child.key.to_string(),
+            health: child.live.as_deref().map(health::of),
+            outcome: outcome.as_str(),
+            waits_for: child.waits_for.iter().map(ToString::to_string).collect(),
+            refusal: child.problem().filter(|_| !untried).cloned(),
+            as_parent,
+        })
+    }
+}

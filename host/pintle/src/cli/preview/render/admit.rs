@@ -1,0 +1,119 @@
+//! What happens to a parent between `kubectl apply` and its first reconcile.
+
+use anyhow::{Context, anyhow, bail};
+use pintle_model::{
+    call::{Call, Called},
+    crd::{self, Schema, Violation},
+    id::version_of,
+    input::{Document, FieldPath, Step, is_dns_subdomain},
+    manifest::Hook,
+    reply::Problem,
+};
+use pintle_sandbox::Plugin;
+use serde_json::Value;
+
+use crate::cli::preview::terminal;
+
+/// Finding a line reads the file again, and nobody reads more errors than this.
+const MAX_SHOWN: usize = 20;
+
+pub struct Admission<'a> {
+    plugin: &'a Plugin,
+    crd: Option<Value>,
+}
+
+impl<'a> Admission<'a> {
+    pub fn new(plugin: &'a Plugin) -> Result<Self, Problem> {
+        let admission = Self { plugin, crd: crd::prepare(plugin.manifest())? };
+        if admission.schema(&plugin.manifest().parent.api_version).is_some_and(|schema| schema.has_cel_rules()) {
+            terminal::note("the CRD has CEL rules (x-kubernetes-validations), which only an API server evaluates");
+        }
+        Ok(admission)
+    }
+
+    fn schema(&self, api_version: &str) -> Option<Schema> {
+        Schema::of(self.crd.as_ref()?, version_of(api_version))
+    }
+
+    /// Defaults, converts, admits and validates the parent. `call` makes what each hook needs.
+    pub async fn admit(&self, parent: &mut Document, call: impl Fn() -> Call) -> anyhow::Result<()> {
+        let manifest = self.plugin.manifest();
+        let wanted = &manifest.parent.api_version;
+        let given = parent.value["apiVersion"].as_str().unwrap_or_default().to_owned();
+        let Some(schema) = self.schema(&given) else {
+            if given == *wanted {
+                return self.ask_plugin(parent, call()).await;
+            }
+            let message = format!("{} does not know {given:?}; use {wanted}", manifest.name);
+            bail!(parent.error(&FieldPath::of(&["apiVersion"]), message));
+        };
+        if !is_dns_subdomain(parent.value["metadata"]["name"].as_str().unwrap_or_default()) {
+            let rule = "must be at most 253 lower-case letters, digits, and inner dashes and dots";
+            bail!(parent.error(&FieldPath::of(&["metadata", "name"]), rule));
+        }
+        let mut violations = schema.prune(&mut parent.value);
+        schema.apply_defaults(&mut parent.value);
+        let as_given = schema.validate(&parent.value);
+
+        let hooks = async {
+            refuse(parent, violations.clone())?;
+            if given != *wanted {
+                self.convert(parent, wanted, call()).await?;
+            }
+            self.ask_plugin(parent, call()).await
+        };
+        if let Err(error) = hooks.await {
+            // The hook comes first, since it may supply a required field, but the schema names the line.
+            violations.extend(as_given);
+            return refuse(parent, violations).and(Err(error));
+        }
+        let schema = self.schema(wanted).unwrap_or(schema);
+        schema.prune(&mut parent.value);
+        schema.apply_defaults(&mut parent.value);
+        refuse(parent, schema.validate(&parent.value))
+    }
+
+    async fn convert(&self, parent: &mut Document, wanted: &str, call: Call) -> anyhow::Result<()> {
+        if self.plugin.manifest().has(Hook::Convert) {
+            let converted = self.plugin.convert(call, &parent.value.to_string(), wanted).await;
+            let converted = answer(parent, "cannot convert it", converted)?;
+            replace(parent, &converted)?;
+        }
+        parent.value["apiVersion"] = wanted.into();
+        Ok(())
+    }
+
+    async fn ask_plugin(&self, parent: &mut Document, call: Call) -> anyhow::Result<()> {
+        if !self.plugin.manifest().has(Hook::Admit) || !parent.value["metadata"]["deletionTimestamp"].is_null() {
+            return Ok(());
+        }
+        let admitted = self.plugin.admit(call, &parent.value.to_string(), None).await;
+        let admitted = answer(parent, "does not admit it", admitted)?;
+        admitted.warnings.iter().for_each(|warning| eprintln!("warning: {}", terminal::one_line(warning)));
+        admitted.object.map_or(Ok(()), |object| replace(parent, &object))
+    }
+}
+
+fn answer<T>(parent: &Document, refusal: &str, called: Called<Result<T, Problem>>) -> anyhow::Result<T> {
+    let result = called.result.unwrap_or_else(|fault| Err(fault.problem()));
+    result.map_err(|problem| super::blame(parent, &format!("the plugin {refusal}"), &problem).into())
+}
+
+fn replace(parent: &mut Document, json: &str) -> anyhow::Result<()> {
+    let object: Value = serde_json::from_str(json).context("the plugin returned a parent that is not JSON")?;
+    if ["name", "namespace"].iter().any(|field| object["metadata"][field] != parent.value["metadata"][field]) {
+        bail!("the plugin returned a parent with another name or namespace");
+    }
+    parent.value = object;
+    Ok(())
+}
+
+fn refuse(parent: &Document, mut violations: Vec<Violation>) -> anyhow::Result<()> {
+    // The server takes no status from a user, so one copied from a cluster is shown to the plugin as it is.
+    violations.retain(|violation| !matches!(violation.field.0.first(), Some(Step::Key(key)) if key == "status"));
+    let more = violations.split_off(violations.len().min(MAX_SHOWN)).len();
+    let shown =
+        violations.iter().map(|violation| terminal::one_line(parent.error(&violation.field, &violation.message)));
+    let lines: Vec<_> = shown.chain((more > 0).then(|| format!("and {more} more"))).collect();
+    if lines.is_empty() { Ok(()) } else { Err(anyhow!(lines.join("\nerror: "))) }
+}

@@ -1,0 +1,237 @@
+//! `pintle render`: a plugin's desired state for objects in files, with no cluster.
+
+mod admit;
+mod offline;
+mod output;
+mod scene;
+mod stored;
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::{bail, ensure};
+use jiff::{Timestamp, civil::Date, tz::TimeZone};
+use pintle_model::{
+    call::{Call, Circumstances},
+    family::Family,
+    hosts::AllowedHosts,
+    id::{Name, ObjectKey},
+    input::{self, Document, FieldPath},
+    manifest::{Hook, Manifest},
+    object::Object,
+    plan::Situation,
+    registration::{Registration, values},
+    reply::Problem,
+    territory::Territory,
+};
+use pintle_sandbox::Plugin;
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+use self::{
+    admit::Admission,
+    offline::{Offline, World},
+    output::Output,
+    scene::{Scene, Setting},
+};
+use super::{files::Files, terminal};
+use crate::{
+    cli::{cluster::dns_label, publish::target::Target},
+    preview::{Mask, View, is_secret},
+    recording::{Function, Reply},
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  pintle render target/plugins/crontab.wasm -f examples/crontab.yaml
+  kubectl get crontabs -o yaml | pintle render registry.example.com/plugins/crontab:1.1.0 -f - -o json
+  pintle render target/plugins/myapp.wasm -f app.yaml -f configmap.yaml --observed children.yaml
+
+The same input gives the same output: the time and the random bytes are fixed, so never use a password from it.";
+
+/// Print the children that a plugin wants for objects in files, with no cluster
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Parents, and objects that the plugin may read: a file, a folder, or - for standard input
+    #[arg(short, long, value_name = "FILE", required = true)]
+    filename: Vec<PathBuf>,
+    /// Children that exist already
+    #[arg(long, value_name = "FILE")]
+    observed: Vec<PathBuf>,
+    /// The namespace of objects that name none
+    #[arg(short, long, default_value = "default", value_parser = dns_label)]
+    namespace: String,
+    /// The time of the call: 2026-03-01T12:00:00Z, 2026-03-01 or now
+    #[arg(long, value_name = "TIME", default_value = "2026-01-01T00:00:00Z", value_parser = parse_time)]
+    now: Timestamp,
+    /// Print each parent too, defaulted and with the plugin's status, before its children
+    #[arg(long)]
+    with_parents: bool,
+    /// Show the values of Secrets
+    #[arg(long)]
+    show_secrets: bool,
+    #[arg(short, long, value_enum, default_value = "yaml")]
+    output: Format,
+
+    /// The registration's config, as YAML or JSON
+    #[arg(long, value_name = "FILE", help_heading = "Registration")]
+    config: Option<PathBuf>,
+    /// A Secret that stands for the registration's configSecret
+    #[arg(long, value_name = "FILE", help_heading = "Registration")]
+    config_secret: Option<PathBuf>,
+    /// Hosts that the plugin may GET from
+    #[arg(long, value_name = "HOSTS", help_heading = "Registration", value_parser = parse_hosts)]
+    allowed_hosts: Option<AllowedHosts>,
+    /// The limit on each call's time [default: 10s]
+    #[arg(long, value_name = "DURATION", help_heading = "Registration", value_parser = Registration::parse_timeout)]
+    timeout: Option<Duration>,
+    /// The limit on each call's memory [default: 128Mi]
+    #[arg(long, value_name = "SIZE", help_heading = "Registration", value_parser = Registration::parse_memory_limit)]
+    memory_limit: Option<usize>,
+    #[command(flatten)]
+    target: Target,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Yaml,
+    Json,
+}
+
+fn parse_hosts(text: &str) -> Result<AllowedHosts, String> {
+    AllowedHosts::parse(values::list(text))
+}
+
+fn parse_time(text: &str) -> Result<Timestamp, &'static str> {
+    let midnight = || text.parse::<Date>().ok().filter(|_| text.len() == 10)?.to_zoned(TimeZone::UTC).ok();
+    let time = if text == "now" {
+        Some(Timestamp::now())
+    } else {
+        text.parse().ok().or_else(|| Some(midnight()?.timestamp()))
+    };
+    time.filter(|time| *time >= Timestamp::UNIX_EPOCH)
+        .ok_or("write a time after 1970 with its offset, such as 2026-03-01T12:00:00Z")
+}
+
+impl Args {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let mut files = Files::default();
+        let (given, observed) = (files.objects(&self.filename)?, files.objects(&self.observed)?);
+        let config = self.config.as_ref().map(|path| files.config(path)).transpose()?.flatten();
+        let secrets = self.secrets(&mut files)?;
+        let plugin = self.target.load().await?.plugin;
+
+        let setting = Setting { manifest: plugin.manifest(), namespace: &self.namespace, now: self.now };
+        let scene = Scene::new(&setting, given, observed)?;
+        let mut registration = Registration::new("");
+        registration.config = config;
+        registration.allowed_hosts = self.allowed_hosts.clone().unwrap_or_default();
+        registration.limits.timeout = self.timeout.unwrap_or(registration.limits.timeout);
+        registration.limits.memory = self.memory_limit.unwrap_or(registration.limits.memory);
+        let readable = scene.readable.values().cloned().collect();
+        let world = Arc::new(World { manifest: plugin.manifest().clone(), registration, secrets, readable });
+        let renderer =
+            Renderer { args: &self, plugin: &plugin, admission: Admission::new(&plugin)?, scene: &scene, world };
+
+        let (mut output, mut errors) = (Output::default(), Vec::new());
+        for (key, parent) in &scene.parents {
+            errors.extend(
+                renderer.render(key, parent.clone(), &mut output).await.err().map(|error| format!("{error:#}")),
+            );
+        }
+        // Half an answer could be taken for the whole, and the rest be pruned.
+        ensure!(errors.is_empty(), errors.join("\nerror: "));
+        Ok(match self.output {
+            Format::Json => terminal::print_json(&json!({"apiVersion": "v1", "kind": "List", "items": output.objects})),
+            Format::Yaml => terminal::print(&output.yaml),
+        }?)
+    }
+
+    fn secrets(&self, files: &mut Files) -> anyhow::Result<Vec<(String, Vec<u8>)>> {
+        let Some(path) = &self.config_secret else { return Ok(Vec::new()) };
+        match &files.objects(std::slice::from_ref(path))?[..] {
+            [secret] if is_secret(&secret.value) => Ok(stored::secret_values(secret)?),
+            _ => bail!("--config-secret: {} must hold one Secret", path.display()),
+        }
+    }
+}
+
+struct Renderer<'a> {
+    args: &'a Args,
+    plugin: &'a Plugin,
+    admission: Admission<'a>,
+    scene: &'a Scene,
+    world: Arc<World>,
+}
+
+impl Renderer<'_> {
+    fn call(&self, parent: &ObjectKey) -> Call {
+        Call {
+            circumstances: Circumstances {
+                now_ms: self.args.now.as_millisecond().unsigned_abs(),
+                dry_run: true,
+                config: self.world.registration.config.clone(),
+                seed: Sha256::digest(parent.path()).into(),
+                write_failures: Vec::new(),
+            },
+            limits: self.world.registration.limits,
+            imports: Arc::new(Offline {
+                world: self.world.clone(),
+                parent: Name::new(&parent.namespace, &parent.name),
+            }),
+        }
+    }
+
+    async fn render(&self, key: &ObjectKey, mut document: Document, output: &mut Output) -> anyhow::Result<()> {
+        let manifest = self.plugin.manifest();
+        self.admission.admit(&mut document, || self.call(key)).await?;
+        let parent = stored::object(&document, &manifest.parent)?;
+        if let Some(cause) = passed_over(manifest, &parent) {
+            terminal::note(format!("{key} is passed over: {cause}"));
+            return Ok(());
+        }
+        let family = Family::new(manifest, &parent);
+        let children = self.scene.children_of(&family)?;
+        let observed: Vec<_> = children.iter().map(|child| child.observed()).collect();
+        let function = if parent.is_terminating() { Function::Finalize } else { Function::Reconcile };
+        let (reply, effects) = function.call(self.plugin, self.call(key), parent.json(), &observed).await;
+
+        let mut mask = Mask::new(self.args.show_secrets);
+        self.world.teach(&mut mask);
+        children.iter().chain([&parent]).for_each(|object| mask.learn_json(object.json()));
+        let (territory, verified) = (Territory::default(), Default::default());
+        let plan =
+            reply.plan(&Situation { family: &family, children: &children, territory: &territory, verified: &verified });
+        let view = plan.map(|plan| View::new(&reply, &plan));
+        view.iter().for_each(|view| view.teach(&mut mask));
+        terminal::report(key, &effects, &mask);
+        let view = view.map_err(|problem| {
+            blame(&document, &key.to_string(), &Problem { message: mask.text(&problem), ..problem })
+        })?;
+        if reply == Reply::Done {
+            terminal::note(format!("{key} is being deleted, and its finalizing is done"));
+        }
+        output.add(key, self.args.with_parents.then_some(document.value), view, &mask);
+        Ok(())
+    }
+}
+
+/// Why the host would not call the plugin for this object.
+fn passed_over(manifest: &Manifest, parent: &Object) -> Option<String> {
+    if parent.is_terminating() && !manifest.has(Hook::Finalize) {
+        return Some("it is being deleted".into());
+    }
+    let (labels, annotations) = manifest.selectors();
+    let meta = parent.meta();
+    let unmet = [("labels", labels, meta.labels), ("annotations", annotations, meta.annotations)];
+    let unmet = unmet.into_iter().find(|(_, selector, given)| !selector.matches(given));
+    unmet.map(|(field, selector, _)| format!("its {field} do not match {selector}"))
+}
+
+/// A plugin's refusal, at the line of the field that it begins with, if it does.
+fn blame(parent: &Document, subject: &str, problem: &Problem) -> input::Error {
+    let named = problem.message.split_once(": ").map(|(field, _)| field).filter(|field| !field.contains(' '));
+    let keys: Vec<_> = named.into_iter().flat_map(|field| field.split(['.', '['])).collect();
+    let message = terminal::one_line(format_args!("{subject}: {}: {problem}", problem.reason));
+    input::Error { line: Some(parent.line(&FieldPath::of(&keys))), ..parent.error(&FieldPath::default(), message) }
+}

@@ -1,0 +1,140 @@
+//! Notes a call's answers, and gives them again.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use pintle_model::{
+    call::{BoxFuture, HttpError, HttpRequest, HttpResponse, Imports, Query, ReadError},
+    id::ObjectId,
+};
+
+use super::format::{Answer, Bytes, Response};
+
+/// Passes each question on, and keeps the answer.
+pub struct Tap {
+    source: Arc<dyn Imports>,
+    answers: Mutex<Vec<Answer>>,
+}
+
+impl Tap {
+    pub fn new(source: Arc<dyn Imports>) -> Arc<Self> {
+        Arc::new(Self { source, answers: Mutex::default() })
+    }
+
+    pub fn take(&self) -> Vec<Answer> {
+        std::mem::take(&mut self.answers.lock())
+    }
+}
+
+impl Imports for Tap {
+    fn secret(&self, key: &str) -> Option<Vec<u8>> {
+        let value = self.source.secret(key);
+        let mut answers = self.answers.lock();
+        // No limit counts these questions, so only a key's first hit is kept. A miss replays as one anyway.
+        let known = answers.iter().any(|answer| matches!(answer, Answer::Secret { key: known, .. } if known == key));
+        if let Some(value) = value.as_ref().filter(|_| !known) {
+            answers.push(Answer::Secret { key: key.to_owned(), value: Bytes(value.clone()) });
+        }
+        value
+    }
+
+    fn get(&self, id: ObjectId) -> BoxFuture<'_, Result<Option<String>, ReadError>> {
+        Box::pin(async move {
+            let result = self.source.get(id.clone()).await;
+            self.answers.lock().push(Answer::Get { id, result: result.clone() });
+            result
+        })
+    }
+
+    fn list(&self, query: Query) -> BoxFuture<'_, Result<Vec<String>, ReadError>> {
+        Box::pin(async move {
+            let result = self.source.list(query.clone()).await;
+            self.answers.lock().push(Answer::List { query, result: result.clone() });
+            result
+        })
+    }
+
+    fn http(&self, request: HttpRequest) -> BoxFuture<'_, Result<HttpResponse, HttpError>> {
+        Box::pin(async move {
+            let (method, url) = (request.method.clone(), request.url.clone());
+            let result = self.source.http(request).await;
+            let kept = result.clone().map(|HttpResponse { status, headers, body }| Response {
+                status,
+                headers: headers.into_iter().map(|(name, value)| (name, Bytes(value))).collect(),
+                body: Bytes(body),
+            });
+            self.answers.lock().push(Answer::Http { method, url, result: kept });
+            result
+        })
+    }
+}
+
+/// Answers from a recording. Another build may ask in another order, or more often.
+pub struct Playback(Mutex<Vec<(Answer, bool)>>);
+
+impl Playback {
+    pub fn new(answers: &[Answer]) -> Self {
+        Self(Mutex::new(answers.iter().map(|answer| (answer.clone(), false)).collect()))
+    }
+
+    /// The first fitting answer that was not given yet, or else the last one.
+    fn next<T>(&self, fits: impl Fn(&Answer) -> Option<T>) -> Option<T> {
+        let mut last = None;
+        for (answer, given) in self.0.lock().iter_mut() {
+            let Some(found) = fits(answer) else { continue };
+            last = Some(found);
+            if !std::mem::replace(given, true) {
+                break;
+            }
+        }
+        last
+    }
+}
+
+/// An outage, not an absence: nothing is known of what the cluster would have said.
+fn unrecorded<T>(what: String) -> Result<T, ReadError> {
+    Err(ReadError::Unavailable(format!("the recorded call did not ask for {what}, so there is no answer")))
+}
+
+impl Imports for Playback {
+    fn secret(&self, wanted: &str) -> Option<Vec<u8>> {
+        self.next(|answer| match answer {
+            Answer::Secret { key, value } if key == wanted => Some(value.0.clone()),
+            _ => None,
+        })
+    }
+
+    fn get(&self, wanted: ObjectId) -> BoxFuture<'_, Result<Option<String>, ReadError>> {
+        let found = self.next(|answer| match answer {
+            Answer::Get { id, result } if *id == wanted => Some(result.clone()),
+            _ => None,
+        });
+        Box::pin(async move { found.unwrap_or_else(|| unrecorded(wanted.to_string())) })
+    }
+
+    fn list(&self, wanted: Query) -> BoxFuture<'_, Result<Vec<String>, ReadError>> {
+        let found = self.next(|answer| match answer {
+            Answer::List { query, result } if *query == wanted => Some(result.clone()),
+            _ => None,
+        });
+        Box::pin(async move { found.unwrap_or_else(|| unrecorded(format!("this list of {}", wanted.kind))) })
+    }
+
+    fn http(&self, request: HttpRequest) -> BoxFuture<'_, Result<HttpResponse, HttpError>> {
+        let found = self.next(|answer| match answer {
+            Answer::Http { method, url, result } if (method, url) == (&request.method, &request.url) => {
+                Some(result.clone())
+            }
+            _ => None,
+        });
+        let result =
+            found.unwrap_or_else(|| Err(HttpError::Denied("the recorded call did not make this request".into())));
+        Box::pin(async move {
+            result.map(|Response { status, headers, body }| HttpResponse {
+                status,
+                headers: headers.into_iter().map(|(name, value)| (name, value.0)).collect(),
+                body: body.0,
+            })
+        })
+    }
+}

@@ -1,0 +1,145 @@
+//! `pintle diff`, against live parents.
+
+use pintle_harness::{Component, Puppet, Run, Test, Value, assert_contains, config_map, json};
+
+use super::{PASSWORD, assert_holds, assert_no_password, deployment, puppet, secret};
+
+fn diff(t: &Test, candidate: &Component, args: &[&str]) -> Run {
+    t.pintle(&[&["diff", "puppet", candidate.path(), "-n", &t.host_ns], args].concat())
+}
+
+fn report(run: Run) -> Value {
+    serde_json::from_str(&run.exits(1).stdout).unwrap()
+}
+
+fn only_in(version: &str, object: Value) -> Value {
+    json!({"object": object, "if": {"/version": version}})
+}
+
+fn job(name: &str, image: &str) -> Value {
+    let pod = json!({"restartPolicy": "Never", "containers": [{"name": "main", "image": image}]});
+    json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": {"template": {"spec": pod}}})
+}
+
+fn everything(t: &Test) -> Vec<Value> {
+    ["ConfigMap", "Secret", "Deployment", "Job", "Puppet"].into_iter().flat_map(|kind| t.list(kind)).collect()
+}
+
+#[test]
+fn it_shows_every_kind_of_change_grouped_and_masked_writes_nothing_and_is_right() {
+    let t = Test::new();
+    let host = t.host();
+    let (old, new) = (puppet("1").build(), puppet("2").build());
+    t.install(&old);
+    let parents = ["red", "green", "blue"].map(|name| {
+        let children = json!([
+            deployment(name, "app:${/version}"),
+            {"object": job(name, "job:${/version}"), "update": "replace"},
+            secret(name, &format!("{PASSWORD}${{/version}}")),
+            {"object": secret(&format!("{name}-once"), "${/random}"), "update": "create-only"},
+            only_in("1", config_map(&format!("{name}-old"), json!({}))),
+            only_in("2", config_map(&format!("{name}-new"), json!({"for": name}))),
+        ]);
+        t.apply(puppet("1").parent(name, json!({"children": children})))
+    });
+    let broken = t.apply(puppet("1").parent("broken", json!({"invalid": {"reason": "Bad", "message": "as ever"}})));
+    broken.wait_reason("Reconciled", "Bad");
+    parents.iter().for_each(|parent| drop(parent.reconciled()));
+    host.settle();
+    host.stop();
+    let before = everything(&t);
+
+    assert_holds(&diff(&t, &old, &[]).ok(), &["would change nothing for 4 parents", "would fail, as now"]);
+    let text = diff(&t, &new, &[]).exits(1).stdout;
+    assert_holds(
+        &text,
+        &[
+            &format!("~ Deployment {}/blue would be configured, which restarts its Pods\n  and so would 2 more", t.ns),
+            "    spec.template.spec.containers[0].image\n    - app:1\n    + app:2\n",
+            "    data.password\n    - \"*** (before)\"\n    + \"*** (after)\"\n",
+            "would change 3 of 4 parents",
+        ],
+    );
+    assert_eq!(text.matches("and so would 2 more").count(), 5, "{text}");
+    assert!(!text.contains("-once"), "{text}");
+    let json = diff(&t, &new, &["-o", "json"]);
+    assert_no_password(&(text + &json.stdout));
+    let summary = json!({"creates": 3, "updates": 6, "replacements": 3, "deletions": 3, "failures": 0, "restarts": 6});
+    assert_contains(&report(json)["summary"], summary);
+    assert_eq!(everything(&t), before);
+
+    host.restart();
+    t.install(&new);
+    for name in ["red", "green", "blue"] {
+        t.object("ConfigMap", &format!("{name}-old")).wait_gone();
+    }
+    host.settle();
+    diff(&t, &new, &[]).ok();
+}
+
+#[test]
+fn it_previews_taking_over_from_another_operator_before_any_registration() {
+    let t = Test::new();
+    let puppet = Puppet::new().own_group(&t);
+    t.apply_as("other", puppet.described()["crd"].clone());
+    let children = json!([
+        config_map("theirs", json!({"kept": "${/children/ConfigMap/theirs/data/kept|lost}", "added": "1"})),
+        config_map("foreign", json!({})),
+        config_map("bad", json!({"no spaces": ""})),
+    ]);
+    let parent = t.apply(puppet.parent("parent", json!({"children": children})));
+    let owner = parent.get();
+    let mut theirs = config_map("theirs", json!({"kept": "as it was"}));
+    theirs["metadata"]["ownerReferences"] = json!([{"apiVersion": owner["apiVersion"], "kind": "Puppet", "name": "parent", "uid": parent.uid(), "controller": true}]);
+    t.apply_as("other", theirs);
+    t.apply_as("user", config_map("foreign", json!({})));
+
+    let report = report(diff(&t, &puppet.build(), &["-o", "json"]));
+    let objects = json!([
+        {"object": {"name": "theirs"}, "outcome": "configured"},
+        {"object": {"name": "foreign"}, "problem": {"reason": "NameCollision"}},
+        {"object": {"name": "bad"}, "problem": {"reason": "WriteRefused"}},
+    ]);
+    assert_contains(&report["objects"], objects);
+    let changes = report["objects"][0]["changes"].as_array().unwrap();
+    let data: Vec<_> = changes.iter().filter(|change| change["path"].as_str().unwrap().starts_with("data")).collect();
+    assert_eq!(data, [&json!({"path": "data.added", "after": "1"})]);
+    assert_holds(&report["crdChanges"].to_string(), &["additionalPrinterColumns"]);
+    assert_holds(&report["newRights"].to_string(), &["create, delete, get, list, patch, watch configmaps"]);
+}
+
+#[test]
+fn it_shows_new_defaults_and_rights_a_failing_build_and_a_crd_that_would_be_refused() {
+    let t = Test::new();
+    let _host = t.host();
+    let with_size = |size: Value| {
+        let puppet = Puppet::new().own_group(&t);
+        let mut versions = puppet.described()["crd"]["spec"]["versions"].take();
+        versions[0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"] = json!({"size": size});
+        puppet.crd(json!({"spec": {"versions": versions}}))
+    };
+    let child = config_map("sized", json!({"size": "is ${/parent/spec/size|unset}"}));
+    with_size(json!({"type": "integer"})).start(&t, json!({"children": [child]})).reconciled();
+
+    let defaulted = with_size(json!({"type": "integer", "default": 3})).children(&["ConfigMap", "Job"]);
+    assert_holds(
+        &diff(&t, &defaulted.build(), &[]).exits(1).stdout,
+        &[
+            "properties.size.default\n    + 3\n",
+            "- is unset\n    + is 3\n",
+            &format!("new right: create, delete, get, list, patch, watch jobs.batch in namespace {}\n", t.ns),
+            "no longer looked after: every Secret (v1)",
+        ],
+    );
+
+    let broken = with_size(json!({"type": "string"})).overriding(json!({"trap": "oh no"})).build();
+    let text = diff(&t, &broken, &[]).exits(1).stdout;
+    assert_holds(
+        &text,
+        &["would fail\n    PluginTrapped", "oh no", "refuse it: IncompatibleCRD", "spec.size has the type integer"],
+    );
+
+    assert_holds(&diff(&t, &broken, &["--set", "timout=1s"]).exits(2).stderr, &["did you mean \"timeout\"?"]);
+    let misnamed = t.pintle(&["diff", "pupet", broken.path(), "-n", &t.host_ns]).exits(2).stderr;
+    assert_holds(&misnamed, &["registered as \"puppet\""]);
+}

@@ -1,0 +1,104 @@
+//! What Pintle does in place of kubectl and the API server, held against the real ones.
+
+use std::process::Command;
+
+use pintle_harness::{Puppet, Test, Value, json, run_with_input, tool};
+use pintle_model::{
+    crd::{self, Schema},
+    input,
+    manifest::Manifest,
+};
+
+fn as_kubectl_reads(spec: &str) -> Value {
+    let indented: String = spec.split_inclusive('\n').flat_map(|line| ["  ", line]).collect();
+    let yaml = format!("apiVersion: example.com/v1\nkind: Any\nmetadata: {{name: a}}\nspec:\n{indented}");
+    let mut kubectl = Command::new(tool("kubectl"));
+    kubectl.env("KUBECONFIG", "/dev/null").args(["label", "--local", "-f", "-", "-o", "json", "a=b"]);
+    run_with_input(&mut kubectl, yaml).json()["spec"].take()
+}
+
+#[test]
+fn scalars_read_and_are_written_as_kubectl_reads_them() {
+    let words = "y Y yes yEs n No on OFF True tRUE ~ null Null nULL 010 0o10 0X1f 0b11 -0b11 1_000 +5 08 09.5 -0 1_ _1 0x 1:30 \
+        9007199254740993 -0x10 1.0 1e3 .5 5. +.5 1.10 1e . ._5 .5_0 1e400 1.5e-7 12e03 2001-12-14 2001-12-14T21:59:43Z = 10Gi";
+    let mut yaml: String = words.split(' ').map(|word| format!("- {word}\n")).collect();
+    yaml += "- {a: 1, <<: [{a: 2, b: 2}, {b: 4}], 0x10: c, on: d}\n- &x !!str 5\n- *x\n- >\n  folded\n  text";
+    assert_eq!(input::value(yaml.as_bytes(), "test").unwrap().unwrap(), as_kubectl_reads(&yaml));
+
+    let odd = [
+        "",
+        " a",
+        "a: b",
+        "a #b",
+        "- a",
+        "<<",
+        "a\n",
+        "a\n\n",
+        "\na",
+        "a\n---\nb",
+        "a\r\n\tb",
+        "\u{85}\u{2028}\u{7f}é😀",
+        "{a}",
+    ];
+    let texts = words.split(' ').chain(odd);
+    let value: Value =
+        texts.map(|text| (text, json!([text, {"k": text}]))).chain([("k".repeat(1500).as_str(), json!(0.1))]).collect();
+    assert_eq!(as_kubectl_reads(&input::to_yaml(&value)), value);
+}
+
+fn wanted(puppet: &Puppet, fields: Value) -> Value {
+    let mut manifest = puppet.described();
+    let spec = json!({"type": "object", "required": [], "properties": fields});
+    manifest["crd"]["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"] = spec;
+    crd::prepare(&Manifest::parse(&manifest.to_string()).unwrap()).unwrap().unwrap()
+}
+
+#[test]
+fn a_schema_defaults_prunes_and_refuses_as_the_api_server_does_and_its_crd_needs_no_second_write() {
+    let t = Test::new();
+    let puppet = Puppet::new().own_group(&t);
+    let port = json!({"type": "object", "required": ["name"], "properties": {
+        "name": {"type": "string"}, "port": {"type": "integer", "default": 80},
+    }});
+    let wanted = wanted(
+        &puppet,
+        json!({
+            "size": {"type": "integer", "format": "int32", "minimum": 1.0, "default": 1, "nullable": false, "description": ""},
+            "mode": {"type": "string", "enum": ["a", "b"], "examples": ["a"]},
+            "note": {"type": "string", "nullable": true, "maxLength": 2, "pattern": "^[^x]*$"},
+            "when": {"type": "string", "format": "date-time"},
+            "ratio": {"type": "number", "maximum": 1, "exclusiveMaximum": true},
+            "surge": {"x-kubernetes-int-or-string": true},
+            "ports": {"type": "array", "items": port, "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]},
+            "tags": {"type": "object", "additionalProperties": {"type": "string", "default": "x"}},
+            "free": {"type": "object", "x-kubernetes-preserve-unknown-fields": true, "properties": {"port": port}},
+        }),
+    );
+    let live = t.apply(wanted.clone()).wait_condition("Established", "True");
+    assert_eq!(crd::upgrade(&live, &wanted).unwrap(), None);
+    t.apply(puppet.parent("served", json!({})));
+
+    let schema = Schema::of(&wanted, "v1").unwrap();
+    let specs = json!([
+        {}, {"size": null}, {"size": 0}, {"size": "1"}, {"size": 3_000_000_000_u64}, {"size": 1.5}, {"unknown": 1},
+        {"mode": "c"}, {"mode": null}, {"note": null}, {"note": "éé"}, {"note": "abc"}, {"note": "x"},
+        {"when": "2020-01-01T00:00:00+01:00"}, {"when": "2020-01-01"}, {"ratio": 1}, {"ratio": 0.5},
+        {"surge": "5%"}, {"surge": true}, {"ports": [{"name": "a", "odd": 1}]}, {"ports": [{}]}, {"ports": [null]},
+        {"ports": [{"name": "a"}, {"name": "a"}]}, {"tags": {"a": null}}, {"tags": {"a": 1}},
+        {"free": {"a": {"b": null}, "port": {"name": "a", "odd": 1}}},
+    ]);
+    for spec in specs.as_array().unwrap() {
+        let mut ours = puppet.parent("tried", spec.clone());
+        let server = t.kubectl_with_input(
+            &["create", "--dry-run=server", "--validate=false", "-o", "json", "-f", "-"],
+            &ours.to_string(),
+        );
+        schema.prune(&mut ours);
+        schema.apply_defaults(&mut ours);
+        let violations = schema.validate(&ours);
+        assert_eq!(violations.is_empty(), server.code == Some(0), "{spec}: {violations:?}, and {}", server.stderr);
+        if violations.is_empty() {
+            assert_eq!(ours["spec"], server.json()["spec"], "{spec}");
+        }
+    }
+}

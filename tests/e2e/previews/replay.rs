@@ -1,0 +1,125 @@
+//! Recording calls, and running them again with the command and with the test kit.
+
+use std::{fs, os::unix::fs::PermissionsExt};
+
+use pintle_harness::{Run, Test, Value, config_map, json, pintle, pintle_command, run_with_input, wait_until};
+use pintle_sdk::{
+    Child, Context, Desired, Manifest, Operator,
+    k8s::core::v1::{ConfigMap, Secret},
+    testing::Recording,
+};
+
+use super::{PASSWORD, assert_holds, assert_no_password, puppet, secret};
+
+const RECORD: &str = "pintle.dev/record";
+
+fn save(t: &Test, parent: &str, path: &str) -> Run {
+    t.pintle(&["explain", "puppet", parent, "--host-namespace", &t.host_ns, "--save-recording", path])
+}
+
+fn recordings(t: &Test) -> usize {
+    t.kubectl(&["get", "secrets", "-n", &t.host_ns, "-l", "pintle.dev/recording", "-o", "name"]).ok().lines().count()
+}
+
+/// What the puppet is told to do in the test below, written with the SDK.
+struct Twin;
+
+impl Operator for Twin {
+    type Parent = Value;
+
+    fn manifest() -> Manifest<Value> {
+        Manifest::existing::<ConfigMap>().child::<Secret>()
+    }
+
+    fn reconcile(_: &Value, cx: &Context) -> pintle_sdk::Result<Desired> {
+        let read = cx.get::<ConfigMap>("settings")?.and_then(|found| found.data).unwrap_or_default();
+        let password = String::from_utf8(cx.secret("password").unwrap_or_default()).unwrap();
+        let (random, now) = (hex::encode(cx.random_bytes(12)), cx.now().0.as_millisecond());
+        let all = format!("1 {} {password} {random} {now} {}", read["a"], cx.config::<Value>()?["tier"]);
+        let mut object = secret("all", &all);
+        object["metadata"]["labels"] =
+            json!({"seen": if cx.child::<Secret>("all").is_some() { "all" } else { "none" }});
+        Ok(Desired::new().child(Child::new(&object).update(pintle_sdk::Update::CreateOnly)))
+    }
+}
+
+#[test]
+fn a_recorded_call_gives_the_same_reply_with_no_cluster_and_another_build_shows_its_difference() {
+    let t = Test::new();
+    let host = t.host();
+    let mut login = secret("login", PASSWORD);
+    login["metadata"]["namespace"] = json!(t.host_ns);
+    t.apply(login);
+    t.apply(config_map("settings", json!({"a": "b"})));
+    t.install_with(&puppet("1").build(), json!({"configSecret": "login", "config": "tier: 3"}));
+    let mut all =
+        secret("all", "${/version} ${/get/0/object/data/a} ${/secrets/password} ${/random} ${/now} ${/config/tier}");
+    all["metadata"]["labels"] = json!({"seen": "${/children/Secret/all/metadata/name|none}"});
+    let spec = json!({"get": ["ConfigMap/settings"], "secrets": ["password"], "children": [{"object": all, "update": "create-only"}]});
+    let mut parent = puppet("1").parent("parent", spec);
+    parent["metadata"]["annotations"] = json!({RECORD: "true"});
+    t.apply(parent).reconciled();
+    host.settle();
+    let path = t.dir().join("calls.json").display().to_string();
+    save(&t, "parent", &path).ok();
+    assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o777, 0o600);
+    host.stop();
+
+    let same = pintle(&["replay", &path]).ok();
+    assert!(same.lines().count() >= 2 && same.lines().all(|line| line.ends_with(": the same reply")), "{same}");
+    let whole = pintle(&["replay", &path, "--call", "1"]).ok();
+    let other = pintle(&["replay", &path, puppet("2").build().path()]).exits(1).stdout;
+    assert_holds(&other, &["another reply", "object.data.password\n    - \"*** (before)\"\n    + \"*** (after)\""]);
+    assert_holds(&whole, &["password: \"***\"", "- create-only"]);
+    assert_no_password(&(whole + &other));
+
+    Recording::load(&path).assert_same::<Twin>();
+    let mut tampered: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+    tampered["calls"][0]["seed"] = json!("00".repeat(32));
+    let tampered = t.write("tampered.json", tampered.to_string());
+    assert_holds(&pintle(&["replay", &tampered]).exits(1).stdout, &["another reply"]);
+    assert!(std::panic::catch_unwind(|| Recording::load(&tampered).assert_same::<Twin>()).is_err());
+}
+
+#[test]
+fn recording_is_opt_in_bounded_and_ends_with_the_annotation_or_the_parent() {
+    let t = Test::new();
+    let host = t.host();
+    t.install(&puppet("1").build());
+    let [first, second] = ["first", "second"].map(|name| t.apply(puppet("1").parent(name, json!({}))));
+    first.reconciled();
+    assert_holds(&save(&t, "first", "-").err(), &["annotate it with pintle.dev/record=true"]);
+    assert_eq!(recordings(&t), 0);
+
+    first.annotate(RECORD, "true");
+    second.annotate(RECORD, "true");
+    (0..11).for_each(|_| host.force_pass(&[&first, &second]));
+    assert_eq!(save(&t, "first", "-").json()["calls"].as_array().unwrap().len(), 10);
+
+    second.delete();
+    wait_until("the recording goes with its parent", || recordings(&t) == 1);
+    host.stop();
+    first.annotate(RECORD, Value::Null);
+    host.restart();
+    wait_until("a later host deletes what is no longer wanted", || recordings(&t) == 0);
+}
+
+#[test]
+fn a_corrupt_recording_gets_a_clear_error() {
+    for (file, expected) in [
+        (
+            r#"{"format": "pintle-recording", "version": 1, "calls": [{"ima"#,
+            "the recording is damaged: <stdin>:1: invalid JSON",
+        ),
+        (
+            r#"{"format": "pintle-recording", "version": 1, "calls": [{"seed": "hunter2"}]}"#,
+            "calls[0].seed: unexpected value",
+        ),
+        (r#"{"format": "pintle-recording", "version": 1, "calls": [{}]}"#, "calls[0]: missing field"),
+        (r#"{"format": "pintle-recording", "version": 1, "calls": []}"#, "holds no call"),
+        (r#"{"format": "pintle-recording", "version": 2}"#, "of version 2, and this pintle reads version 1"),
+        ("kind: CronTab", "is not a recording"),
+    ] {
+        assert_holds(&run_with_input(pintle_command().args(["replay", "-"]), file).exits(2).stderr, &[expected]);
+    }
+}

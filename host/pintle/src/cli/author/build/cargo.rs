@@ -17,8 +17,9 @@ use super::toolchain::{self, Toolchain, setting};
 const PROFILE: [(&str, &str); 10] = [
     ("INHERITS", "release"),
     ("OPT_LEVEL", "s"),
-    ("LTO", "fat"),
-    ("CODEGEN_UNITS", "1"),
+    // "fat" makes a component a seventh smaller, and every rebuild five times as slow.
+    ("LTO", "off"),
+    ("CODEGEN_UNITS", "16"),
     ("PANIC", "abort"),
     ("STRIP", "symbols"),
     ("DEBUG", "false"),
@@ -121,6 +122,20 @@ impl Workspace {
 
     pub fn plugin_names(&self) -> impl Iterator<Item = &str> {
         self.plugins().map(|package| package.name.as_str())
+    }
+
+    /// The folders of the crates that the chosen plugins depend on by path, also through other members.
+    pub fn local_dependencies(&self) -> BTreeSet<PathBuf> {
+        let mut folders = BTreeSet::new();
+        let mut waiting: Vec<_> = self.plugins().collect();
+        while let Some(package) = waiting.pop() {
+            for path in package.dependencies.iter().filter_map(|dependency| dependency.path.as_ref()) {
+                if folders.insert(path.clone()) {
+                    waiting.extend(self.packages.iter().find(|member| member.is_in(path)));
+                }
+            }
+        }
+        folders
     }
 
     pub fn target_dir(&self) -> &Path {

@@ -22,7 +22,7 @@ pub fn publish(name: &str, wasm: &Path, out_dir: &Path) -> anyhow::Result<Built>
         })?;
     }
     if !exports_reconciler(&bytes).with_context(|| format!("cannot read the component of {name}"))? {
-        bail!("{name} is not a plugin: it does not export pintle:operator/reconciler; call the SDK's export macro");
+        bail!("{name} is not a plugin: it does not export pintle:operator/reconciler; call `pintle_sdk::export!`");
     }
     let path = out_dir.join(format!("{name}.wasm"));
     let changed =

@@ -2,12 +2,20 @@
 
 mod cargo;
 mod component;
+mod project;
+mod python;
 mod toolchain;
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use indicatif::HumanBytes;
+pub use project::Project;
+
+use super::report;
 
 /// Compile plugins to WebAssembly components
 ///
@@ -20,7 +28,7 @@ pub struct Args {
     /// A plugin's folder, or a workspace's for all its plugins
     #[arg(value_name = "DIR", default_value = ".", value_hint = clap::ValueHint::DirPath)]
     dirs: Vec<PathBuf>,
-    /// Where to write <name>.wasm [default: "plugins" in cargo's target folder]
+    /// Where to write <name>.wasm [default: "plugins" in the target folder]
     #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     out_dir: Option<PathBuf>,
 }
@@ -35,39 +43,46 @@ pub struct Built {
 
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
-        for built in build(&self.dirs, self.out_dir.as_deref()).await? {
-            let note = if built.changed { "" } else { ", unchanged" };
-            eprintln!("{:>12} {} ({}{note})", "Built", built.name, HumanBytes(built.size));
+        let projects = self.dirs.iter().map(|dir| Project::around(dir)).collect::<Result<Vec<_>, _>>()?;
+        for built in build(&projects, self.out_dir.as_deref()).await? {
             println!("{}", built.path.display());
         }
         Ok(())
     }
 }
 
-/// Builds the plugins in `dirs`. The compiler's own output goes to standard error.
-pub async fn build(dirs: &[PathBuf], out_dir: Option<&Path>) -> anyhow::Result<Vec<Built>> {
-    let roots = dirs.iter().map(|dir| project_root(dir)).collect::<Result<Vec<_>, _>>()?;
-    let workspaces = cargo::workspaces(&roots).await?;
-    if out_dir.is_some() {
-        refuse_namesakes(workspaces.iter().flat_map(cargo::Workspace::plugin_names).collect())?;
-    }
-    let mut built = Vec::new();
-    for workspace in &workspaces {
-        let out_dir = out_dir.map_or_else(|| workspace.target_dir().join("plugins"), Path::to_owned);
-        for (name, module) in workspace.compile().await? {
-            built.push(component::publish(&name, &module, &out_dir)?);
+/// Progress and the compiler's own output go to standard error.
+pub async fn build(projects: &[Project], out_dir: Option<&Path>) -> anyhow::Result<Vec<Built>> {
+    let (mut rust, mut python) = (Vec::new(), BTreeMap::new());
+    for project in projects {
+        match project {
+            Project::Rust(root) => rust.push(root.clone()),
+            Project::Python(root) => _ = python.insert(root, root.file_name().unwrap_or_default().to_string_lossy()),
         }
     }
-    Ok(built)
-}
-
-/// The nearest folder, from `dir` upwards, that holds a project.
-fn project_root(dir: &Path) -> anyhow::Result<PathBuf> {
-    let full = dir.canonicalize().with_context(|| format!("cannot open the folder {}", dir.display()))?;
-    match full.ancestors().find(|folder| folder.join("Cargo.toml").is_file()) {
-        Some(root) => Ok(root.to_owned()),
-        None => bail!("{} holds no plugin: it has no Cargo.toml; `pintle new NAME` makes one", full.display()),
+    let workspaces = cargo::workspaces(&rust).await?;
+    if out_dir.is_some() {
+        let names = workspaces.iter().flat_map(cargo::Workspace::plugin_names);
+        refuse_namesakes(names.chain(python.values().map(|name| &**name)).collect())?;
     }
+    let mut built = Vec::new();
+    let mut publish = |name: &str, wasm: &Path, target_dir: &Path| {
+        let plugin = component::publish(name, wasm, out_dir.unwrap_or(&target_dir.join("plugins")))?;
+        let note = if plugin.changed { "" } else { ", unchanged" };
+        report::step("Built", format_args!("{name} ({}{note})", HumanBytes(plugin.size)));
+        built.push(plugin);
+        anyhow::Ok(())
+    };
+    for workspace in &workspaces {
+        for (name, module) in workspace.compile().await? {
+            publish(&name, &module, workspace.target_dir())?;
+        }
+    }
+    for (root, name) in &python {
+        let target_dir = toolchain::setting("CARGO_TARGET_DIR").map_or_else(|| root.join("target"), PathBuf::from);
+        publish(name, &python::compile(root, name, &target_dir).await?, &target_dir)?;
+    }
+    Ok(built)
 }
 
 fn refuse_namesakes(mut names: Vec<&str>) -> anyhow::Result<()> {

@@ -1,0 +1,151 @@
+//! A cluster and a host, kept in step with the latest build and the sample files.
+
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+
+use anyhow::{Context, bail};
+use pintle_localstack::Scratch;
+use serde_json::json;
+use tokio::sync::watch;
+
+use super::{
+    Args,
+    cluster::{Cluster, flag},
+    host::Host,
+    workdir::Workdir,
+};
+use crate::cli::author::{report, sources::Snapshot};
+
+const POLL: Duration = Duration::from_millis(50);
+
+pub struct Session {
+    host: Host,
+    cluster: Cluster,
+    scratch: Scratch,
+    namespace: String,
+    settings: BTreeMap<String, String>,
+    registration: Option<String>,
+}
+
+impl Session {
+    pub async fn start(args: &Args, workdir: &Workdir) -> anyhow::Result<Self> {
+        let cluster = match &args.context {
+            Some(context) => Cluster::of_context(context, args.kubeconfig.as_deref()).await?,
+            None => Cluster::private().await?,
+        };
+        let namespace = args.namespace.clone();
+        if let Err(error) = cluster.kubectl(["create", "namespace", &namespace]).await {
+            // It may be there already, and be all that the user has rights in.
+            let listed = cluster.kubectl(["get", "configmaps", &format!("--namespace={namespace}")]).await;
+            listed.map_err(|_| error).with_context(|| format!("cannot use the namespace {namespace}"))?;
+        }
+        let scratch = Scratch::new()?;
+        let flags = [cluster.flags(), &[flag("namespace", &namespace), flag("log-level", &args.log_level)]].concat();
+        let host = Host::start(&scratch, workdir.path(), &flags)?;
+        match cluster.control_plane() {
+            Some(plane) => {
+                let kubeconfig = workdir.link_kubeconfig(plane.kubeconfig())?;
+                report::step("Started", "a private cluster, in which no Pod runs; Ctrl-C deletes it");
+                report::step(
+                    "Try",
+                    format_args!("{} --kubeconfig {kubeconfig:?} get plugins -A", kubectl_name(&cluster)),
+                );
+            }
+            None => report::step("Using", format_args!("the context {}", args.context.as_deref().unwrap_or_default())),
+        }
+        let settings = args.settings.iter().cloned().collect();
+        Ok(Self { host, cluster, scratch, namespace, settings, registration: None })
+    }
+
+    /// Returns only on an error.
+    pub async fn serve(
+        &mut self,
+        mut builds: watch::Receiver<Option<String>>,
+        samples: &[PathBuf],
+    ) -> anyhow::Result<()> {
+        // None until the plugin first runs: before that the samples' kind does not exist.
+        let mut applied = None;
+        loop {
+            tokio::time::sleep(POLL).await;
+            let exited = self.host.exited();
+            let swapped = self.show_log()?;
+            if let Some(status) = exited {
+                bail!("the host ended ({status})");
+            }
+            if builds.has_changed()? {
+                let name = builds.borrow_and_update().clone().unwrap_or_default();
+                self.register(&name).await.context("cannot register the plugin")?;
+            }
+            let saved = Snapshot::of(samples)?;
+            // A new build may accept what the last one's schema refused.
+            if swapped || applied.as_ref().is_some_and(|applied| *applied != saved) {
+                self.apply(samples).await;
+                if let (None, Some(plane)) = (applied.replace(saved), self.cluster.control_plane().cloned()) {
+                    // Or deleting a parent would leave its children for half a minute.
+                    let restart =
+                        move || plane.restart_controller_manager().map_err(|error| report::error(&error.into()));
+                    tokio::task::spawn_blocking(restart);
+                }
+            }
+        }
+    }
+
+    /// Returns whether a build has begun to run.
+    fn show_log(&mut self) -> anyhow::Result<bool> {
+        let lines = self.host.news()?;
+        lines.iter().filter(|line| line.concerns_the_author()).for_each(report::print);
+        Ok(lines.iter().any(|line| line.announces_a_swap()))
+    }
+
+    async fn register(&mut self, plugin: &str) -> anyhow::Result<()> {
+        let name = self.registration.get_or_insert_with(|| plugin.to_ascii_lowercase().replace('_', "-"));
+        self.settings.insert("image".into(), format!("file://{plugin}.wasm"));
+        let registration = json!({
+            "apiVersion": "v1",
+            "kind": "ConfigMap",
+            "metadata": {
+                "name": name,
+                "namespace": self.namespace,
+                "labels": {"pintle.dev/plugin": "true"},
+                "annotations": {"pintle.dev/reload": jiff::Timestamp::now()},
+            },
+            "data": self.settings,
+        });
+        self.cluster.apply(&[self.scratch.write("registration.json", registration.to_string())?]).await?;
+        Ok(())
+    }
+
+    async fn apply(&self, samples: &[PathBuf]) {
+        if samples.is_empty() {
+            return;
+        }
+        match self.cluster.apply(samples).await {
+            Ok(lines) => lines
+                .lines()
+                .filter(|line| !line.ends_with(" unchanged"))
+                .for_each(|line| report::step("Applied", line)),
+            Err(error) => report::error(&error),
+        }
+    }
+
+    /// On a cluster that stays, unregisters the plugin while the host can still release its finalizers.
+    pub async fn stop(self) -> anyhow::Result<()> {
+        let (Some(name), None) = (&self.registration, self.cluster.control_plane()) else { return Ok(()) };
+        let namespace = format!("--namespace={}", self.namespace);
+        let status = format!("pluginstatuses.pintle.dev/{name}");
+        let unregister = async {
+            self.cluster.kubectl(["delete", "configmap", name, &namespace, "--ignore-not-found"]).await?;
+            self.cluster.kubectl(["wait", "--for=delete", &status, &namespace, "--timeout=30s"]).await
+        };
+        unregister.await.with_context(|| format!("cannot unregister {name}; `pintle release` frees its parents"))?;
+        report::step("Unregistered", format_args!("{name}; its CRD, parents and children stay"));
+        Ok(())
+    }
+}
+
+/// What the user must type for kubectl, which may have been installed for them.
+fn kubectl_name(cluster: &Cluster) -> String {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let kubectl = cluster.kubectl_path();
+    let is_on_path = std::env::split_paths(&path).any(|folder| Some(&*folder) == kubectl.parent());
+    if is_on_path { "kubectl".into() } else { format!("{kubectl:?}") }
+}

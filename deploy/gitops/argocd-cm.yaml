@@ -15,7 +15,7 @@ data:
       return {status = health, message = conditions[name].message or conditions[name].reason}
     end
 
-    if (obj.metadata.annotations or {})["pintle.dev/paused"] == "true" or is("Paused", "True") then
+    if (obj.metadata.annotations or {})["pintle.dev/paused"] == "true" then
       return {status = "Suspended", message = "Paused"}
     elseif status.observedGeneration ~= obj.metadata.generation or conditions.Ready == nil then
       return {status = "Progressing", message = "Waiting for the plugin to see this generation"}

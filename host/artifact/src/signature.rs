@@ -21,6 +21,8 @@ const EMPTY: &str = "application/vnd.oci.empty.v1+json";
 const IN_TOTO: &str = "application/vnd.in-toto+json";
 const SIGNING_PREDICATE: &str = "https://sigstore.dev/cosign/sign/v1";
 const SIGNATURE_ANNOTATION: &str = "dev.cosignproject.cosign/signature";
+/// How such a key begins in DER, by RFC 8410.
+const ED25519_KEY: &[u8] = b"\x30\x2a\x30\x05\x06\x03\x2b\x65\x70";
 
 /// Fails unless `pem` holds one or more public keys.
 pub fn check_public_key(pem: &str) -> Result<(), Problem> {
@@ -41,6 +43,9 @@ impl Keys {
         // Keys pasted into YAML come indented.
         let pem = pem.trim_start_matches('\u{feff}').lines().map(str::trim).collect::<Vec<_>>().join("\n");
         match SubjectPublicKeyInfoDer::pem_slice_iter(pem.as_bytes()).collect::<Result<Vec<_>, _>>() {
+            // cosign signs with these by Ed25519ph, which no provider of rustls has.
+            Ok(keys) if keys.iter().any(|key| key.starts_with(ED25519_KEY)) => Err(Reason::InvalidPublicKey
+                .because("Ed25519 keys are not supported; use ECDSA, as `cosign generate-key-pair` makes, or RSA")),
             Ok(keys) if !keys.is_empty() && keys.iter().all(|key| RawPublicKeyEntity::try_from(key).is_ok()) => {
                 Ok(Self(keys))
             }

@@ -4,6 +4,7 @@
 //! with no bound, and the host is shared by every plugin.
 
 mod auth;
+mod tls;
 mod transport;
 
 use bytes::Bytes;

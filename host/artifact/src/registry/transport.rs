@@ -4,7 +4,7 @@ use std::{error::Error, io, iter, time::Duration};
 
 use bytes::Bytes;
 use pintle_model::reply::Problem;
-use reqwest::{Certificate, Client, Method, RequestBuilder, Response, StatusCode, redirect};
+use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, redirect};
 use tokio::time::timeout;
 use url::Url;
 
@@ -20,25 +20,14 @@ pub struct Transport {
 
 impl Transport {
     pub fn new(image: &Reference, access: &Access) -> Result<Self, Problem> {
-        // Fails only if a provider is installed already, which serves as well.
-        let _ = crate::crypto::provider().install_default();
-        let roots = match access.ca_pem.as_deref().map(Certificate::from_pem_bundle) {
-            None => Vec::new(),
-            Some(Ok(roots)) if !roots.is_empty() => roots,
-            Some(_) => return Err(unusable_ca()),
-        };
-        let builder = || {
-            let builder = Client::builder()
-                .user_agent(concat!("pintle/", env!("CARGO_PKG_VERSION")))
-                .connect_timeout(limits::CONNECT)
-                .referer(false)
-                .redirect(redirect::Policy::custom(follow));
-            if image.is_loopback() { builder.no_proxy() } else { builder }
-        };
-        // The first fails on a machine with no certificates of its own, where plain HTTP must still work.
-        let client =
-            builder().tls_certs_merge(roots.clone()).build().or_else(|_| builder().tls_certs_only(roots).build());
-        Ok(Self { client: client.map_err(|_| unusable_ca())?, stall: access.stall_timeout.unwrap_or(limits::STALL) })
+        let builder = Client::builder()
+            .user_agent(concat!("pintle/", env!("CARGO_PKG_VERSION")))
+            .tls_backend_preconfigured(super::tls::config(access.ca_pem.as_deref())?)
+            .connect_timeout(limits::CONNECT)
+            .referer(false)
+            .redirect(redirect::Policy::custom(follow));
+        let client = if image.is_loopback() { builder.no_proxy() } else { builder }.build().map_err(explain)?;
+        Ok(Self { client, stall: access.stall_timeout.unwrap_or(limits::STALL) })
     }
 
     pub fn request(&self, method: Method, url: Url) -> RequestBuilder {
@@ -107,10 +96,6 @@ fn follow(attempt: redirect::Attempt) -> redirect::Action {
     }
 }
 
-fn unusable_ca() -> Problem {
-    Reason::BadCertificate.because("the file given as --registry-ca holds no usable PEM certificate")
-}
-
 fn explain(error: reqwest::Error) -> Problem {
     let host = error.url().and_then(Url::host_str).unwrap_or("the registry").to_owned();
     // The address of a blob may be signed, which makes it a credential.
@@ -119,13 +104,8 @@ fn explain(error: reqwest::Error) -> Problem {
         iter::successors(Some(&error as &(dyn Error + 'static)), |error| cause_of(*error)).last().unwrap_or(&error);
     let cause = excerpt(&root.to_string());
     match root.downcast_ref::<rustls::Error>() {
-        Some(rustls::Error::InvalidCertificate(_)) if cause.contains("CaUsedAsEndEntity") => {
-            Reason::BadCertificate.because(format_args!(
-                "{host} presents a CA's certificate as its own; give it one with CA:FALSE, which may be self-signed"
-            ))
-        }
         Some(rustls::Error::InvalidCertificate(_)) => Reason::BadCertificate.because(format_args!(
-            "the certificate of {host} is not trusted ({cause}); if a private CA issued it, give that with --registry-ca"
+            "the certificate of {host} is not trusted ({cause}); if it is private, give it or its CA with --registry-ca"
         )),
         Some(rustls::Error::InvalidMessage(_)) => Reason::RegistryUnreachable.because(format_args!(
             "{host} does not speak TLS; if that is intended, set plainHTTP: \"true\" or pass --plain-http"

@@ -1,0 +1,96 @@
+//! Which certificates a registry may present.
+
+use std::sync::{Arc, OnceLock};
+
+use pintle_model::reply::Problem;
+use rustls::{
+    CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
+    client::{
+        danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
+        verify_server_name,
+    },
+    crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature},
+    pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
+    server::ParsedCertificate,
+};
+
+use crate::reason::Reason;
+
+/// Trusts the system's certificates and those in `ca_pem`.
+pub fn config(ca_pem: Option<&[u8]>) -> Result<ClientConfig, Problem> {
+    let provider = Arc::new(crate::crypto::provider());
+    let extra = ca_pem.map(parse).transpose()?.unwrap_or_default();
+    let trust = Trust { extra, provider: provider.clone(), system: OnceLock::new() };
+    let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+    let builder = builder.expect("the provider has the default versions");
+    Ok(builder.dangerous().with_custom_certificate_verifier(Arc::new(trust)).with_no_client_auth())
+}
+
+fn parse(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, Problem> {
+    let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem);
+    let is_root = |certificate: &CertificateDer| RootCertStore::empty().add(certificate.clone()).is_ok();
+    let certificates: Vec<_> = CertificateDer::pem_slice_iter(pem).flatten().filter(is_root).collect();
+    if certificates.is_empty() {
+        return Err(Reason::BadCertificate.because("the file given as --registry-ca holds no usable PEM certificate"));
+    }
+    Ok(certificates)
+}
+
+#[derive(Debug)]
+struct Trust {
+    extra: Vec<CertificateDer<'static>>,
+    provider: Arc<CryptoProvider>,
+    /// Made on first use, so that plain HTTP works on a machine that has no certificates.
+    system: OnceLock<Result<rustls_platform_verifier::Verifier, Error>>,
+}
+
+impl ServerCertVerifier for Trust {
+    fn verify_server_cert(
+        &self,
+        presented: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        ocsp: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
+        let make =
+            || rustls_platform_verifier::Verifier::new_with_extra_roots(self.extra.clone(), self.provider.clone());
+        let system = self.system.get_or_init(make).as_ref().map_err(|_| CertificateError::UnknownIssuer)?;
+        match system.verify_server_cert(presented, intermediates, name, ocsp, now) {
+            // `openssl req -x509`, the usual way to secure a private registry, marks its certificate as a CA's. Docker
+            // takes one that the user named, and so do we. Its dates are checked before this error can arise.
+            Err(error) if is_ca_as_server(&error) && self.extra.contains(presented) => {
+                verify_server_name(&ParsedCertificate::try_from(presented)?, name)?;
+                Ok(ServerCertVerified::assertion())
+            }
+            verdict => verdict,
+        }
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        verify_tls12_signature(message, certificate, signature, &self.provider.signature_verification_algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        verify_tls13_signature(message, certificate, signature, &self.provider.signature_verification_algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.provider.signature_verification_algorithms.supported_schemes()
+    }
+}
+
+fn is_ca_as_server(error: &Error) -> bool {
+    let Error::InvalidCertificate(CertificateError::Other(other)) = error else { return false };
+    matches!(other.0.downcast_ref(), Some(webpki::Error::CaUsedAsEndEntity))
+}

@@ -1,1 +1,13 @@
 //! Registries, signatures, identities and the install.
+
+mod cache;
+mod deploy;
+mod fleet;
+mod identity;
+mod logins;
+mod observability;
+mod publish;
+mod pulls;
+mod registry_faults;
+mod signatures;
+mod support;

@@ -5,9 +5,7 @@ use std::{collections::BTreeMap, path::Path};
 use anyhow::{Context, bail};
 use pintle_artifact::Source;
 use pintle_model::{
-    crd,
-    id::is_dns_label,
-    input,
+    crd, input,
     manifest::{Hook, Manifest},
     registration::Registration,
     rights,
@@ -18,6 +16,7 @@ use super::{
     rbac::Account,
     target::{Loaded, Target},
 };
+use crate::cli::cluster::{HostNamespace, dns_label};
 
 const EXAMPLES: &str = "Examples:
   pintle manifest registry.example.com/plugins/crontab:1.0.0 | kubectl apply -f -
@@ -43,9 +42,8 @@ const KEEP: [(&str, &str); 3] = [
 #[command(after_help = EXAMPLES)]
 #[group(skip)]
 pub struct Args {
-    /// The host's namespace
-    #[arg(short, long, env = "PINTLE_NAMESPACE", default_value = "pintle-system", value_parser = dns_label)]
-    namespace: String,
+    #[command(flatten)]
+    host: HostNamespace,
     /// Serve only these namespaces, with a Role in each [default: all]
     #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = dns_label)]
     namespaces: Vec<String>,
@@ -78,12 +76,15 @@ impl Args {
     pub async fn run(self) -> anyhow::Result<String> {
         let loaded = self.target.load().await?;
         let manifest = loaded.plugin.manifest();
-        let account = Account { plugin: &manifest.name, namespace: &self.namespace };
+        let account = Account { plugin: &manifest.name, namespace: &self.host.namespace };
         let data = self.registration_data(&loaded, &account)?;
         // The rights follow the registration as the host will read it, whichever flag set a key.
         let registration = Registration::parse(&data)?;
-        if registration.namespaces.contains(&self.namespace) {
-            bail!("{} is the host's namespace, which no plugin can see; leave it out of --namespaces", self.namespace);
+        if registration.namespaces.contains(&self.host.namespace) {
+            bail!(
+                "{} is the host's namespace, which no plugin can see; leave it out of --namespaces",
+                self.host.namespace
+            );
         }
 
         let mut objects = Vec::new();
@@ -91,7 +92,7 @@ impl Args {
             objects.push(kept_crd(manifest)?);
         }
         objects.extend(account.objects(rights::needed(manifest, &registration.namespaces, registration.install_crd)));
-        let mut metadata = account.metadata(Some(&self.namespace), &manifest.name);
+        let mut metadata = account.metadata(Some(&self.host.namespace), &manifest.name);
         metadata["labels"]["pintle.dev/plugin"] = "true".into();
         if let Some(shard) = &self.shard {
             metadata["labels"]["pintle.dev/shard"] = shard.as_str().into();
@@ -163,9 +164,4 @@ fn notes(loaded: &Loaded, registration: &Registration) -> Vec<String> {
         notes.push("the host cannot set up conversion between versions on a CRD that it may not change".into());
     }
     notes
-}
-
-fn dns_label(text: &str) -> Result<String, &'static str> {
-    let text = text.trim();
-    is_dns_label(text).then(|| text.to_owned()).ok_or("use 1 to 63 lower-case letters, digits and inner dashes")
 }

@@ -2,7 +2,6 @@
 
 use std::{
     fs,
-    io::Write,
     path::{Path, PathBuf},
     slice,
 };
@@ -10,9 +9,10 @@ use std::{
 use anyhow::{Context, bail};
 use pintle_artifact::{Access, Artifact, Source, Store};
 use pintle_model::reply::Problem;
-use pintle_sandbox::{Plugin, Sandbox};
+use pintle_sandbox::Plugin;
 
 use super::progress::Activity;
+use crate::loader::Loader;
 
 /// Calls that a command may have under way at once.
 const SLOTS: u32 = 16;
@@ -128,21 +128,7 @@ impl RegistryOptions {
 impl Loaded {
     async fn compile(name: String, source: Option<Source>, artifact: Artifact, store: Store) -> anyhow::Result<Self> {
         let _activity = Activity::start(format!("Compiling {name}"));
-        let load = async {
-            let fingerprint = pintle_sandbox::fingerprint();
-            let compiled = match store.compiled(&artifact, &fingerprint) {
-                Some(file) => file,
-                None => {
-                    let code = pintle_sandbox::precompile(&store.read(&artifact)?)?;
-                    let write = async |mut file: fs::File| {
-                        file.write_all(&code).map_err(|error| Problem::new("CacheFailed", error))
-                    };
-                    store.save_compiled(&artifact, &fingerprint, write).await?
-                }
-            };
-            Sandbox::new(SLOTS)?.load(compiled).await
-        };
-        let plugin = load.await.with_context(|| name.clone())?;
+        let plugin = Loader::new(store.clone(), SLOTS)?.load(&artifact).await.with_context(|| name.clone())?;
         store.trim(slice::from_ref(&artifact), CACHE_BYTES);
         Ok(Self { name, source, artifact, plugin, store })
     }

@@ -106,11 +106,14 @@ fn the_printed_rights_carry_a_parent_through_its_life_and_the_audit_log_names_th
 fn the_shipped_plugins_need_nothing_beyond_their_printed_rights() {
     let t = Test::new();
     let _host = installed_host(&t);
-    for name in ["crontab", "sampledb", "myapp"] {
+    let names = ["crontab", "sampledb", "myapp"];
+    for name in names {
         let image = t.push(&plugin(name), "1");
         apply_manifest(&t, &image, &["--namespaces", &t.ns]);
         t.wait_running(name, &image);
-        t.apply_example(name).reconciled();
+    }
+    for parent in names.map(|name| t.apply_example(name)) {
+        parent.reconciled();
     }
     let refused: Vec<_> = audited(&t).into_iter().filter(is_denied).collect();
     assert_eq!(refused, Vec::<Value>::new());

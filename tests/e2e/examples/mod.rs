@@ -1,1 +1,10 @@
-//! The example plugins.
+//! The example plugins, and the SDK that they are written with.
+
+mod crontab;
+mod dns_record;
+mod myapp;
+mod provider;
+mod sdk;
+mod secret_sync;
+mod service_per_pod;
+mod website;

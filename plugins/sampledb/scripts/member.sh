@@ -19,6 +19,7 @@ roles_set=    # whether the roles have those passwords
 next_check=0
 stuck_since=
 replayed=
+stopping=
 
 # Takes a record if it is newer than any that this volume has seen. It is stored before it is acted on, so no
 # restart and no late message can take a member back.
@@ -103,7 +104,7 @@ promote() {
   log "taking over as the primary of term ${record[term]}"
   [[ $(sql --command "SELECT pg_promote(wait_seconds => 5)") == t ]] || return 0
   # Only a restart lowers the settings that the old primary held up.
-  if [[ -e $RUN/raised.conf ]]; then stop_server; fi
+  if [[ -s $RUN/raised.conf ]]; then stop_server; fi
 }
 
 lead() {
@@ -204,16 +205,16 @@ follow() {
 }
 
 main() {
-  trap 'exit 0' INT TERM
+  trap 'stopping=1' INT TERM
   trap stop_server EXIT
-  rm -f "$RUN/ready" "$RUN/raised.conf"
+  rm -f "$RUN/ready"
   check_image
   write_base_settings
   if [[ -e /data/record ]]; then
     parse_record record "$(</data/record)" || die "/data/record is damaged"
     [[ ${record[id]} == "$ID" ]] || die "this volume belongs to another SampleDB, so it is left untouched"
   fi
-  while true; do
+  until [[ $stopping ]]; do
     read_passwords
     offer_file /sampledb/record/record
     offer_file "$RUN/inbox"

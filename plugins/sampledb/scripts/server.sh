@@ -29,6 +29,7 @@ write_base_settings() {
     "wal_receiver_timeout = 15s" "wal_retrieve_retry_interval = 500ms" "max_wal_senders = 24" \
     "${PARAMETERS-}" \
     "listen_addresses = '*'" "unix_socket_directories = '$RUN'" "hba_file = '$RUN/hba.conf'" >"$RUN/base.conf"
+  : >"$RUN/raised.conf"
   printf '%s\n' "local all all trust" "host all all all scram-sha-256" \
     "host replication postgres all scram-sha-256" >"$RUN/hba.conf"
 }
@@ -49,7 +50,7 @@ raise_to_primary() {
 # configure EPOCH TERM SYNCHRONOUS_STANDBY PRIMARY_CONNINFO. One file, so that a session which sees the epoch
 # sees the rest.
 configure() {
-  printf '%s\n' "include 'base.conf'" "include_if_exists 'raised.conf'" "sampledb.epoch = '$1'" \
+  printf '%s\n' "include 'base.conf'" "include 'raised.conf'" "sampledb.epoch = '$1'" \
     "sampledb.term = '$2'" "synchronous_standby_names = '$3'" "primary_conninfo = '$4'" >"$RUN/server.conf.new"
   mv "$RUN/server.conf.new" "$RUN/server.conf"
   # ALTER SYSTEM would outrank the partner's name.
@@ -60,7 +61,8 @@ configure() {
 start_server() {
   # The kubelet adds group permissions, and a lock file's process id means nothing in a new container.
   chmod 0700 "$PGDATA"
-  rm -f "$PGDATA/postmaster.pid" "$RUN"/.s.PGSQL.* "$RUN/raised.conf"
+  rm -f "$PGDATA/postmaster.pid" "$RUN"/.s.PGSQL.*
+  : >"$RUN/raised.conf"
   if [[ -e $PGDATA/standby.signal ]]; then raise_to_primary; fi
   postgres &
   server=$!

@@ -33,6 +33,9 @@ pub struct Options {
     pub controllers: Vec<String>,
     /// Whether to record who made each request; see [`ControlPlane::audit_log`].
     pub audit_log: bool,
+    /// Turns on the OwnerReferencesPermissionEnforcement admission plugin. For up to 30 seconds after a CRD is
+    /// created, it refuses children of that kind from anyone but an administrator.
+    pub enforce_owner_references: bool,
     /// Further flags for kube-apiserver.
     pub api_server_flags: Vec<String>,
 }
@@ -49,7 +52,12 @@ impl Default for Options {
             "pv-protection",
             "ttl-after-finished",
         ];
-        Self { controllers: controllers.map(String::from).into(), audit_log: false, api_server_flags: Vec::new() }
+        Self {
+            controllers: controllers.map(String::from).into(),
+            audit_log: false,
+            enforce_owner_references: false,
+            api_server_flags: Vec::new(),
+        }
     }
 }
 
@@ -214,12 +222,14 @@ impl Launcher {
             "--tls-private-key-file=serving.key",
             "--token-auth-file=tokens.csv",
             "--authorization-mode=RBAC",
-            "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
             "--service-account-issuer=https://kubernetes.default.svc",
             "--service-account-key-file=accounts.pub",
             "--service-account-signing-key-file=accounts.key",
             "--profiling=false",
         ]);
+        if self.options.enforce_owner_references {
+            command.arg("--enable-admission-plugins=OwnerReferencesPermissionEnforcement");
+        }
         if self.options.audit_log {
             scratch.write("audit-policy.json", AUDIT_POLICY)?;
             command.args(["--audit-policy-file=audit-policy.json", "--audit-log-path=audit.log"]);

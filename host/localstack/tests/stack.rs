@@ -33,13 +33,17 @@ fn the_cluster_enforces_rbac_audits_collects_garbage_and_survives_a_restart() {
         api_server: tool("kube-apiserver"),
         controller_manager: tool("kube-controller-manager"),
     };
-    let plane = ControlPlane::start(&programs, &Options { audit_log: true, ..Options::default() }).unwrap();
+    let options = Options { audit_log: true, enforce_owner_references: true, ..Options::default() };
+    let plane = ControlPlane::start(&programs, &options).unwrap();
     let (api, maps) = (plane.api(), "/api/v1/namespaces/default/configmaps");
     let status = |path: &str| api.get(path).unwrap().status;
 
     let owner = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "gone", "uid": "0"});
     api.post(maps, &json!({"metadata": {"name": "orphan", "ownerReferences": [owner]}})).unwrap().success().unwrap();
     eventually("the orphan is collected", || status(&format!("{maps}/orphan")) == 404);
+
+    let metrics = api.get("/metrics").unwrap().body;
+    assert!(metrics.as_str().unwrap().contains(r#"name="OwnerReferencesPermissionEnforcement""#));
 
     eventually("the default account exists", || status("/api/v1/namespaces/default/serviceaccounts/default") == 200);
     let mut kubectl = Command::new(tool("kubectl"));

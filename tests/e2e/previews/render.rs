@@ -71,7 +71,7 @@ fn a_bad_parent_is_refused_by_file_line_and_field_and_nothing_is_printed() {
         (second("kind: CronTab", "kind: Crontab"), "<stdin>:10: kind: crontab serves CronTab"),
         (second("/v1", "/v9"), "<stdin>:9: apiVersion: "),
         (second("name: b", "name: my-new-cron-object"), "is given twice"),
-        (String::new(), "holds no CronTab"),
+        (String::new(), "there is no object in -"),
     ] {
         let run = render_crontab(input, &[]).exits(2);
         assert_holds(&run.stderr, &[expected]);
@@ -104,6 +104,20 @@ fn children_reads_config_secrets_and_the_time_come_from_files_and_flags() {
     });
     assert_eq!(list["items"][0]["status"], expected);
     assert_holds(&render_puppet(spec, &files, &flags).ok(), &["#   deletes:\n#   - ConfigMap shop/old\n"]);
+}
+
+#[test]
+fn a_plugin_that_needs_several_passes_gets_them() {
+    let once = json!({"object": config_map("first", json!({"id": "${/random}"})), "update": "create-only"});
+    let second = json!({"object": config_map("second", json!({"of": "${/children/ConfigMap/first/data/id}"})), "if": {"/health/ConfigMap~1first": "ready"}});
+    let run = render_puppet(json!({"children": [once, second]}), &[], &["-o", "json"]);
+    assert_eq!(run.stderr, "");
+    let list = run.json();
+    assert!(list["items"][1]["data"]["of"].is_string(), "{list}");
+    assert_eq!(list["items"][1]["data"]["of"], list["items"][0]["data"]["id"]);
+
+    let restless = json!({"children": [config_map("restless", json!({"id": "${/random}"}))]});
+    assert_holds(&render_puppet(restless, &[], &[]).exits(0).stderr, &["still change after 10 passes"]);
 }
 
 #[test]

@@ -88,6 +88,8 @@ fn a_broken_file_is_refused_with_its_cause() {
         (b"kind: A\napiversion: v1\n", "in.yaml:2:", "did you mean \"apiVersion\""),
         (b"a: {{ .Values.a }}\n", "in.yaml:1:", "template"),
         (b"a:\n\xC2\xA0\xC2\xA0b: 1\n", "in.yaml:2:", "no-break"),
+        (b"a:\xC2\xA0b\nc: 1\n", "in.yaml:2:", "no-break"),
+        (b"```yaml\na: 1\n```\n", "in.yaml:1:", "Markdown fence"),
         (b"a: &a [*a]\n", "in.yaml:1:", "own anchor"),
         (b"hello\n", "in.yaml:1:", "expected a Kubernetes object"),
     ] {

@@ -22,11 +22,16 @@ pub(super) fn events(text: &str) -> impl Iterator<Item = Result<(Event<'_>, usiz
 
 /// The usual causes of a syntax error that cannot be seen, or that the parser does not name.
 fn hint(text: &str, line: usize) -> &'static str {
+    // An error may show only on the line after its cause.
+    if text.lines().take(line).skip(line.saturating_sub(2)).any(|line| line.contains(":\u{A0}")) {
+        return "; a colon here or just above is followed by a no-break space, so replace that with a plain one";
+    }
     let line = text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
     let indent = &line[..line.len() - line.trim_start().len()];
     match line {
         _ if indent.contains('\t') => "; indent with spaces, not tabs",
         _ if line.contains(": *") || line.contains(": @") => "; put a value that starts with * or @ in quotes",
+        _ if line.starts_with("```") => "; remove the Markdown fence around the YAML",
         _ if line.contains("{{") => "; this looks like a template, so render it first",
         _ => "",
     }

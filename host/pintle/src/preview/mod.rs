@@ -13,4 +13,4 @@ pub use forecast::{ChildForecast, Forecast, NOT_ALLOWED};
 pub use mask::{MASK, Mask, is_secret};
 pub use shadow::Shadow;
 pub use survey::{children_by_parent, list_all};
-pub use view::View;
+pub use view::{ChildView, View};

@@ -174,3 +174,6 @@ impl Shadow {
         Ok(children)
     }
 }
+
+/// The host runs forecasts in tasks of their own.
+const _: fn(&'static Shadow, &'static Arc<Object>) = |shadow, parent| drop(tokio::spawn(shadow.forecast(parent, &[])));

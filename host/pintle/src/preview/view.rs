@@ -33,7 +33,7 @@ pub struct View {
     pub requeue_after: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct ChildView {
     #[serde(skip)]
     pub name: String,
@@ -83,7 +83,7 @@ impl ChildView {
         let options = (update.into_iter())
             .chain(step.after.iter().map(|&earlier| format!("after {}", plan.steps()[earlier].key)))
             .chain(child.yielded_fields.iter().map(|field| format!("yields {field}")))
-            .chain(step.if_version.iter().map(|version| format!("only at version {version}")));
+            .chain(step.if_version.iter().map(|_| "conditional".to_owned()));
         Self { name: step.key.to_string(), object, options: options.collect() }
     }
 }

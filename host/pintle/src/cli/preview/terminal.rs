@@ -1,11 +1,13 @@
 //! What the previews print, and in which colours.
 
 use std::{
+    collections::BTreeSet,
     fmt::{Display, Write as _},
     io::{self, Write},
 };
 
 use anstyle::{AnsiColor, Style};
+use parking_lot::Mutex;
 use pintle_model::{call::Effects, input::to_yaml, text};
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
@@ -89,8 +91,13 @@ fn write_to(mut out: impl Write, text: &str) -> io::Result<()> {
     }
 }
 
+/// Says a thing once, however many passes or parents give cause for it.
 pub fn note(message: impl Display) {
-    eprintln!("note: {}", one_line(message));
+    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let message = one_line(message);
+    if SAID.lock().insert(message.clone()) {
+        eprintln!("note: {message}");
+    }
 }
 
 /// Puts what a plugin logged and reported on standard error.

@@ -96,7 +96,7 @@ impl<'a> Admission<'a> {
 
 fn answer<T>(parent: &Document, refusal: &str, called: Called<Result<T, Problem>>) -> anyhow::Result<T> {
     let result = called.result.unwrap_or_else(|fault| Err(fault.problem()));
-    result.map_err(|problem| super::blame(parent, &format!("the plugin {refusal}"), &problem).into())
+    result.map_err(|problem| super::renderer::blame(parent, &format!("the plugin {refusal}"), &problem).into())
 }
 
 fn replace(parent: &mut Document, json: &str) -> anyhow::Result<()> {

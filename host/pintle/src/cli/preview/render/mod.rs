@@ -1,8 +1,10 @@
 //! `pintle render`: a plugin's desired state for objects in files, with no cluster.
 
 mod admit;
+mod made;
 mod offline;
 mod output;
+mod renderer;
 mod scene;
 mod stored;
 
@@ -11,33 +13,22 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use anyhow::{bail, ensure};
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
 use pintle_model::{
-    call::{Call, Circumstances},
-    family::Family,
     hosts::AllowedHosts,
-    id::{Name, ObjectKey},
-    input::{self, Document, FieldPath},
-    manifest::{Hook, Manifest},
-    object::Object,
-    plan::Situation,
     registration::{Registration, values},
-    reply::Problem,
-    territory::Territory,
 };
-use pintle_sandbox::Plugin;
 use serde_json::json;
-use sha2::{Digest, Sha256};
 
 use self::{
     admit::Admission,
-    offline::{Offline, World},
+    offline::World,
     output::Output,
+    renderer::Renderer,
     scene::{Scene, Setting},
 };
 use super::{files::Files, terminal};
 use crate::{
     cli::{cluster::dns_label, publish::target::Target},
-    preview::{Mask, View, is_secret},
-    recording::{Function, Reply},
+    preview::is_secret,
 };
 
 const EXAMPLES: &str = "\
@@ -55,7 +46,7 @@ pub struct Args {
     /// Parents, and objects that the plugin may read: a file, a folder, or - for standard input
     #[arg(short, long, value_name = "FILE", required = true)]
     filename: Vec<PathBuf>,
-    /// Children that exist already
+    /// Children that exist already. The plugin is then called once, instead of until its children stop changing
     #[arg(long, value_name = "FILE")]
     observed: Vec<PathBuf>,
     /// The namespace of objects that name none
@@ -119,6 +110,10 @@ impl Args {
         let (given, observed) = (files.objects(&self.filename)?, files.objects(&self.observed)?);
         let config = self.config.as_ref().map(|path| files.config(path)).transpose()?.flatten();
         let secrets = self.secrets(&mut files)?;
+        if given.is_empty() {
+            let names: Vec<_> = self.filename.iter().map(|path| path.display().to_string()).collect();
+            bail!("there is no object in {}", names.join(" or "));
+        }
         let plugin = self.target.load().await?.plugin;
 
         let setting = Setting { manifest: plugin.manifest(), namespace: &self.namespace, now: self.now };
@@ -154,84 +149,4 @@ impl Args {
             _ => bail!("--config-secret: {} must hold one Secret", path.display()),
         }
     }
-}
-
-struct Renderer<'a> {
-    args: &'a Args,
-    plugin: &'a Plugin,
-    admission: Admission<'a>,
-    scene: &'a Scene,
-    world: Arc<World>,
-}
-
-impl Renderer<'_> {
-    fn call(&self, parent: &ObjectKey) -> Call {
-        Call {
-            circumstances: Circumstances {
-                now_ms: self.args.now.as_millisecond().unsigned_abs(),
-                dry_run: true,
-                config: self.world.registration.config.clone(),
-                seed: Sha256::digest(parent.path()).into(),
-                write_failures: Vec::new(),
-            },
-            limits: self.world.registration.limits,
-            imports: Arc::new(Offline {
-                world: self.world.clone(),
-                parent: Name::new(&parent.namespace, &parent.name),
-            }),
-        }
-    }
-
-    async fn render(&self, key: &ObjectKey, mut document: Document, output: &mut Output) -> anyhow::Result<()> {
-        let manifest = self.plugin.manifest();
-        self.admission.admit(&mut document, || self.call(key)).await?;
-        let parent = stored::object(&document, &manifest.parent)?;
-        if let Some(cause) = passed_over(manifest, &parent) {
-            terminal::note(format!("{key} is passed over: {cause}"));
-            return Ok(());
-        }
-        let family = Family::new(manifest, &parent);
-        let children = self.scene.children_of(&family)?;
-        let observed: Vec<_> = children.iter().map(|child| child.observed()).collect();
-        let function = if parent.is_terminating() { Function::Finalize } else { Function::Reconcile };
-        let (reply, effects) = function.call(self.plugin, self.call(key), parent.json(), &observed).await;
-
-        let mut mask = Mask::new(self.args.show_secrets);
-        self.world.teach(&mut mask);
-        children.iter().chain([&parent]).for_each(|object| mask.learn_json(object.json()));
-        let (territory, verified) = (Territory::default(), Default::default());
-        let plan =
-            reply.plan(&Situation { family: &family, children: &children, territory: &territory, verified: &verified });
-        let view = plan.map(|plan| View::new(&reply, &plan));
-        view.iter().for_each(|view| view.teach(&mut mask));
-        terminal::report(key, &effects, &mask);
-        let view = view.map_err(|problem| {
-            blame(&document, &key.to_string(), &Problem { message: mask.text(&problem), ..problem })
-        })?;
-        if reply == Reply::Done {
-            terminal::note(format!("{key} is being deleted, and its finalizing is done"));
-        }
-        output.add(key, self.args.with_parents.then_some(document.value), view, &mask);
-        Ok(())
-    }
-}
-
-/// Why the host would not call the plugin for this object.
-fn passed_over(manifest: &Manifest, parent: &Object) -> Option<String> {
-    if parent.is_terminating() && !manifest.has(Hook::Finalize) {
-        return Some("it is being deleted".into());
-    }
-    let (labels, annotations) = manifest.selectors();
-    let meta = parent.meta();
-    let unmet = [("labels", labels, meta.labels), ("annotations", annotations, meta.annotations)];
-    let unmet = unmet.into_iter().find(|(_, selector, given)| !selector.matches(given));
-    unmet.map(|(field, selector, _)| format!("its {field} do not match {selector}"))
-}
-
-/// A plugin's refusal, at the line of the field that it begins with, if it does.
-fn blame(parent: &Document, subject: &str, problem: &Problem) -> input::Error {
-    let named = problem.message.split_once(": ").map(|(field, _)| field).filter(|field| !field.contains(' '));
-    let keys: Vec<_> = named.into_iter().flat_map(|field| field.split(['.', '['])).collect();
-    let message = terminal::one_line(format_args!("{subject}: {}: {problem}", problem.reason));
-    input::Error { line: Some(parent.line(&FieldPath::of(&keys))), ..parent.error(&FieldPath::default(), message) }
 }

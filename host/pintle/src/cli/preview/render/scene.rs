@@ -1,8 +1,11 @@
 //! Sorts the objects in a user's files into parents, their children, and what may be read.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
-use anyhow::bail;
+use anyhow::{bail, ensure};
 use jiff::Timestamp;
 use pintle_model::{
     family::{Family, Removal},
@@ -40,7 +43,7 @@ impl Scene {
     pub fn new(setting: &Setting, given: Vec<Document>, observed: Vec<Document>) -> anyhow::Result<Self> {
         let mut scene = Self { parents: Vec::new(), children: BTreeMap::new(), readable: BTreeMap::new() };
         let mut strangers = Vec::new();
-        let mut seen = std::collections::BTreeSet::new();
+        let mut seen = BTreeSet::new();
         for mut document in given {
             let (api_version, kind) = type_of(&document);
             if !setting.manifest.parent.is(api_version, kind) {
@@ -77,11 +80,9 @@ impl Scene {
                 bail!(stranger.error(&FieldPath::of(&[field]), terminal::one_line(message)));
             }
         }
-        if self.parents.is_empty() {
-            bail!("the input holds no {parent}, which is what {name} serves");
-        }
+        ensure!(!self.parents.is_empty(), "the input holds no {parent}, which is what {name} serves");
         if !strangers.is_empty() {
-            let kinds: std::collections::BTreeSet<_> = strangers.iter().map(|stranger| type_of(stranger).1).collect();
+            let kinds: BTreeSet<_> = strangers.iter().map(|stranger| type_of(stranger).1).collect();
             terminal::note(format!("ignored {}, which {name} neither serves nor reads", some_of(kinds, ", ")));
         }
         Ok(())

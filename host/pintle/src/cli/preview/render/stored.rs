@@ -37,17 +37,26 @@ pub fn complete(document: &mut Document, kind: &Kind, namespace: &str, now: Time
         return error("namespace", "must be at most 63 lower-case letters, digits and inner dashes");
     }
 
-    let id = hex::encode(Sha256::digest(format!("{}/{}/{name}", kind.kind, namespace.as_deref().unwrap_or_default())));
+    (document.value["metadata"]["name"], document.value["metadata"]["namespace"]) = (name.into(), namespace.into());
+    stamp(&mut document.value, 1, now);
+    Ok(())
+}
+
+/// Adds the metadata that the server would, where it is missing.
+pub fn stamp(object: &mut Value, generation: i64, now: Timestamp) {
+    let identity = [&object["kind"], &object["metadata"]["namespace"], &object["metadata"]["name"]];
+    let id = hex::encode(Sha256::digest(identity.map(Value::to_string).concat()));
     let uid = [&id[..8], &id[8..12], &id[12..16], &id[16..20], &id[20..32]].join("-");
-    let Some(metadata) = document.value["metadata"].as_object_mut() else { return Ok(()) };
-    metadata.insert("name".into(), name.into());
-    metadata.insert("namespace".into(), namespace.into());
+    let Some(metadata) = object["metadata"].as_object_mut() else { return };
     metadata.retain(|_, value| !value.is_null());
     metadata.entry("uid").or_insert(uid.into());
-    metadata.entry("resourceVersion").or_insert("1".into());
-    metadata.entry("generation").or_insert(1.into());
+    metadata.entry("resourceVersion").or_insert(generation.to_string().into());
+    metadata.entry("generation").or_insert(generation.into());
     metadata.entry("creationTimestamp").or_insert(format!("{now:.0}").into());
-    Ok(())
+    for field in ["labels", "annotations"] {
+        let values = metadata.get_mut(field).and_then(Value::as_object_mut).into_iter().flatten();
+        values.filter(|(_, value)| value.is_null()).for_each(|(_, value)| *value = "".into());
+    }
 }
 
 pub fn object(document: &Document, kind: &Kind) -> Result<Arc<Object>, input::Error> {

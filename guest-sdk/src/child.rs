@@ -30,7 +30,7 @@ pub enum Removal {
     Prune,
     /// Only with its parent.
     WithParent,
-    /// With its parent, but only once `finalize` is done, even under foreground deletion.
+    /// With its parent, but only once `finalize` is done, even under foreground deletion. It needs that hook.
     AfterFinalize,
     /// Never: it outlives its parent.
     Retain,
@@ -57,7 +57,7 @@ pub struct Child {
 
 impl Child {
     /// A whole object, with its `apiVersion`, `kind` and `metadata.name`: one of k8s-openapi's, or anything else that
-    /// serializes to one. It is sent exactly as it serializes.
+    /// serializes to one. Its nulls are kept, for the custom kinds in which null is a value.
     #[track_caller]
     pub fn new(object: &impl Serialize) -> Self {
         Self {

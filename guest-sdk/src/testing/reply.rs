@@ -30,8 +30,9 @@ pub(super) fn invalid(message: impl std::fmt::Display) -> Error {
 }
 
 /// The children, each after those that it waits for.
-pub(super) fn check(world: &World, desired: &Desired) -> Result<Vec<Wanted>> {
-    let mut waiting = desired.children.iter().map(|child| check_child(world, child)).collect::<Result<Vec<_>>>()?;
+pub(super) fn check(world: &World, desired: &Desired, finalizes: bool) -> Result<Vec<Wanted>> {
+    let mut waiting =
+        desired.children.iter().map(|child| check_child(world, child, finalizes)).collect::<Result<Vec<_>>>()?;
     let mut named = BTreeSet::new();
     let others = desired.keep.iter().chain(&desired.remove).map(|id| world.complete(id));
     if let Some(id) = waiting.iter().map(|child| child.id.clone()).chain(others).find(|id| !named.insert(key(id))) {
@@ -49,11 +50,11 @@ pub(super) fn check(world: &World, desired: &Desired) -> Result<Vec<Wanted>> {
     Ok(ordered)
 }
 
-fn check_child(world: &World, child: &Child) -> Result<Wanted> {
+fn check_child(world: &World, child: &Child, finalizes: bool) -> Result<Wanted> {
     let id = world.complete(&child.id());
     let mut body = json::tree(&child.json);
     let metadata = &body["metadata"];
-    let mut keys = ["labels", "annotations"].into_iter().filter_map(|map| metadata[map].as_object()).flatten();
+    let entries = || ["labels", "annotations"].into_iter().filter_map(|map| metadata[map].as_object()).flatten();
     let fault = match world.facts.children.iter().find(|kind| kind.covers(&id)) {
         None => Some("is of a kind that the manifest does not have as a child"),
         Some(_) if id.name.is_empty() => Some("has no name"),
@@ -62,7 +63,17 @@ fn check_child(world: &World, child: &Child) -> Result<Wanted> {
             Some("is outside the parent's namespace")
         }
         Some(_) if metadata.get("ownerReferences").is_some() => Some("has owner references, which are the host's"),
-        Some(_) => keys.any(|(key, _)| key.starts_with("pintle.dev/")).then_some("has a key under pintle.dev/"),
+        Some(_) if entries().any(|(key, _)| key.starts_with("pintle.dev/")) => Some("has a key under pintle.dev/"),
+        Some(_) if entries().any(|(_, value)| !value.is_string() && !value.is_null()) => {
+            Some("has a label or annotation that is not text")
+        }
+        Some(_) if child.removal == Removal::AfterFinalize && !finalizes => {
+            Some("is AfterFinalize, and the manifest lacks .finalize()")
+        }
+        Some(_) if child.yielded_fields.iter().any(|field| !field.starts_with('/')) => {
+            Some("yields a field that is no JSON pointer such as /spec/replicas")
+        }
+        Some(_) => None,
     };
     if let Some(fault) = fault {
         return Err(invalid(format_args!("{id} {fault}")));

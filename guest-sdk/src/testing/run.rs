@@ -111,7 +111,7 @@ impl<O: Operator> Simulation<O> {
     }
 
     fn apply(&mut self, mut desired: Desired, always_metadata: bool) -> Result<Vec<Write>> {
-        let children = reply::check(&self.world, &desired)?;
+        let children = reply::check(&self.world, &desired, O::manifest().finalize.is_some())?;
         let (status, metadata) = (desired.take_status(), desired.metadata(always_metadata));
         if metadata.is_some() && !self.world.facts.writes_metadata {
             return Err(reply::invalid("it has labels or annotations, and the manifest lacks .writes_metadata()"));
@@ -143,7 +143,11 @@ impl<O: Operator> Simulation<O> {
         let mut writes = Vec::from_iter(self.hold(json!({})));
         self.world.gauges.borrow_mut().clear();
         self.world.objects.retain(|_, Stored { id, owned, .. }| {
-            let goes = owned.as_ref().is_some_and(|owned| owned.removal != Removal::Retain);
+            let goes = owned.as_ref().is_some_and(|owned| match owned.removal {
+                Removal::Retain => false,
+                Removal::WithParent => deleted,
+                _ => true,
+            });
             writes.extend(goes.then(|| Write::Deleted(id.clone())));
             !goes
         });

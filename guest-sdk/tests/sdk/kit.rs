@@ -59,6 +59,11 @@ fn what_the_host_would_refuse_is_refused() {
             "waits for itself" => desired.child(child.clone().after(child.id())),
             "under pintle.dev/" => desired.child(child.label("pintle.dev/x", "y")),
             "not at the version" => desired.child(child.if_version("7")),
+            "lacks .finalize()" => desired.child(child.removal(Removal::AfterFinalize)),
+            "no JSON pointer" => desired.child(child.yield_field("spec.replicas")),
+            "is not text" => {
+                desired.child(Child::of::<ConfigMap>("a", json!({ "metadata": { "labels": { "n": 1 } } })))
+            }
             "writes_metadata" => desired.label("a", "b"),
             _ => cx.get::<Secret>("a").map(|_| desired)?,
         })
@@ -69,6 +74,9 @@ fn what_the_host_would_refuse_is_refused() {
         "waits for itself",
         "under pintle.dev/",
         "not at the version",
+        "lacks .finalize()",
+        "no JSON pointer",
+        "is not text",
         "writes_metadata",
         "reads::<Secret>",
     ] {
@@ -92,6 +100,24 @@ fn only_retained_children_outlive_a_finalized_parent() {
     sim.delete_parent();
     assert_eq!(lines(sim.settle()), ["created ConfigMap will", "deleted ConfigMap life"]);
     assert!(sim.parent_is_gone());
+}
+
+#[test]
+fn an_object_that_leaves_a_decorators_selection_keeps_what_goes_only_with_it() {
+    struct Decorator;
+    impl Operator for Decorator {
+        type Parent = Meta<Deployment>;
+        fn manifest() -> Manifest<Self::Parent> {
+            Manifest::decorator::<Deployment>("", "wanted").child::<ConfigMap>()
+        }
+        fn reconcile(_: &Self::Parent, _: &Context) -> Result<Desired> {
+            Ok(Desired::new().child(map("a", &json!({}))).child(map("b", &json!({})).removal(Removal::WithParent)))
+        }
+    }
+    let mut sim = Simulation::<Decorator>::new("metadata: { annotations: { wanted: '' } }");
+    sim.settle().unwrap();
+    sim.patch_parent("metadata: { annotations: null }");
+    assert_eq!(lines(sim.settle()), ["deleted ConfigMap a"]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-use pintle_harness::{Test, Value, fixture, json};
+use pintle_harness::{Test, Value, fixture, json, plugin};
 
 fn one_off(spec: Value) -> Value {
     json!({"apiVersion": "test.example.com/v1", "kind": "OneOff", "metadata": {"name": "once"}, "spec": spec})
@@ -75,4 +75,10 @@ fn every_shape_of_type_makes_a_schema_that_keeps_good_values_and_refuses_bad_one
     parent.patch(json!({"spec": {"shapes": {"tree": {"branches": [{"branches": [{"branches": 1}]}]}}}}));
     let message = parent.wait_reason("Reconciled", "InvalidSpec");
     assert!(message.contains("spec.shapes.tree.branches[0].branches[0].branches: invalid type"), "{message}");
+}
+
+#[test]
+fn only_a_plugin_that_sends_requests_imports_wasi_http() {
+    let imports_http = |name| String::from_utf8_lossy(plugin(name).bytes()).contains("wasi:http");
+    assert_eq!(["dns-record", "crontab", "myapp"].map(imports_http), [true, false, false]);
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use pintle_harness::{Host, Image, Puppet, Test, Value, config_map, json, plugin, wait_until};
+use pintle_harness::{Component, Host, Image, Options, Puppet, Test, Value, config_map, json, plugin, wait_until};
 
 use super::deploy;
 
@@ -35,9 +35,20 @@ fn audited(t: &Test) -> Vec<Value> {
     events.filter(|event| event["user"]["username"] == *host).collect()
 }
 
-/// For up to 30 seconds, admission refuses owners of a kind that it has not heard of yet. That is no want of a right.
+/// A cluster that demands rights on an owner from whoever names it, as OpenShift does. That check takes up to 30 seconds
+/// to hear of a new kind, so the API server starts afresh with the plugins' CRDs in place.
+fn enforcing_owner_rights(plugins: &[Component]) -> Test {
+    let t = Test::private_with(&Options { audit_log: true, enforce_owner_references: true, ..Options::default() });
+    for plugin in plugins {
+        let crd = t.pintle(&["manifest", plugin.path(), "--crd", "-o", "json"]).json()["items"][0].take();
+        t.apply(crd).wait_condition("Established", "True");
+    }
+    t.cluster.restart_api_server().unwrap();
+    t
+}
+
 fn is_denied(event: &Value) -> bool {
-    event["responseStatus"]["code"] == 403 && !event["responseStatus"].to_string().contains("cannot find RESTMapping")
+    event["responseStatus"]["code"] == 403
 }
 
 #[test]
@@ -62,9 +73,9 @@ fn the_hosts_own_account_can_touch_no_workload_and_no_secret_elsewhere() {
 
 #[test]
 fn the_printed_rights_carry_a_parent_through_its_life_and_the_audit_log_names_the_plugin() {
-    let t = Test::new();
+    let puppet = Puppet::new().hooks(&["finalize"]);
+    let t = enforcing_owner_rights(&[puppet.build()]);
     let _host = installed_host(&t);
-    let puppet = Puppet::new().own_group(&t).hooks(&["finalize"]);
     let image = t.push(&puppet.build(), "1");
     apply_manifest(&t, &image, &["--namespaces", &t.ns]);
     t.wait_running("puppet", &image);
@@ -104,15 +115,15 @@ fn the_printed_rights_carry_a_parent_through_its_life_and_the_audit_log_names_th
 
 #[test]
 fn the_shipped_plugins_need_nothing_beyond_their_printed_rights() {
-    let t = Test::new();
+    let plugins = ["crontab", "sampledb", "myapp"].map(plugin);
+    let t = enforcing_owner_rights(&plugins);
     let _host = installed_host(&t);
-    let names = ["crontab", "sampledb", "myapp"];
-    for name in names {
-        let image = t.push(&plugin(name), "1");
+    for plugin in &plugins {
+        let image = t.push(plugin, "1");
         apply_manifest(&t, &image, &["--namespaces", &t.ns]);
-        t.wait_running(name, &image);
+        t.wait_running(plugin.name(), &image);
     }
-    for parent in names.map(|name| t.apply_example(name)) {
+    for parent in plugins.map(|plugin| t.apply_example(plugin.name())) {
         parent.reconciled();
     }
     let refused: Vec<_> = audited(&t).into_iter().filter(is_denied).collect();

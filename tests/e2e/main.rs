@@ -7,4 +7,6 @@ mod main_job;
 mod previews;
 mod production;
 mod python;
+mod rollouts;
 mod sampledb;
+mod webhooks;

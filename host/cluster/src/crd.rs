@@ -8,7 +8,7 @@ use pintle_model::{
     id::{Kind, Name},
     reply::Problem,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     Api, ApiError,
@@ -44,12 +44,20 @@ pub async fn get(api: &Api, of: &Kind) -> Result<Option<Value>, Problem> {
 }
 
 /// Creates or extends a CRD, writing only if it must, and returns it once it is established.
-pub async fn install(api: &Api, of: &Kind, manager: &str, wanted: &Value) -> Result<Value, Problem> {
+pub async fn install(
+    api: &Api,
+    of: &Kind,
+    manager: &str,
+    mut live: Option<Value>,
+    wanted: &Value,
+) -> Result<Value, Problem> {
     let (kind, name) = (kind(), Name::new("", &of.resource()));
-    let mut live = get(api, of).await?;
     let request = match &live {
         Some(live) => crd::upgrade(live, wanted)?.map(|upgraded| {
-            let patch = serde_json::json!({"metadata": upgraded["metadata"], "spec": upgraded["spec"]});
+            let mut patch = json!({"metadata": upgraded["metadata"], "spec": upgraded["spec"]});
+            if upgraded["spec"]["conversion"].is_object() {
+                patch["spec"]["conversion"] = replacing_conversion(&upgraded["spec"]["conversion"]);
+            }
             Request::merge(&kind, &name, manager, &patch)
         }),
         None => {
@@ -79,6 +87,33 @@ pub async fn install(api: &Api, of: &Kind, manager: &str, wanted: &Value) -> Res
         live = get(api, of).await?;
     }
     Err(Problem::new("MissingKind", format!("CRD {name} is not established yet")))
+}
+
+/// Sets nothing but the conversion of a CRD that is otherwise someone else's.
+pub async fn set_conversion(
+    api: &Api,
+    of: &Kind,
+    manager: &str,
+    live: &Value,
+    wanted: &Value,
+) -> Result<Value, Problem> {
+    if live["spec"]["conversion"] == *wanted {
+        return Ok(live.clone());
+    }
+    let (kind, name) = (kind(), Name::new("", &of.resource()));
+    let patch = json!({"spec": {"conversion": replacing_conversion(wanted)}});
+    api.value(&Request::merge(&kind, &name, manager, &patch)).await.map_err(|error| failed(name.name(), &error))
+}
+
+/// A merge patch removes only what it names, and a conversion may have but one address.
+fn replacing_conversion(conversion: &Value) -> Value {
+    let mut patch = json!({"strategy": conversion["strategy"], "webhook": conversion["webhook"]});
+    if let Some(client) = patch.pointer_mut("/webhook/clientConfig").and_then(Value::as_object_mut) {
+        for address in ["url", "service"] {
+            client.entry(address).or_insert(Value::Null);
+        }
+    }
+    patch
 }
 
 /// The kinds that one group version serves; none if it is unknown. Asking for one at a time keeps a broken

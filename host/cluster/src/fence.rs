@@ -9,6 +9,11 @@ use parking_lot::Mutex;
 pub struct Fence(Option<Arc<Mutex<Instant>>>);
 
 impl Fence {
+    /// For a host that does not lead.
+    pub fn closed() -> Self {
+        Self::until(Instant::now())
+    }
+
     pub(crate) fn until(deadline: Instant) -> Self {
         Self(Some(Arc::new(Mutex::new(deadline))))
     }

@@ -18,3 +18,4 @@ mod store;
 pub mod watch;
 
 pub use crate::{api::Api, error::ApiError};
+pub mod admission;

@@ -8,6 +8,7 @@ use pintle_model::{
     manifest::Manifest,
     object::Object,
     reply::Problem,
+    rollout::Rollout,
     status::Condition,
 };
 use serde::{Deserialize, Serialize};
@@ -43,6 +44,11 @@ pub struct PluginStatus {
     pub warnings: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub running: Option<Running>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<Rollout>,
+    /// Those that a staged rollout rolled back, newest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub rejected_digests: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,6 +69,9 @@ pub struct Running {
     /// Its `pintle.dev/reload` annotation.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub reload: String,
+    /// Whether an admission webhook is registered for it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub admission: bool,
     /// Without the CRD.
     pub manifest: Manifest,
     /// Child kinds of earlier versions, whose objects nothing looks after now.
@@ -98,7 +107,7 @@ pub async fn ensure_crd(api: &Api) -> Result<(), Problem> {
         crd::served(api, &kind.api_version).await.map_err(|error| Problem::new("ClusterUnreachable", error))?;
     if !served.contains(&kind) {
         let wanted = serde_saphyr::from_str(CRD).expect("the built-in CRD is YAML");
-        crd::install(api, &kind, MANAGER, &wanted).await?;
+        crd::install(api, &kind, MANAGER, crd::get(api, &kind).await?, &wanted).await?;
     }
     Ok(())
 }

@@ -7,6 +7,8 @@ pub const PLUGIN: &str = "pintle.dev/plugin";
 pub const SHARD: &str = "pintle.dev/shard";
 /// On a registration: a new value makes the host look up its image again.
 pub const RELOAD: &str = "pintle.dev/reload";
+/// On a registration: the digest whose held rollout may go on.
+pub const APPROVE: &str = "pintle.dev/approve";
 
 /// On a parent.
 pub const PAUSED: &str = "pintle.dev/paused";

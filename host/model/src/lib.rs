@@ -17,6 +17,7 @@ pub mod redact;
 pub mod registration;
 pub mod reply;
 pub mod rights;
+pub mod rollout;
 pub mod selector;
 pub mod status;
 pub mod territory;

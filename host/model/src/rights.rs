@@ -35,11 +35,25 @@ pub fn needed(manifest: &Manifest, namespaces: &[String], install_crd: bool) -> 
     }
     if crd::may_define(&manifest.parent) {
         let installs = install_crd && manifest.crd.is_some();
-        let verbs: &[&str] = if installs { &["get", "create", "patch"] } else { &["get"] };
+        let verbs: &[&str] = match installs {
+            true => &["get", "create", "patch"],
+            // Even on someone else's CRD, only the host can say where conversions go and whom to trust.
+            false if manifest.has(Hook::Convert) => &["get", "patch"],
+            false => &["get"],
+        };
         rights.add(None, "apiextensions.k8s.io", "customresourcedefinitions", &[manifest.parent.resource()], verbs);
+    }
+    if manifest.has(Hook::Admit) {
+        let (name, verbs) = (admission_configuration(&manifest.name), ["get", "create", "patch", "delete"]);
+        rights.add(None, "admissionregistration.k8s.io", "mutatingwebhookconfigurations", &[name], &verbs);
     }
     manifest.rules.iter().for_each(|rule| rights.extra(rule));
     rights.finish()
+}
+
+/// The name of a plugin's MutatingWebhookConfiguration.
+pub fn admission_configuration(plugin: &str) -> String {
+    format!("{plugin}.pintle.dev")
 }
 
 /// Namespace, API group, resource and resource names.

@@ -1,30 +1,19 @@
 //! The admin port: probes and metrics. It is open to anyone who can reach it, so it shows no object's contents.
 
-use std::{convert::Infallible, time::Duration};
+use std::future;
 
 use http::{Request, Response, StatusCode, header};
-use hyper::{body::Incoming, server::conn::http1, service::service_fn};
-use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper::body::Incoming;
 use tokio::{net::TcpListener, sync::watch};
 
-use crate::metrics::Metrics;
-
-const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
-const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+use crate::{http_server, metrics::Metrics};
 
 pub async fn serve(listener: TcpListener, metrics: Metrics, ready: watch::Receiver<bool>) {
     loop {
-        let Ok((stream, _)) = listener.accept().await else {
-            tokio::time::sleep(ACCEPT_RETRY).await;
-            continue;
-        };
-        let (metrics, ready) = (metrics.clone(), ready.clone());
-        let service = service_fn(move |request| {
-            std::future::ready(Ok::<_, Infallible>(answer(&request, &metrics, *ready.borrow())))
-        });
-        let mut server = http1::Builder::new();
-        server.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
-        tokio::spawn(server.serve_connection(TokioIo::new(stream), service));
+        let (stream, metrics, ready) = (http_server::accept(&listener).await, metrics.clone(), ready.clone());
+        tokio::spawn(http_server::converse(stream, move |request| {
+            future::ready(Ok(answer(&request, &metrics, *ready.borrow())))
+        }));
     }
 }
 

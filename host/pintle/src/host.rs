@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use pintle_cluster::Api;
+use pintle_cluster::{Api, watch::Watched};
 use pintle_model::{registration::Registration, reply::Problem, territory::Territory};
 
-use crate::{loader::Loader, metrics::Metrics};
+use crate::{loader::Loader, metrics::Metrics, program::secret_kind, webhook::Webhooks};
 
 pub struct Host {
     /// With the host's own identity.
@@ -16,6 +16,8 @@ pub struct Host {
     pub watch_idle_timeout: Duration,
     pub loader: Loader,
     pub metrics: Metrics,
+    /// `None` where the host was given no address for them.
+    pub webhooks: Option<Webhooks>,
 }
 
 /// What the admin allows of registrations.
@@ -37,6 +39,22 @@ impl Host {
                 "ServiceAccountRequired",
                 "the registration names no serviceAccount; `pintle manifest` prints one with the rights that the plugin needs",
             )),
+        }
+    }
+
+    /// The name of an object of which each shard has its own.
+    pub fn per_shard(&self, name: &str) -> String {
+        self.shard.as_ref().map_or_else(|| name.to_owned(), |shard| format!("{name}-{shard}"))
+    }
+
+    /// One Secret in the host's namespace.
+    pub fn watched_secret(&self, name: &str) -> Watched {
+        Watched {
+            kind: secret_kind(),
+            namespaces: vec![self.namespace.clone()],
+            labels: Default::default(),
+            fields: format!("metadata.name={name}"),
+            idle_timeout: self.watch_idle_timeout,
         }
     }
 

@@ -6,6 +6,7 @@ use anyhow::Context;
 use opentelemetry::trace::TracerProvider;
 use opentelemetry_otlp::{SpanExporter, WithExportConfig};
 use opentelemetry_sdk::{Resource, trace::SdkTracerProvider};
+use pintle_model::{call, text};
 use tracing::{Level, Metadata, level_filters::LevelFilter};
 use tracing_subscriber::{
     Layer,
@@ -14,6 +15,8 @@ use tracing_subscriber::{
     layer::SubscriberExt,
     util::SubscriberInitExt,
 };
+
+const MAX_PLUGIN_LINE_BYTES: usize = 8192;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum LogFormat {
@@ -81,4 +84,16 @@ fn export_to(endpoint: &url::Url) -> anyhow::Result<SdkTracerProvider> {
     let exporter = SpanExporter::builder().with_http().with_endpoint(endpoint).build().context("--otlp-endpoint")?;
     let resource = Resource::builder().with_service_name("pintle").build();
     Ok(SdkTracerProvider::builder().with_batch_exporter(exporter).with_resource(resource).build())
+}
+
+/// Logs a line of a plugin's, under the target `plugin`.
+pub fn log_for_plugin(level: call::Level, line: &str) {
+    let line = text::one_line(line, MAX_PLUGIN_LINE_BYTES);
+    match level {
+        call::Level::Trace => tracing::trace!(target: "plugin", "{line}"),
+        call::Level::Debug => tracing::debug!(target: "plugin", "{line}"),
+        call::Level::Info => tracing::info!(target: "plugin", "{line}"),
+        call::Level::Warn => tracing::warn!(target: "plugin", "{line}"),
+        call::Level::Error => tracing::error!(target: "plugin", "{line}"),
+    }
 }

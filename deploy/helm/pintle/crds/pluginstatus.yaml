@@ -71,3 +71,20 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-map-type: atomic
+                rollout:
+                  description: The staged rollout under way, or the last one that was rolled back.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-map-type: atomic
+                  properties:
+                    image: {type: string}
+                    digest: {type: string}
+                    phase: {type: string, description: "Shadow, Held, Progressing or RolledBack."}
+                    message: {type: string}
+                    step: {type: integer}
+                    steps: {type: integer}
+                    moved: {type: integer, description: Parents that the candidate serves.}
+                rejectedDigests:
+                  description: Digests that were rolled back, and that no staged rollout tries again.
+                  type: array
+                  items: {type: string}

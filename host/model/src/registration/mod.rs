@@ -1,5 +1,6 @@
 //! A registration: the ConfigMap that asks the host to run a plugin.
 
+pub mod rollout;
 #[cfg(test)]
 mod tests;
 pub mod values;
@@ -25,7 +26,7 @@ const MAX_POLL_INTERVAL: Duration = Duration::from_secs(7 * 24 * 3600);
 /// So that the message fits a condition.
 const MAX_ERRORS: usize = 8;
 
-const KEYS: [&str; 16] = [
+const KEYS: [&str; 17] = [
     "image",
     "serviceAccount",
     "pullSecret",
@@ -42,6 +43,7 @@ const KEYS: [&str; 16] = [
     "timeout",
     "concurrency",
     "paused",
+    "rollout",
 ];
 
 #[derive(Clone, Debug, PartialEq)]
@@ -64,6 +66,8 @@ pub struct Registration {
     pub limits: Limits,
     pub concurrency: usize,
     pub paused: bool,
+    /// `None` swaps at once.
+    pub rollout: Option<rollout::Staged>,
 }
 
 impl Registration {
@@ -85,6 +89,7 @@ impl Registration {
             limits: Limits::default(),
             concurrency: DEFAULT_CONCURRENCY,
             paused: false,
+            rollout: None,
         }
     }
 
@@ -114,6 +119,7 @@ impl Registration {
                 self.config = config.map(|config| config.to_string().into());
                 Ok(())
             }
+            "rollout" => rollout::parse(text).map(|rollout| self.rollout = rollout),
             _ => self.set_value(key, values::trim(text)).map_err(|cause| format!("{key}: {cause}")),
         }
     }

@@ -34,9 +34,7 @@ pub fn command() -> clap::Command {
 
 #[tokio::main]
 pub async fn main() -> ExitCode {
-    // Fails only if a provider is installed already, which serves as well.
-    #[allow(deprecated, reason = "ring builds anywhere, and the Kubernetes client brings it anyway")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    crate::tls::install_provider();
     let outcome = match Command::parse() {
         Command::Author(command) => command.run().await,
         Command::Preview(command) => command.run().await,

@@ -1,5 +1,6 @@
 //! Runs one plugin: its watches, its queue and its workers.
 
+mod assignment;
 mod memory;
 mod pass;
 mod queue;
@@ -28,7 +29,6 @@ use pintle_cluster::{
     watch::{Link, Links, Watched},
 };
 use pintle_model::{
-    crd::Schema,
     health::condition,
     id::Name,
     keys,
@@ -43,26 +43,18 @@ use tokio::{sync::Notify, task::JoinSet};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::Instrument;
 
+pub use self::assignment::{Assignment, Trial};
 use self::{
     memory::Memory,
     queue::{Next, Priority, Queue},
 };
-use crate::{backoff, host::Host, metrics::PluginMetrics, program::Program, recording::Recorder};
+use crate::{backoff, host::Host, metrics::PluginMetrics, recording::Recorder};
 
 /// How long passes under way may take to end when a controller stops. Any pass may be cut short without harm.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 /// After this long with no pass, the plugin's code need not stay in memory.
 const IDLE_AFTER: Duration = Duration::from_secs(2);
 const MAX_BACKOFF: Duration = Duration::from_secs(60);
-
-/// What a controller runs. It can be swapped while the controller's watches go on.
-pub struct Assignment {
-    pub program: Arc<Program>,
-    /// Of the parent's CRD as installed, if it has one.
-    pub schema: Option<Schema>,
-    /// The plugin is unregistered, and only finishes with parents that are being deleted.
-    pub retiring: bool,
-}
 
 /// Dropping it ends its passes and watches at once.
 pub struct Controller {
@@ -115,7 +107,7 @@ impl Controller {
     /// `api` acts as the plugin.
     pub fn start(host: &Arc<Host>, registration: &Name, api: &Api, fence: &Fence, assignment: Assignment) -> Self {
         let program = assignment.program.clone();
-        let (manifest, idle_timeout) = (program.manifest(), host.watch_idle_timeout);
+        let (manifest, idle_timeout) = (&assignment.watched(), host.watch_idle_timeout);
         let _span = tracing::info_span!(parent: None, "controller", plugin = manifest.name).entered();
         let metrics = host.metrics.plugin(&manifest.name);
         metrics.declared_gauges.lock().clone_from(&manifest.gauges);
@@ -158,15 +150,21 @@ impl Controller {
         Self { links: shared.links(), shared, stop, dispatcher: AbortOnDropHandle::new(dispatcher) }
     }
 
-    /// Whether `program` needs just the watches that this controller has.
-    pub fn can_run(&self, program: &Program) -> bool {
-        let current = self.shared.assignment();
-        let (old, new) = (current.program.manifest(), program.manifest());
-        let (before, after) = (&current.program.registration, &program.registration);
-        (&old.parent, old.role, &old.selection, &old.children, &old.reads)
-            == (&new.parent, new.role, &new.selection, &new.children, &new.reads)
-            && (&before.service_account, &before.namespaces, &before.selector)
-                == (&after.service_account, &after.namespaces, &after.selector)
+    /// Whether `assignment` needs just the watches that this controller has.
+    pub fn can_run(&self, assignment: &Assignment) -> bool {
+        self.shared.assignment().needs_the_same_watches(assignment)
+    }
+
+    /// The parents that get passes: selected, and not paused.
+    pub fn parents(&self) -> Vec<Arc<Object>> {
+        let mut parents = self.shared.parents.all();
+        parents.retain(|parent| self.shared.selects(parent) && !parent.is_terminating() && !is_paused(parent));
+        parents.sort_by(|a, b| a.name().cmp(b.name()));
+        parents
+    }
+
+    pub fn children_of(&self, parent: &Object) -> Vec<Arc<Object>> {
+        self.shared.children.naming(parent.name())
     }
 
     /// Passes that begin from now on use the new assignment, and every parent gets one.
@@ -340,4 +338,8 @@ async fn take_turn(shared: Arc<Shared>, mut turn: queue::Turn<Memory>) {
 /// Whether the plugin's finalizer is on a parent.
 fn holds_finalizer(parent: &Object, manifest: &Manifest) -> bool {
     parent.json().contains("\"finalizers\"") && parent.meta().has_finalizer(&keys::finalizer(&manifest.name))
+}
+
+fn is_paused(parent: &Object) -> bool {
+    parent.json().contains(keys::PAUSED) && parent.meta().is_set(keys::PAUSED)
 }

@@ -1,11 +1,11 @@
 //! One registration for each plugin name, and one owner for each parent kind. The oldest wins.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use parking_lot::Mutex;
 use pintle_model::{
     id::Name,
-    manifest::{Manifest, Role},
+    manifest::{Hook, Manifest, Role},
     reply::Problem,
 };
 use tokio::sync::watch;
@@ -17,11 +17,16 @@ pub struct Claim {
     plugin: String,
     /// `plural.group`. Decorators share their kind.
     owns: Option<String>,
+    admits: bool,
 }
 
 impl Claim {
     pub fn of(manifest: &Manifest) -> Self {
-        Self { plugin: manifest.name.clone(), owns: (manifest.role == Role::Owner).then(|| manifest.parent.resource()) }
+        Self {
+            plugin: manifest.name.clone(),
+            owns: (manifest.role == Role::Owner).then(|| manifest.parent.resource()),
+            admits: manifest.has(Hook::Admit),
+        }
     }
 
     /// What the two cannot share, if anything.
@@ -108,6 +113,14 @@ impl Claims {
         others.any(|(_, entry)| entry.wanted.iter().chain(&entry.recorded).any(|claim| claim.plugin == plugin))
     }
 
+    /// The registered plugins whose admit hook is to be served.
+    pub fn admitting(&self) -> HashSet<String> {
+        let entries = self.entries.lock();
+        let running =
+            entries.values().filter(|entry| entry.created.is_some()).filter_map(|entry| entry.recorded.as_ref());
+        running.filter(|claim| claim.admits).map(|claim| claim.plugin.clone()).collect()
+    }
+
     fn edit(&self, name: &Name, edit: impl FnOnce(&mut Entry)) {
         let mut entries = self.entries.lock();
         let before = entries.remove(name).unwrap_or_default();
@@ -147,7 +160,7 @@ mod tests {
     use super::*;
 
     fn claim(plugin: &str, owns: Option<&str>) -> Claim {
-        Claim { plugin: plugin.into(), owns: owns.map(Into::into) }
+        Claim { plugin: plugin.into(), owns: owns.map(Into::into), admits: false }
     }
 
     fn registered(times: [&str; 2]) -> (Claims, [Name; 2]) {

@@ -4,19 +4,12 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use pintle_artifact::{Access, Artifact, Source};
 use pintle_cluster::pluginstatus::Running;
-use pintle_model::{
-    id::{Kind, Name},
-    keys,
-    manifest::Manifest,
-    object::Object,
-    registration::Registration,
-    reply::Problem,
-};
+use pintle_model::{id::Name, keys, manifest::Manifest, object::Object, registration::Registration, reply::Problem};
 use pintle_sandbox::Plugin;
 
 use crate::{
     host::Host,
-    program::{Program, Secrets},
+    program::{Program, Secrets, secret_kind},
 };
 
 const PAUSED: &str = "paused";
@@ -64,11 +57,15 @@ pub enum Digest<'a> {
 
 /// The component last loaded or refused, so that waiting for something else costs no compile.
 #[derive(Default)]
-pub struct LastLoad(Option<(String, Result<Arc<Plugin>, Problem>)>);
+pub struct LastLoad(Option<(Artifact, Result<Arc<Plugin>, Problem>)>);
 
 impl LastLoad {
     pub fn of(program: &Program) -> Self {
-        Self(Some((program.artifact.content_digest.clone(), Ok(program.plugin.clone()))))
+        Self(Some((program.artifact.clone(), Ok(program.plugin.clone()))))
+    }
+
+    pub fn is_of(&self, digest: &str) -> bool {
+        self.0.as_ref().is_some_and(|(artifact, _)| artifact.digest == digest)
     }
 
     pub fn manifest(&self) -> Option<&Manifest> {
@@ -76,21 +73,17 @@ impl LastLoad {
     }
 }
 
-pub fn secret_kind() -> Arc<Kind> {
-    Arc::new(Kind::new("v1", "Secret", "secrets", true))
-}
-
 pub async fn load(host: &Host, asked: &Asked, digest: Digest<'_>, last: &mut LastLoad) -> Result<Program, Problem> {
     let registration = Registration::parse(&asked.data)?;
     host.api_for(&registration)?;
     let artifact = fetch(host, &registration, digest).await?;
     let plugin = match &last.0 {
-        Some((content, loaded)) if *content == artifact.content_digest => loaded.clone(),
+        Some((known, loaded)) if known.content_digest == artifact.content_digest => loaded.clone(),
         _ => host.loader.load(&artifact).await.map(Arc::new),
     };
     let is_passing =
         |problem: &Problem| ["CompilerFailed", "CacheFailed", "CorruptCache"].contains(&problem.reason.as_str());
-    last.0 = (!plugin.as_ref().is_err_and(is_passing)).then(|| (artifact.content_digest.clone(), plugin.clone()));
+    last.0 = (!plugin.as_ref().is_err_and(is_passing)).then(|| (artifact.clone(), plugin.clone()));
     let plugin =
         plugin.map_err(|problem| Problem::new(&problem.reason, format!("{}: {problem}", registration.image)))?;
     let secrets = match &registration.config_secret {

@@ -1,5 +1,6 @@
 //! Follows the registrations, and keeps one [`Registrant`] task for each.
 
+mod activate;
 mod admit;
 mod claims;
 mod fleet;
@@ -7,6 +8,9 @@ mod load;
 mod registrant;
 mod report;
 mod retire;
+mod serving;
+mod setback;
+mod staging;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -33,6 +37,9 @@ pub async fn run(host: Arc<Host>, leadership: Leadership, ready: watch::Sender<b
     let (changes, mut changed) = mpsc::unbounded_channel();
     let start = async {
         ensure_status_crd(&host).await;
+        if let Some(webhooks) = &host.webhooks {
+            webhooks.certified().await;
+        }
         let fleet = Arc::new(Fleet::watch(host.clone(), changes));
         fleet.links().synced().await;
         fleet
@@ -51,6 +58,7 @@ pub async fn run(host: Arc<Host>, leadership: Leadership, ready: watch::Sender<b
         if *loading.borrow_and_update() == 0 || Instant::now() >= ready_by {
             ready.send_replace(true);
         }
+        host.webhooks.iter().for_each(|webhooks| webhooks.expect_admitting(fleet.claims.admitting()));
         let unready = !*ready.borrow();
         tokio::select! {
             () = supervisor.shutdown.cancelled() => break,

@@ -12,10 +12,7 @@ use pintle_model::{
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::{
-    load::Asked,
-    registrant::{Registrant, Serving},
-};
+use super::{load::Asked, registrant::Registrant, serving::Serving, staging};
 use crate::program::Program;
 
 const WRITE_RETRY: Duration = Duration::from_secs(1);
@@ -51,7 +48,7 @@ fn loaded(program: &Program) -> Condition {
 }
 
 impl Registrant {
-    pub(super) async fn report(&mut self) {
+    pub async fn report(&mut self) {
         let mut status = self.record.clone();
         let controller = self.serving.as_ref().and_then(|serving| serving.controller.as_ref());
         let link = controller.map(|controller| controller.link()).unwrap_or_default();
@@ -60,7 +57,7 @@ impl Registrant {
                 self.tally.counts = Some(controller.count());
             }
             status.objects = self.tally.counts.unwrap_or_default();
-            status.warnings = warnings(serving, &self.record);
+            status.warnings = warnings(serving, &self.record, self.fleet.host.webhooks.is_some());
             // Passes find these out one by one, so until all have run the list from before stands.
             let unfit = controller.unfit_status();
             let earlier = self.record.warnings.iter().find(|warning| warning.starts_with(UNFIT_STATUS));
@@ -87,6 +84,7 @@ impl Registrant {
                     Condition::new(READY, false, &setback.problem.reason, &message),
                 ])
             }
+            (None, _) if self.staging.is_some() => status.rollout.as_ref().map(staging::conditions),
             (None, Some(serving)) => match (&serving.diagnosis, trouble) {
                 (Some(diagnosis), _) => Some(failing(READY, diagnosis)),
                 (None, Some(trouble)) => Some(Condition::new(READY, false, "WatchFailed", &trouble.message)),
@@ -96,15 +94,18 @@ impl Registrant {
             .map(|ready| [loaded(&serving.program), ready]),
             (None, None) => None,
         };
-        if let Some(conditions) = conditions {
+        // The first list of a kind that needs converting comes back to a ready replica, so it cannot be waited for.
+        if conditions.is_some() || self.converter.is_some() {
             self.loading = None;
+        }
+        if let Some(conditions) = conditions {
             let _retried = self.store(status, conditions).await;
         }
         self.tally.due.into_iter().for_each(|due| self.wake_at(due));
     }
 
     /// So that nobody takes the conditions of the registration before an edit for those after it.
-    pub(super) async fn report_loading(&mut self, asked: &Asked) {
+    pub async fn report_loading(&mut self, asked: &Asked) {
         let image = asked.data.get("image").map_or("", |image| image.trim());
         let loading = Problem::new("Loading", format!("{image} is being loaded"));
         if self.record.condition(LOADED).is_none_or(|loaded| loaded.status == Some(true)) {
@@ -113,7 +114,7 @@ impl Registrant {
     }
 
     /// Stored before the plugin runs, since a restart must know of whatever it then does.
-    pub(super) async fn report_activation(&mut self, program: &Program, running: Running) -> Result<(), Problem> {
+    pub async fn report_activation(&mut self, program: &Program, running: Running) -> Result<(), Problem> {
         let manifest = program.manifest();
         let status = PluginStatus {
             image: program.registration.image.clone(),
@@ -132,22 +133,18 @@ impl Registrant {
     }
 
     /// Says why an unregistered plugin's PluginStatus is still there.
-    pub(super) async fn report_retiring(&mut self, problem: &Problem) {
+    pub async fn report_retiring(&mut self, problem: &Problem) {
         let _retried = self.store(self.record.clone(), [failing(LOADED, problem), failing(READY, problem)]).await;
     }
 
-    pub(super) async fn store(&mut self, mut status: PluginStatus, conditions: [Condition; 2]) -> Result<(), Problem> {
+    pub async fn store(&mut self, mut status: PluginStatus, conditions: [Condition; 2]) -> Result<(), Problem> {
         *self.metrics.ready.lock() = Some(conditions[1].status == Some(true));
         let before = json!({"conditions": self.record.conditions});
         status.conditions =
             conditions.iter().map(|condition| condition.to_json(&before, jiff::Timestamp::now())).collect();
         let stored = self.fleet.statuses.get(&self.name).filter(|stored| self.fleet.is_in_our_shard(stored));
         if stored.is_none_or(|stored| PluginStatus::of(&stored) != status) {
-            let host = &self.fleet.host;
-            match status
-                .write(&host.api.fenced(self.term.clone().unwrap_or_default()), &self.name, host.shard.as_deref())
-                .await
-            {
+            match status.write(&self.host_api(), &self.name, self.fleet.host.shard.as_deref()).await {
                 Ok(written) => self.fleet.statuses.record(&written),
                 Err(error) => {
                     tracing::warn!(%error, "the PluginStatus cannot be written");
@@ -171,12 +168,12 @@ fn running(program: &Program, warnings: &[String]) -> Condition {
     }
 }
 
-fn warnings(serving: &Serving, record: &PluginStatus) -> Vec<String> {
+fn warnings(serving: &Serving, record: &PluginStatus, has_webhooks: bool) -> Vec<String> {
     let (manifest, mut warnings) = (serving.program.manifest(), Vec::new());
-    if manifest.has(Hook::Admit) {
+    if manifest.has(Hook::Admit) && !has_webhooks {
         warnings.push("admission is skipped, since the host has no webhook address".into());
     }
-    if manifest.has(Hook::Convert) {
+    if manifest.has(Hook::Convert) && !has_webhooks {
         warnings.push("only the CRD's storage version is served, since the host has no webhook address".into());
     }
     if !manifest.hosts.is_empty() && serving.program.registration.allowed_hosts.is_empty() {

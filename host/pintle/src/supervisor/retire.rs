@@ -6,11 +6,12 @@ use futures::{StreamExt, TryStreamExt, stream};
 use pintle_cluster::{
     Api, ApiError,
     api::Request,
-    parent,
+    crd, parent,
     pluginstatus::{LOADED, PluginStatus, Running},
     watch::Watched,
 };
 use pintle_model::{
+    keys,
     manifest::Hook,
     registration::Registration,
     reply::Problem,
@@ -19,7 +20,7 @@ use pintle_model::{
 };
 use tokio::time::Instant;
 
-use super::registrant::Registrant;
+use super::{admit, load::Asked, registrant::Registrant};
 use crate::controller::watched_parents;
 
 const RETRY: Duration = Duration::from_secs(2);
@@ -27,8 +28,8 @@ const PARALLEL_RELEASES: usize = 8;
 
 impl Registrant {
     /// Returns true once nothing is left.
-    pub(super) async fn unregister(&mut self) -> bool {
-        (self.loading, self.setback) = (None, None);
+    pub async fn unregister(&mut self) -> bool {
+        (self.loading, self.setback, self.staging) = (None, None, None);
         match self.try_unregister().await {
             Ok(true) => {
                 self.fleet.keep_artifact(&self.name, None);
@@ -42,7 +43,7 @@ impl Registrant {
     }
 
     async fn try_unregister(&mut self) -> Result<bool, ApiError> {
-        let (fleet, api) = (self.fleet.clone(), self.fleet.host.api.fenced(self.term.clone().unwrap_or_default()));
+        let (fleet, api) = (self.fleet.clone(), self.host_api());
         // Only a live read may end a plugin: a watch can be wrong.
         let live = api.get(fleet.registrations.kind(), &self.name).await?;
         if let Some(live) = live.filter(|live| fleet.registrations.watched().labels.matches(&live.meta().labels)) {
@@ -56,6 +57,11 @@ impl Registrant {
             return Ok(false);
         }
         self.stop().await;
+        if let Some(running) = self.record.running.clone()
+            && self.keep_converting(&running).await?
+        {
+            return Ok(false);
+        }
         if let Some(status) =
             api.get(fleet.statuses.kind(), &self.name).await?.filter(|status| fleet.is_in_our_shard(status))
         {
@@ -70,8 +76,47 @@ impl Registrant {
         Ok(true)
     }
 
+    /// A dead converter would stall garbage collection everywhere, so it stays while the CRD has versions to convert.
+    /// Deleting the PluginStatus ends it regardless.
+    async fn keep_converting(&mut self, running: &Running) -> Result<bool, ApiError> {
+        let (manifest, fleet) = (&running.manifest, self.fleet.clone());
+        let Some(webhooks) = fleet.host.webhooks.as_ref().filter(|_| manifest.has(Hook::Convert)) else {
+            return Ok(false);
+        };
+        if fleet.claims.has_heir(&self.name, &manifest.name)
+            || fleet.host.api.get(fleet.statuses.kind(), &self.name).await?.is_none()
+        {
+            return Ok(false);
+        }
+        let is_needed = async {
+            let api = self.plugin_api(&Registration::parse(&running.registration)?)?;
+            let Some(live) = crd::get(&api, &manifest.parent).await? else { return Ok(false) };
+            let has_versions = live["spec"]["versions"].as_array().is_some_and(|versions| versions.len() > 1);
+            if !has_versions || !admit::converts_through(&live, &manifest.name) {
+                return Ok(false);
+            }
+            let (manager, conversion) = (keys::manager(&manifest.name), webhooks.conversion(&manifest.name));
+            crd::set_conversion(&api, &manifest.parent, &manager, &live, &conversion).await.map(|_| true)
+        };
+        // Without the right to look, the safe answer is that it is needed.
+        if is_needed.await == Ok(false) {
+            return Ok(false);
+        }
+        let resource = manifest.parent.resource();
+        let mut message =
+            format!("it is unregistered, and only converts {resource} until that CRD is deleted or has one version");
+        if self.converter.is_none() {
+            match self.load_remembered(&Asked::remembered(running)).await {
+                Ok(program) => webhooks.offer(Hook::Convert, self.converter.insert(program)),
+                Err(problem) => message = format!("{resource} needs it to convert, but it cannot be loaded: {problem}"),
+            }
+        }
+        self.report_retiring(&Problem::new("Converting", message)).await;
+        Ok(true)
+    }
+
     /// Gives way to an older registration of the same plugin or kind.
-    pub(super) async fn step_aside(&mut self) {
+    pub async fn step_aside(&mut self) {
         let (Some(running), Some(setback)) = (self.record.running.clone(), &self.setback) else { return };
         let conflict = [LOADED, READY]
             .map(|r#type| Condition::new(r#type, false, &setback.problem.reason, &setback.problem.message));
@@ -89,7 +134,18 @@ impl Registrant {
         if self.serving.as_ref().is_some_and(|serving| !serving.retiring) {
             self.stop().await;
         }
-        if !running.manifest.has(Hook::Finalize) || self.fleet.claims.has_heir(&self.name, plugin) {
+        if self.fleet.claims.has_heir(&self.name, plugin) {
+            return Ok(());
+        }
+        let registration = Registration::parse(&running.registration)?;
+        let api = self.plugin_api(&registration)?;
+        if running.admission {
+            admit::withdraw_admission(&api, plugin).await?;
+            self.record.running.iter_mut().for_each(|running| running.admission = false);
+        }
+        if !running.manifest.has(Hook::Finalize)
+            && !self.record.rollout.as_ref().is_some_and(|rollout| rollout.finalizes)
+        {
             return Ok(());
         }
         if *self.fleet.loading().borrow() > 0 {
@@ -99,9 +155,7 @@ impl Registrant {
             ));
         }
         let fix = format!("`pintle release {plugin}` frees them at once");
-        let registration = Registration::parse(&running.registration)?;
         let host = &self.fleet.host;
-        let api = host.api_for(&registration)?.fenced(self.term.clone().unwrap_or_default());
         let parents =
             Watched { labels: Selector::default(), ..watched_parents(host, &running.manifest, &registration) };
         let dying = release_the_living(&api, &parents, plugin).await;
@@ -120,7 +174,7 @@ impl Registrant {
 }
 
 /// Releases the parents that are not being deleted, and counts those that are.
-pub(super) async fn release_the_living(api: &Api, parents: &Watched, plugin: &str) -> Result<usize, ApiError> {
+async fn release_the_living(api: &Api, parents: &Watched, plugin: &str) -> Result<usize, ApiError> {
     let marked = parent::marked_by(api, parents, plugin).await?;
     let releases: Vec<_> =
         marked.into_iter().map(|marked| parent::release(api, marked, plugin, |live| !live.is_terminating())).collect();

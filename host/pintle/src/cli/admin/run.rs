@@ -23,6 +23,7 @@ use crate::{
     metrics::Metrics,
     supervisor,
     telemetry::{LogFormat, Telemetry},
+    webhook::{self, Address, Webhooks},
 };
 
 /// Calls under way at once, of all plugins together. No one plugin gets more than half.
@@ -67,6 +68,18 @@ pub struct Run {
     #[arg(long, value_name = "FILE", env = "PINTLE_REGISTRY_CA", help_heading = "Trust")]
     registry_ca: Option<PathBuf>,
 
+    /// Where to serve admission and conversion, over TLS [default: nowhere, and they are skipped]
+    #[arg(long, value_name = "ADDRESS", value_parser = listen_address, requires = "reached", help_heading = "Webhooks")]
+    webhook_addr: Option<SocketAddr>,
+    /// The Service, in the host's namespace, that leads there [default port: 443]
+    #[arg(long, value_name = "NAME[:PORT]", value_parser = service_and_port, help_heading = "Webhooks")]
+    #[arg(group = "reached", requires = "webhook_addr")]
+    webhook_service: Option<(String, u16)>,
+    /// Or the https URL that does, for a host outside the cluster
+    #[arg(long, value_name = "URL", value_parser = https_url, help_heading = "Webhooks")]
+    #[arg(group = "reached", requires = "webhook_addr")]
+    webhook_url: Option<url::Url>,
+
     /// Where to serve /healthz, /readyz and /metrics [default: port 8080, on loopback outside a cluster]
     #[arg(long, value_name = "ADDRESS", env = "PINTLE_ADMIN_ADDR", value_parser = listen_address, help_heading = "Observability")]
     admin_addr: Option<SocketAddr>,
@@ -108,6 +121,7 @@ impl Run {
         let host = Arc::new(Host {
             api,
             policy: self.policy(server.is_in_cluster())?,
+            webhooks: self.webhook_address().map(Webhooks::new),
             namespace: self.host.namespace,
             shard: self.shard,
             watch_idle_timeout: self.watch_idle_timeout.unwrap_or(DEFAULT_IDLE_TIMEOUT),
@@ -118,15 +132,16 @@ impl Run {
 
         let default_ip = if server.is_in_cluster() { [0, 0, 0, 0] } else { [127, 0, 0, 1] };
         let address = self.admin_addr.unwrap_or((default_ip, ADMIN_PORT).into());
-        let listener = TcpListener::bind(address)
-            .await
-            .with_context(|| format!("cannot listen on {address}; choose another with --admin-addr"))?;
+        let listener = listen(address, "--admin-addr").await?;
         tracing::info!(address = %listener.local_addr()?, "admin server listening");
         let (ready, readiness) = watch::channel(false);
         tokio::spawn(admin::serve(listener, host.metrics.clone(), readiness));
 
-        let lease =
-            Name::new(&host.namespace, &host.shard.as_ref().map_or("pintle".into(), |shard| format!("pintle-{shard}")));
+        if let Some(address) = self.webhook_addr {
+            tokio::spawn(webhook::serve(host.clone(), listen(address, "--webhook-addr").await?));
+        }
+
+        let lease = Name::new(&host.namespace, &host.per_shard("pintle"));
         let election = self.leader_elect.then(|| Election::join(&server, lease, identity())).transpose()?;
         let (_sole_leader, always) = watch::channel(Some(Fence::default()));
         supervisor::run(
@@ -145,6 +160,13 @@ impl Run {
         Ok(())
     }
 
+    fn webhook_address(&self) -> Option<Address> {
+        let service = self.webhook_service.as_ref();
+        let service = service
+            .map(|(name, port)| Address::Service { service: Name::new(&self.host.namespace, name), port: *port });
+        service.or(self.webhook_url.clone().map(Address::Url))
+    }
+
     fn policy(&self, in_cluster: bool) -> anyhow::Result<Policy> {
         let read = |path: &PathBuf| fs::read(path).with_context(|| format!("--registry-ca {}", path.display()));
         Ok(Policy {
@@ -154,6 +176,10 @@ impl Run {
             registry_ca: self.registry_ca.as_ref().map(read).transpose()?,
         })
     }
+}
+
+async fn listen(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
+    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}; choose another with {flag}"))
 }
 
 /// Cancelled by SIGTERM or SIGINT.
@@ -189,11 +215,24 @@ fn idle_timeout(text: &str) -> Result<Duration, String> {
 }
 
 /// Takes `:8080` and `localhost:8080` too, as Go programs do.
-pub(super) fn listen_address(text: &str) -> Result<SocketAddr, &'static str> {
+fn listen_address(text: &str) -> Result<SocketAddr, &'static str> {
     let text = match text.rsplit_once(':') {
         Some(("", port)) => format!("0.0.0.0:{port}"),
         Some(("localhost", port)) => format!("127.0.0.1:{port}"),
         _ => text.to_owned(),
     };
     text.parse().map_err(|_| "give an IP address and a port, such as 127.0.0.1:8080")
+}
+
+fn service_and_port(text: &str) -> Result<(String, u16), &'static str> {
+    let (name, port) = text.split_once(':').unwrap_or((text, "443"));
+    Ok((dns_label(name)?, port.parse().map_err(|_| "the port must be a number up to 65535")?))
+}
+
+fn https_url(text: &str) -> Result<url::Url, &'static str> {
+    let is_plain = |url: &url::Url| url.scheme() == "https" && url.username().is_empty() && url.query().is_none();
+    url::Url::parse(text)
+        .ok()
+        .filter(is_plain)
+        .ok_or("give an https URL with no user or query, such as https://127.0.0.1:9443")
 }

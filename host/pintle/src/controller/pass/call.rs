@@ -6,19 +6,17 @@ use std::{
 };
 
 use pintle_model::{
-    call::{Call, Called, Effects, Fault, Level, Observed},
+    call::{Call, Called, Effects, Fault, Observed},
     reply::{Desired, Failure, Progress},
     status::Verdict,
-    text,
 };
 
 use super::{Conclusion, Exit, Pass};
 use crate::{
     imports::LiveImports,
     recording::{Function, Tap},
+    telemetry::log_for_plugin,
 };
-
-const MAX_LOG_LINE_BYTES: usize = 8192;
 
 /// A call that is ready to be made.
 struct Prepared {
@@ -107,18 +105,8 @@ impl Pass<'_> {
             let redactor = prepared.imports.redactor(self.children.iter().chain([&self.parent]));
             said.for_each(|text| redactor.redact(text));
         }
-        logs.iter().for_each(|(level, line)| log(*level, &text::one_line(line, MAX_LOG_LINE_BYTES)));
+        logs.iter().for_each(|(level, line)| log_for_plugin(*level, line));
         self.emitted = Some(events);
         result.map_err(Exit::With)
-    }
-}
-
-fn log(level: Level, line: &str) {
-    match level {
-        Level::Trace => tracing::trace!(target: "plugin", "{line}"),
-        Level::Debug => tracing::debug!(target: "plugin", "{line}"),
-        Level::Info => tracing::info!(target: "plugin", "{line}"),
-        Level::Warn => tracing::warn!(target: "plugin", "{line}"),
-        Level::Error => tracing::error!(target: "plugin", "{line}"),
     }
 }

@@ -16,17 +16,16 @@ use pintle_model::{
     call::{Event, EventType},
     family::{Family, Standing},
     id::Name,
-    keys,
     manifest::{Hook, Manifest, Role},
     object::{Object, is_later},
     plan::{Plan, Situation},
     reply::{Desired, Problem},
-    status::{Condition, RECONCILED, Verdict},
+    status::{Condition, READY, RECONCILED, Verdict},
 };
 use serde_json::{Map, Value};
 use tracing::Instrument;
 
-use super::{Assignment, MAX_BACKOFF, Memory, Next, Shared, holds_finalizer};
+use super::{Assignment, MAX_BACKOFF, Memory, Next, Shared, holds_finalizer, is_paused};
 use crate::backoff;
 
 struct Pass<'a> {
@@ -101,9 +100,14 @@ pub(super) async fn run(shared: &Shared, name: &Name, memory: &mut Memory) -> (N
                 return (Next::After(backoff::after(memory.failures, MAX_BACKOFF)), None);
             }
         };
-        let mut pass = Pass::begin(shared, &assignment, memory, parent);
+        let trial = assignment.trial_of(&parent);
+        let candidate = trial.map(|trial| assignment.under(trial));
+        let mut pass = Pass::begin(shared, candidate.as_ref().unwrap_or(&assignment), memory, parent);
         let ending = if selected && !pass.parent.is_terminating() { pass.reconcile().await } else { pass.part().await };
         let next = pass.end(ending, selected).await;
+        if let Some(trial) = trial.filter(|_| next != Next::AtOnce) {
+            trial.readiness.lock().insert(pass.parent.uid().into(), pass.left_it_ready());
+        }
         (next, pass.parent.version().parse().ok().filter(|_| next != Next::Forget))
     };
     let logged = async {
@@ -168,9 +172,13 @@ impl<'a> Pass<'a> {
         self.carry_out(&plan).await
     }
 
+    fn left_it_ready(&self) -> bool {
+        let ready = Condition::find(&self.parent.status(), READY).filter(|_| self.manifest.role == Role::Owner);
+        self.memory.failing.is_none() && ready.is_none_or(|ready| ready.status == Some(true))
+    }
+
     fn check_not_paused(&self) -> Result<(), Exit> {
-        let paused = self.parent.json().contains(keys::PAUSED) && self.parent.meta().is_set(keys::PAUSED);
-        if paused { Err(Exit::With(Conclusion::of(Verdict::Paused))) } else { Ok(()) }
+        if is_paused(&self.parent) { Err(Exit::With(Conclusion::of(Verdict::Paused))) } else { Ok(()) }
     }
 
     /// Gathers the children, in an order that depends on nothing but their names.
@@ -184,6 +192,8 @@ impl<'a> Pass<'a> {
             }
         }
         let family = Family::new(self.manifest, &self.parent);
+        // In a rollout the watches cover the kinds of two versions.
+        children.retain(|child| self.manifest.children.contains(child.kind()));
         children.retain(|child| !matches!(family.standing(child, &child.meta()), Standing::Foreign(_)));
         children.sort_by(|a, b| {
             (&a.kind().kind, a.kind().group(), a.name()).cmp(&(&b.kind().kind, b.kind().group(), b.name()))

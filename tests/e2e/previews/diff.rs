@@ -143,3 +143,22 @@ fn it_shows_new_defaults_and_rights_a_failing_build_and_a_crd_that_would_be_refu
     let misnamed = t.pintle(&["diff", "pupet", broken.path(), "-n", &t.host_ns]).exits(2).stderr;
     assert_holds(&misnamed, &["registered as \"puppet\""]);
 }
+
+#[test]
+fn a_candidate_that_brings_a_new_version_converts_the_parents_itself() {
+    let t = Test::new();
+    let old = Puppet::new().own_group(&t);
+    let crd = old.described()["crd"].take();
+    t.apply(crd.clone());
+    let child = config_map("sized", json!({"size": "is ${/parent/spec/replicas}"}));
+    t.apply(old.parent(
+        "parent",
+        json!({"size": 3, "convert": {"field": {"v1": "size", "v2": "replicas"}}, "children": [child]}),
+    ));
+
+    let (v1, mut v2) = (&crd["spec"]["versions"][0], crd["spec"]["versions"][0].clone());
+    (v2["name"], v2["storage"]) = (json!("v2"), json!(false));
+    let parent = json!({"apiVersion": format!("{}/v2", crd["spec"]["group"].as_str().unwrap())});
+    let new = old.hooks(&["convert"]).manifest(json!({"parent": parent})).crd(json!({"spec": {"versions": [v1, v2]}}));
+    assert_holds(&diff(&t, &new.build(), &[]).exits(1).stdout, &["+   size: is 3\n", "would change 1 of 1 parent\n"]);
+}

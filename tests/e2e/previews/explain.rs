@@ -1,6 +1,6 @@
 //! `pintle explain`.
 
-use pintle_harness::{Run, Test, assert_contains, config_map, json, kind};
+use pintle_harness::{Run, Test, assert_contains, config_map, json, kind, wait_until};
 
 use super::{PASSWORD, assert_holds, assert_no_password, deployment, puppet, secret};
 
@@ -49,4 +49,30 @@ fn it_shows_health_waits_refusals_reads_and_children_that_are_parents() {
     assert_holds(&explain(&t, &["pupet/outer"]).err(), &["did you mean \"Puppet\"?"]);
     assert_holds(&explain(&t, &["puppets/nobody"]).err(), &["nobody does not exist"]);
     assert_holds(&explain(&t, &["configmap/taken"]).err(), &["neither the parent nor the child"]);
+}
+
+#[test]
+fn a_user_who_may_only_read_gets_an_explanation_but_no_diff_and_no_recording() {
+    let t = Test::new();
+    let _host = t.host();
+    let later = json!({"object": config_map("later", json!({})), "after": ["apps/v1/Deployment/web"]});
+    puppet("1").start(&t, json!({"children": [deployment("web", "app:1"), later]})).reconciled();
+    t.kubectl(&["create", "serviceaccount", "reader"]).ok();
+    for (namespace, resources) in [(&t.ns, "*.*"), (&t.host_ns, "pluginstatuses.pintle.dev,configmaps")] {
+        t.kubectl(&["create", "role", "reader", "-n", namespace, "--verb=get,list", "--resource", resources]).ok();
+        let account = format!("--serviceaccount={}:reader", t.ns);
+        t.kubectl(&["create", "rolebinding", "reader", "-n", namespace, "--role=reader", &account]).ok();
+    }
+    let kubeconfig = t.cluster.kubeconfig_for(&t.ns, "reader").unwrap().display().to_string();
+    let as_reader = ["puppet/parent", "-n", &t.ns, "--kubeconfig", &kubeconfig];
+    wait_until("the reader's rights hold", || explain(&t, &as_reader).code == Some(0));
+
+    let text = explain(&t, &as_reader).ok();
+    assert!(text.contains("waits for Deployment") && !text.contains("refused"), "{text}");
+    assert_holds(
+        &explain(&t, &[&as_reader[..], &["--save-recording", "-"]].concat()).err(),
+        &["cannot read the Secret"],
+    );
+    let diff = t.pintle(&["diff", "puppet", puppet("1").build().path(), "-n", &t.host_ns, "--kubeconfig", &kubeconfig]);
+    assert_holds(&diff.exits(2).stderr, &["is forbidden"]);
 }

@@ -140,3 +140,32 @@ fn the_hosts_reply_check_and_limits_apply() {
     let trapped = render_puppet(json!({"trap": "bad\u{1b}[2J"}), &[], &[]).err();
     assert!(trapped.contains("PluginTrapped") && !trapped.contains('\u{1b}'), "{trapped}");
 }
+
+#[test]
+fn a_parent_in_an_older_version_is_converted_first() {
+    let render = |version: &str, spec: Value| {
+        let site = json!({"apiVersion": format!("example.com/{version}"), "kind": "Website", "metadata": {"name": "shop"}, "spec": spec});
+        run_with_input(pintle_command().args(["render", plugin("website").path(), "-f", "-"]), site.to_string()).ok()
+    };
+    let old = render("v1", json!({"image": "shop:1", "address": "example.com/shop"}));
+    assert_holds(&old, &["path: /shop"]);
+    assert_eq!(old, render("v2", json!({"image": "shop:1", "route": {"host": "example.com", "path": "/shop"}})));
+}
+
+#[test]
+fn a_parent_that_is_being_deleted_is_finalized() {
+    let puppet = puppet("1");
+    let finalize = json!({"children": [config_map("farewell", json!({}))], "until": false});
+    let mut parent =
+        puppet.parent("parent", json!({"children": [config_map("usual", json!({}))], "finalize": finalize}));
+    parent["metadata"]["deletionTimestamp"] = json!("2026-01-01T00:00:00Z");
+    let list = run_with_input(
+        pintle_command().args(["render", puppet.build().path(), "-f", "-", "-o", "json"]),
+        parent.to_string(),
+    )
+    .json();
+    assert_contains(
+        &list["items"],
+        json!([{"metadata": {"name": "farewell", "annotations": {"pintle.dev/removal": "after-finalize"}}}]),
+    );
+}

@@ -105,6 +105,30 @@ fn recording_is_opt_in_bounded_and_ends_with_the_annotation_or_the_parent() {
 }
 
 #[test]
+fn past_a_limit_a_parent_is_reconciled_and_not_recorded() {
+    let t = Test::new();
+    let host = t.host();
+    t.install(&puppet("1").build());
+    let recorded = |name: &str, spec| {
+        let mut parent = puppet("1").parent(name, spec);
+        parent["metadata"]["annotations"] = json!({RECORD: "true"});
+        t.apply(parent)
+    };
+    let large = recorded("large", json!({"children": [config_map("large", json!({"text": "x".repeat(600_000)}))]}));
+    large.reconciled();
+    host.wait_log("the limit is 1048576");
+    assert_holds(&save(&t, "large", "-").err(), &["its log says why"]);
+    large.delete();
+    large.wait_gone();
+    host.settle();
+
+    let parents: Vec<_> = (0..21).map(|index| recorded(&format!("parent-{index}"), json!({}))).collect();
+    parents.iter().for_each(|parent| drop(parent.reconciled()));
+    host.wait_log("20 parents of this plugin are being recorded already");
+    assert_eq!(recordings(&t), 20);
+}
+
+#[test]
 fn a_corrupt_recording_gets_a_clear_error() {
     for (file, expected) in [
         (

@@ -138,3 +138,34 @@ impl Imports for Playback {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn request(url: &str) -> HttpRequest {
+        HttpRequest { method: "GET".into(), url: url.into(), headers: Vec::new(), body: Vec::new() }
+    }
+
+    fn answer(status: u16) -> Answer {
+        let response =
+            Response { status, headers: vec![("etag".into(), Bytes(vec![0xFF]))], body: Bytes(vec![0, 0x80]) };
+        Answer::Http { method: "GET".into(), url: "https://a.test/".into(), result: Ok(response) }
+    }
+
+    #[tokio::test]
+    async fn repeated_requests_get_their_answers_in_order_and_are_taped_byte_for_byte() {
+        let stored = serde_json::to_string(&[answer(404), answer(200)]).unwrap();
+        let tap = Tap::new(Arc::new(Playback::new(&serde_json::from_str::<Vec<Answer>>(&stored).unwrap())));
+        for status in [404, 200, 200] {
+            assert_eq!(tap.http(request("https://a.test/")).await.unwrap().status, status);
+        }
+        assert_eq!(tap.take(), [answer(404), answer(200), answer(200)]);
+    }
+
+    #[tokio::test]
+    async fn an_unrecorded_read_is_an_outage_and_not_an_absence() {
+        let id = ObjectId { api_version: "v1".into(), kind: "Secret".into(), namespace: None, name: "a".into() };
+        assert!(matches!(Playback::new(&[]).get(id).await, Err(ReadError::Unavailable(_))));
+    }
+}

@@ -80,7 +80,14 @@ impl PullOptions {
 
     /// What a registration's `image` stood for when it had this digest. A cached copy needs no network.
     pub async fn load_digest(&self, image: &str, digest: &str) -> anyhow::Result<Loaded> {
-        self.pull(image, Some(digest)).await
+        match self.pull(image, Some(digest)).await {
+            Err(_) if image.starts_with("file://") => {
+                bail!(
+                    "{image} is a file of the host's, and no copy with its digest is cached; `pintle inspect FILE` caches one"
+                )
+            }
+            loaded => loaded,
+        }
     }
 
     async fn pull(&self, image: &str, digest: Option<&str>) -> anyhow::Result<Loaded> {

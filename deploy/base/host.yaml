@@ -39,12 +39,19 @@ spec:
             - --admin-addr=0.0.0.0:8080
             - --cache-dir=/var/cache/pintle
             - --log-format=json
+            - --webhook-addr=0.0.0.0:9443
+            - --webhook-service=pintle-webhook
           env:
             - name: POD_NAMESPACE
               valueFrom:
                 fieldRef: {fieldPath: metadata.namespace}
           ports:
             - {name: admin, containerPort: 8080}
+            - {name: webhook, containerPort: 9443}
+          # The API server keeps sending webhook calls for a moment after the Pod leaves its Service.
+          lifecycle:
+            preStop:
+              sleep: {seconds: 3}
           livenessProbe:
             httpGet: {path: /healthz, port: admin}
             timeoutSeconds: 5

@@ -11,6 +11,8 @@ imagePullSecrets: []
 replicas: 2
 # Each name adds a Deployment that serves the registrations labelled pintle.dev/shard=NAME.
 shards: []
+# Serve plugins' admission and conversion. The API server must be able to reach the Pods on port 9443.
+webhooks: true
 
 # Refuse any plugin whose registration has no publicKey.
 requireSignatures: false

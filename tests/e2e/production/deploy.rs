@@ -110,7 +110,8 @@ fn the_chart_passes_only_flags_that_the_host_has_and_refuses_a_misspelt_value() 
     let pod = &objects["Deployment/pintle-east"]["spec"]["template"];
     assert_contains(&pod["metadata"]["annotations"], every_value()["podAnnotations"].clone());
     let args = pod["spec"]["containers"][0]["args"].as_array().unwrap();
-    assert!(args.contains(&json!("--shard=east")));
+    assert!(args.contains(&json!("--shard=east")) && args.contains(&json!("--webhook-service=pintle-east-webhook")));
+    assert_eq!(objects["Service/pintle-east-webhook"]["spec"]["selector"], pod["metadata"]["labels"]);
     let help = pintle(&["run", "--help"]).ok();
     for flag in args.iter().skip(1).map(|arg| arg.as_str().unwrap().split('=').next().unwrap()) {
         assert!(help.split([' ', '\n', '[']).any(|word| word == flag), "pintle run has no {flag}");

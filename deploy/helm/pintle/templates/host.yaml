@@ -53,6 +53,10 @@ spec:
             - --admin-addr=0.0.0.0:8080
             - --cache-dir=/var/cache/pintle
             - --log-format=json
+            {{- if $values.webhooks }}
+            - --webhook-addr=0.0.0.0:9443
+            - --webhook-service={{ $name }}-webhook
+            {{- end }}
             {{- with $shard }}
             - --shard={{ . }}
             {{- end }}
@@ -80,6 +84,11 @@ spec:
             {{- end }}
           ports:
             - {name: admin, containerPort: 8080}
+            - {name: webhook, containerPort: 9443}
+          # The API server keeps sending webhook calls for a moment after the Pod leaves its Service.
+          lifecycle:
+            preStop:
+              sleep: {seconds: 3}
           livenessProbe:
             httpGet: {path: /healthz, port: admin}
             timeoutSeconds: 5
@@ -130,4 +139,18 @@ spec:
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels: {{ $selector }}
+{{- if $values.webhooks }}
+---
+# For the API server's calls to admit and convert, which every replica of this shard answers.
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ $name }}-webhook
+  namespace: {{ $.Release.Namespace | quote }}
+  labels: {app.kubernetes.io/name: pintle}
+spec:
+  selector: {{ $selector }}
+  ports:
+    - {name: https, port: 443, targetPort: webhook}
+{{- end }}
 {{- end }}

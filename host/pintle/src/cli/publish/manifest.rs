@@ -4,12 +4,7 @@ use std::{collections::BTreeMap, path::Path};
 
 use anyhow::{Context, bail};
 use pintle_artifact::Source;
-use pintle_model::{
-    crd, input,
-    manifest::{Hook, Manifest},
-    registration::Registration,
-    rights,
-};
+use pintle_model::{crd, input, manifest::Manifest, registration::Registration, rights};
 use serde_json::{Value, json};
 
 use super::{
@@ -159,9 +154,6 @@ fn notes(loaded: &Loaded, registration: &Registration) -> Vec<String> {
     }
     if !manifest.hosts.is_empty() && registration.allowed_hosts.is_empty() {
         notes.push(format!("the plugin asks to reach {:?}; allow that with --set allowedHosts=A,B", manifest.hosts));
-    }
-    if manifest.has(Hook::Convert) && !registration.install_crd {
-        notes.push("the host cannot set up conversion between versions on a CRD that it may not change".into());
     }
     notes
 }

@@ -1,6 +1,7 @@
 //! End-to-end tests: the built host and built plugins, on a real API server and registry.
 
 mod authoring;
+mod compatibility;
 mod examples;
 mod faults;
 mod main_job;

@@ -193,3 +193,22 @@ fn a_bad_rollout_value_is_explained_and_what_ran_keeps_running() {
     fleet.t.object("ConfigMap", "p0-a").delete();
     fleet.t.object("ConfigMap", "p0-a").wait_for(json!({"data": {"version": "1"}}));
 }
+
+#[test]
+fn a_followed_tag_is_still_followed_after_a_rollback_and_a_restart() {
+    let fleet = Fleet::of(1);
+    let follow = |puppet: Puppet| fleet.t.push(&puppet.build(), "moving");
+    let first = follow(version("1", &["a", "b"], json!({})));
+    fleet.t.register(
+        "puppet",
+        json!({"image": first.reference, "pollInterval": "1s", "rollout": "deadline: 5s\ndwell: 0s"}),
+    );
+    fleet.t.wait_running("puppet", &first);
+    follow(version("2", &["a", "b"], unready()));
+    fleet.status().wait_reason("Ready", "RolledBack");
+
+    fleet.host.restart();
+    let mended = follow(version("3", &["a", "b"], json!({})));
+    fleet.t.wait_running("puppet", &mended);
+    assert_eq!(fleet.on("3").len(), 1);
+}

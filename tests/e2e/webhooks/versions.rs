@@ -51,19 +51,12 @@ impl Builds {
 
     /// As the docs have it: write every object once, then say that the other version is no longer stored.
     fn migrate(&self, t: &Test, to: &str) {
-        // The API server takes a moment to begin storing the new version, and a write before that would not count.
         let crd = self.crd(t);
-        let generation = crd.get()["metadata"]["generation"].clone();
-        let marker = format!("/openapi/v3/apis/{}/{to}", self.group);
-        eventually("the CRD is served", || t.cluster.api().get(&marker).and_then(|answer| answer.success()));
-        t.kubectl(&[
-            "annotate",
-            "--all",
-            "--overwrite",
-            &format!("puppets.{}", self.group),
-            &format!("migrated={generation}"),
-        ])
-        .ok();
+        eventually("every object is written", || {
+            let all = t.kubectl(&["get", &format!("puppets.{}", self.group), "--all-namespaces", "-o", "json"]);
+            let replaced = t.kubectl_with_input(&["replace", "-f", "-"], &all.stdout);
+            if replaced.code == Some(0) { Ok(()) } else { Err(all.stderr + &replaced.stderr) }
+        });
         crd.patch_status(json!({"storedVersions": [to]}));
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pintle_cluster::pluginstatus::Running;
-use pintle_model::{manifest::Manifest, reply::Problem};
+use pintle_model::{manifest::Manifest, registration::Registration, reply::Problem};
 use tokio::time::Instant;
 
 use super::{
@@ -22,9 +22,12 @@ impl Registrant {
         if settled.is_none() && self.setback.as_ref().is_none_or(|setback| setback.asked != *asked) {
             self.report_loading(asked).await;
         }
+        // Even if this attempt fails, a tag that is followed must go on being followed.
+        let poll_interval = Registration::parse(&asked.data)?.poll_interval;
+        let next_poll = poll_interval.map(|interval| Instant::now() + interval);
+        self.poll_at = self.poll_at.or(next_poll).filter(|_| poll_interval.is_some());
         let digest = settled.as_deref().filter(|_| !poll_due).map_or(Digest::Latest, Digest::Settled);
         let program = Arc::new(load::load(&self.fleet.host, asked, digest, &mut self.last_load).await?);
-        let next_poll = program.registration.poll_interval.map(|interval| Instant::now() + interval);
 
         let is_upgrade = self.record.running.is_some() && program.artifact.digest != self.record.digest;
         if is_upgrade && program.registration.rollout.is_some() {
@@ -47,9 +50,16 @@ impl Registrant {
 
     /// Makes `program` serve every parent, which ends any rollout.
     pub async fn replace_with(&mut self, asked: &Asked, program: Arc<Program>) -> Result<(), Problem> {
+        let before = self.record.running.clone();
         let definition = self.prepare(asked, &program, &program).await?;
         (self.staging, self.record.rollout) = (None, None);
-        self.serve(asked, program, definition, false).await
+        self.serve(asked, program.clone(), definition, false).await?;
+        if let Some(before) = before
+            && let Err(problem) = self.leave_namespaces(&before, &program.registration).await
+        {
+            tracing::warn!(cause = problem.message, "finalizers stay in namespaces that are no longer served");
+        }
+        Ok(())
     }
 
     /// Runs what the PluginStatus remembers, unless that runs already. A standby only loads it.

@@ -180,7 +180,8 @@ impl Registrant {
         let poll_due = polls.is_some_and(|due| due <= Instant::now());
         let in_hand =
             self.staging.as_ref().map(|staging| &staging.asked).or(self.active().map(|serving| &serving.asked));
-        if in_hand == Some(asked) && !poll_due {
+        let is_retry = self.setback.as_ref().is_some_and(|setback| setback.asked == *asked);
+        if in_hand == Some(asked) && !poll_due && !is_retry {
             self.setback = None;
         } else if !Setback::holds(self.setback.as_ref(), asked) || self.conflict_has_ended() {
             let outcome = self.try_asked(asked, poll_due).await;

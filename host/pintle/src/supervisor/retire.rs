@@ -13,6 +13,7 @@ use pintle_cluster::{
 use pintle_model::{
     keys,
     manifest::Hook,
+    object::Object,
     registration::Registration,
     reply::Problem,
     selector::Selector,
@@ -115,6 +116,25 @@ impl Registrant {
         Ok(true)
     }
 
+    /// Releases the parents that an edit of `namespaces` has put out of reach.
+    pub async fn leave_namespaces(&self, before: &Running, now: &Registration) -> Result<(), Problem> {
+        let (host, manifest, then) = (&self.fleet.host, &before.manifest, Registration::parse(&before.registration)?);
+        if !manifest.has(Hook::Finalize) || now.namespaces.is_empty() || now.namespaces == then.namespaces {
+            return Ok(());
+        }
+        let parents = Watched { labels: Selector::default(), ..watched_parents(host, manifest, &then) };
+        let territory = host.territory(now);
+        let is_left = |parent: &Object| {
+            territory.excludes(parent.kind(), parent.name().namespace(), parent.name().name()).is_some()
+        };
+        let cause = match release_the_living(&self.plugin_api(&then)?, &parents, &manifest.name, is_left).await {
+            Ok(0) => return Ok(()),
+            Ok(dying) => format!("{dying} parents there were being deleted, and got no finalize"),
+            Err(error) => error.message,
+        };
+        Err(Problem::new("ReleaseFailed", format!("{cause}; `pintle release {}` frees them", manifest.name)))
+    }
+
     /// Gives way to an older registration of the same plugin or kind.
     pub async fn step_aside(&mut self) {
         let (Some(running), Some(setback)) = (self.record.running.clone(), &self.setback) else { return };
@@ -158,7 +178,7 @@ impl Registrant {
         let host = &self.fleet.host;
         let parents =
             Watched { labels: Selector::default(), ..watched_parents(host, &running.manifest, &registration) };
-        let dying = release_the_living(&api, &parents, plugin).await;
+        let dying = release_the_living(&api, &parents, plugin, |_| true).await;
         let dying = dying.map_err(|error| {
             Problem::new("ReleaseFailed", format!("its finalizers cannot be released: {error}; {fix}"))
         })?;
@@ -174,8 +194,14 @@ impl Registrant {
 }
 
 /// Releases the parents that are not being deleted, and counts those that are.
-async fn release_the_living(api: &Api, parents: &Watched, plugin: &str) -> Result<usize, ApiError> {
-    let marked = parent::marked_by(api, parents, plugin).await?;
+async fn release_the_living(
+    api: &Api,
+    parents: &Watched,
+    plugin: &str,
+    among: impl Fn(&Object) -> bool,
+) -> Result<usize, ApiError> {
+    let mut marked = parent::marked_by(api, parents, plugin).await?;
+    marked.retain(|parent| among(parent));
     let releases: Vec<_> =
         marked.into_iter().map(|marked| parent::release(api, marked, plugin, |live| !live.is_terminating())).collect();
     let released: Vec<bool> = stream::iter(releases).buffer_unordered(PARALLEL_RELEASES).try_collect().await?;

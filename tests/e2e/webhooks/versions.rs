@@ -6,13 +6,26 @@ use super::serving_webhooks;
 struct Builds {
     group: String,
     base: Puppet,
+    crd: Object,
+}
+
+/// With its converter dead, the CRD would stall the garbage collector that the tests share.
+impl Drop for Builds {
+    fn drop(&mut self) {
+        if !std::thread::panicking() && self.crd.exists() {
+            self.crd.delete();
+            self.crd.wait_gone();
+        }
+    }
 }
 
 impl Builds {
     fn new(t: &Test) -> Self {
         let base = Puppet::new().own_group(t);
         let api_version = base.described()["parent"]["apiVersion"].as_str().unwrap().to_owned();
-        Self { group: api_version.trim_end_matches("/v1").into(), base }
+        let group = api_version.trim_end_matches("/v1").to_owned();
+        let crd = t.object_in("", "apiextensions.k8s.io/v1/CustomResourceDefinition", &format!("puppets.{group}"));
+        Self { group, base, crd }
     }
 
     fn reply(field: &str) -> Value {
@@ -39,10 +52,6 @@ impl Builds {
             .build()
     }
 
-    fn crd(&self, t: &Test) -> Object {
-        t.object_in("", "apiextensions.k8s.io/v1/CustomResourceDefinition", &format!("puppets.{}", self.group))
-    }
-
     /// Waits until the parent can be read at a version, and gives its spec.
     fn spec_at(&self, t: &Test, version: &str) -> Value {
         let path = format!("/apis/{}/{version}/namespaces/{}/puppets/parent", self.group, t.ns);
@@ -51,13 +60,12 @@ impl Builds {
 
     /// As the docs have it: write every object once, then say that the other version is no longer stored.
     fn migrate(&self, t: &Test, to: &str) {
-        let crd = self.crd(t);
         eventually("every object is written", || {
             let all = t.kubectl(&["get", &format!("puppets.{}", self.group), "--all-namespaces", "-o", "json"]);
             let replaced = t.kubectl_with_input(&["replace", "-f", "-"], &all.stdout);
             if replaced.code == Some(0) { Ok(()) } else { Err(all.stderr + &replaced.stderr) }
         });
-        crd.patch_status(json!({"storedVersions": [to]}));
+        self.crd.patch_status(json!({"storedVersions": [to]}));
     }
 }
 
@@ -86,7 +94,7 @@ fn objects_stay_whole_through_upgrade_migration_and_rollback() {
     builds.migrate(&t, "v1");
     t.register("puppet", json!({"image": first.reference}));
     t.wait_running("puppet", &first);
-    builds.crd(&t).wait_for(json!({"spec": {"conversion": {"strategy": "None"}}}));
+    builds.crd.wait_for(json!({"spec": {"conversion": {"strategy": "None"}}}));
     assert_eq!(builds.spec_at(&t, "v1"), json!({"size": 4}));
     parent.patch(json!({"spec": {"size": 5}}));
     assert_eq!(child.wait_for(json!({"data": {"count": "n=5"}}))["metadata"]["uid"], uid);
@@ -104,7 +112,7 @@ fn conversion_outlives_the_registration_and_a_restart_until_the_crd_goes() {
     host.restart();
     eventually("an edit at the old version is converted", || parent.try_patch(json!({"spec": {"size": 4}})).success());
     assert_eq!(builds.spec_at(&t, "v2"), json!({"replicas": 4}));
-    builds.crd(&t).delete();
+    builds.crd.delete();
     t.plugin_status("puppet").wait_gone();
 }
 
@@ -118,11 +126,11 @@ fn a_host_with_no_address_serves_one_version_and_refuses_what_it_would_misread()
 
     t.registration("puppet").delete();
     t.plugin_status("puppet").wait_gone();
-    builds.crd(&t).delete();
-    builds.crd(&t).wait_gone();
+    builds.crd.delete();
+    builds.crd.wait_gone();
     t.install(&builds.both("v1"));
     t.plugin_status("puppet").wait_message("Ready", "only the CRD's storage version");
-    let versions = builds.crd(&t).get()["spec"]["versions"].take();
+    let versions = builds.crd.get()["spec"]["versions"].take();
     let served: Vec<_> = versions.as_array().unwrap().iter().filter(|version| version["served"] == true).collect();
     assert_eq!((served.len(), &served[0]["name"], &served[0]["storage"]), (1, &json!("v2"), &json!(true)));
 }

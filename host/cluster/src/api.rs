@@ -91,7 +91,8 @@ impl<'a> Request<'a> {
 
     /// A server-side apply that takes the fields it names from any other manager.
     pub fn apply(kind: &'a Kind, name: &Name, manager: &str, body: &Value) -> Self {
-        let request = Self::get(kind, name).writing(Method::PATCH, "apply", body);
+        let mut request = Self::get(kind, name).writing(Method::PATCH, "apply", body);
+        request.body = yaml_safe(request.body);
         Self {
             content_type: "application/apply-patch+yaml",
             ..request.with("fieldManager", manager).with("force", "true")
@@ -145,6 +146,15 @@ impl<'a> Request<'a> {
     fn writing(self, method: Method, verb: &'static str, body: &Value) -> Self {
         Self { method, verb: Some(verb), body: serde_json::to_vec(body).unwrap_or_default().into(), ..self }
     }
+}
+
+/// Escapes the characters that JSON allows in a string, but that YAML forbids or takes for line breaks.
+fn yaml_safe(json: Bytes) -> Bytes {
+    let is_unsafe =
+        |c| matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
+    let Some(text) = str::from_utf8(&json).ok().filter(|text| text.contains(is_unsafe)) else { return json };
+    let escaped = text.chars().map(|c| if is_unsafe(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() });
+    escaped.collect::<String>().into()
 }
 
 pub(crate) fn group_path(api_version: &str) -> String {

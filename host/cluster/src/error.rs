@@ -5,6 +5,8 @@ use std::error::Error;
 use pintle_model::{id::Kind, text};
 use serde_json::Value;
 
+const MISFIT: &str = "failed to create typed patch object";
+
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{message}")]
 pub struct ApiError {
@@ -60,12 +62,14 @@ impl ApiError {
 
     /// The server quotes rejected values, so of an error about a Secret's body only the outline is kept.
     pub(crate) fn redacted_for(mut self, kind: &Kind) -> Self {
-        let about_rights = self.code == 403 && self.message.contains("is forbidden: User ");
+        let about_rights =
+            self.code == 403 && self.message.contains("is forbidden: User ") || self.is_owner_kind_unknown();
         let harmless = about_rights || self.is_namespace_terminating() || matches!(self.code, 0 | 401 | 404 | 429);
         if kind.is("v1", "Secret") && !harmless {
             let fields: String =
                 self.causes.iter().map(|cause| format!(", {} at {}", cause.reason, cause.field)).collect();
-            self.message = format!("{} {}{fields} (details about a Secret are withheld)", self.code, self.reason);
+            let outline = if self.is_misfit() { MISFIT.into() } else { format!("{} {}", self.code, self.reason) };
+            self.message = format!("{outline}{fields} (details about a Secret are withheld)");
         }
         self
     }
@@ -87,11 +91,24 @@ impl ApiError {
         self.causes.iter().any(|cause| cause.reason == "NamespaceTerminating")
     }
 
+    /// The admission plugin OwnerReferencesPermissionEnforcement looks for new kinds only every 30 s.
+    pub fn is_owner_kind_unknown(&self) -> bool {
+        self.code == 403 && self.message.contains("blockOwnerDeletion in this case because cannot find RESTMapping")
+    }
+
     /// Whether the same request may well succeed later with nothing mended.
     pub fn is_outage(&self) -> bool {
-        // A field that the schema lacks is answered with 500.
-        let misfit = self.message.contains("typed patch object");
-        matches!(self.code, 0 | 401 | 408 | 410 | 429 | 500..) && !misfit
+        matches!(self.code, 0 | 401 | 408 | 410 | 429 | 500..) && !self.is_misfit()
+    }
+
+    /// Whether validation found a null where the schema allows none.
+    pub(crate) fn is_about_null(&self) -> bool {
+        self.code == 422 && self.message.contains(r#"Invalid value: "null""#)
+    }
+
+    /// A field that the schema lacks, or gives another type, is answered with 500.
+    fn is_misfit(&self) -> bool {
+        self.message.contains(MISFIT)
     }
 }
 

@@ -5,7 +5,11 @@
 
 use std::sync::Arc;
 
-use pintle_model::{keys, object::Object, plan::ParentMetadata};
+use pintle_model::{
+    fields, keys,
+    object::{Manager, Object},
+    plan::ParentMetadata,
+};
 use serde_json::{Value, json};
 
 use crate::{Api, ApiError, api::Request, watch::Watched};
@@ -29,10 +33,23 @@ pub async fn write_status(
     status: &Value,
     subresource: bool,
 ) -> Result<Arc<Object>, ApiError> {
-    let mut body = identity(parent);
-    body["status"] = status.clone();
-    let request = Request::apply(parent.kind(), parent.name(), &keys::manager(plugin), &body);
-    api.object(parent.kind(), &if subresource { request.on_status() } else { request }).await
+    let (kind, manager) = (parent.kind(), keys::manager(plugin));
+    let send =
+        async |request: Request<'_>| api.object(kind, &if subresource { request.on_status() } else { request }).await;
+    let with_status = |parent: &Object, status: &Value| {
+        let mut body = identity(parent);
+        body["status"] = status.clone();
+        body
+    };
+    let apply = |parent: &Object| Request::apply(kind, parent.name(), &manager, &with_status(parent, status));
+    let error = match send(apply(parent)).await {
+        Err(error) if error.is_about_null() => error,
+        written => return written,
+    };
+    let held = parent.applied_by(&manager, if subresource { "status" } else { "" }).map(Manager::fields);
+    let patch = fields::emptying(&held.unwrap_or_default()["f:status"], &parent.status(), status).ok_or(error)?;
+    let emptied = send(Request::merge(kind, parent.name(), &manager, &with_status(parent, &patch))).await?;
+    send(apply(&emptied)).await
 }
 
 /// The labels and annotations that the plugin holds on the parent.
@@ -72,6 +89,11 @@ pub async fn set_finalizer(api: &Api, parent: &Object, plugin: &str, held: bool)
 /// Records that the parent was deleted with `--cascade=orphan`.
 pub async fn mark_orphaning(api: &Api, parent: &Object, plugin: &str) -> Result<Arc<Object>, ApiError> {
     merge_metadata(api, parent, plugin, json!({"annotations": {keys::ORPHAN: "true"}})).await
+}
+
+/// Records that `finalize` is done.
+pub async fn mark_finalized(api: &Api, parent: &Object, plugin: &str) -> Result<Arc<Object>, ApiError> {
+    merge_metadata(api, parent, plugin, json!({"annotations": {keys::finalized(plugin): parent.uid()}})).await
 }
 
 async fn merge_metadata(

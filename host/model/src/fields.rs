@@ -34,6 +34,37 @@ fn lost_below(node: &Value, applied: &Value, path: &mut Vec<String>) -> Option<S
     }
 }
 
+/// The JSON pointer of a field of `applied` that `theirs` holds inside a map that `fields` seems to hold as a whole.
+///
+/// Where a schema does not name a map, it looks the same once it has lost its last member as if it were atomic.
+pub fn first_taken(fields: &Value, theirs: &Value, applied: &Value) -> Option<String> {
+    taken_below(fields, theirs, applied, &mut Vec::new())
+}
+
+fn taken_below(ours: &Value, theirs: &Value, applied: &Value, path: &mut Vec<String>) -> Option<String> {
+    let mut descend = |step: String, own: Option<&Value>, other: Option<&Value>, value: &Value| {
+        let other = other?;
+        path.push(step);
+        let taken = match own {
+            Some(own) => taken_below(own, other, value, path),
+            None => (is_leaf(ours) && !is_untracked(path, value)).then(|| first_leaf(path, value)),
+        };
+        path.pop();
+        taken
+    };
+    match applied {
+        Value::Object(members) => {
+            members.iter().find_map(|(key, value)| descend(key.clone(), member(ours, key), member(theirs, key), value))
+        }
+        Value::Array(items) => {
+            let (own, other) = (KeyedItems::of(ours), KeyedItems::of(theirs));
+            let mut items = items.iter().enumerate();
+            items.find_map(|(index, item)| descend(index.to_string(), own.find(item), other.find(item), item))
+        }
+        _ => None,
+    }
+}
+
 /// What the server records for nobody.
 fn is_untracked(path: &[String], value: &Value) -> bool {
     let path: Vec<_> = path.iter().take(3).map(String::as_str).collect();
@@ -99,6 +130,26 @@ pub fn extract(fields: &Value, live: &Value) -> Value {
         }
         _ => live.clone(),
     }
+}
+
+/// A merge patch that empties the maps and lists that `applied` has empty, and of which `fields` holds all that is left.
+///
+/// An apply cannot do that: the server turns what loses its last member into null, which a CRD's schema then refuses.
+pub fn emptying(fields: &Value, live: &Value, applied: &Value) -> Option<Value> {
+    let is_all_ours = || !is_leaf(fields) && extract(fields, live) == *live;
+    let patch: Map<_, _> = match (applied, live) {
+        (Value::Array(wanted), Value::Array(items)) if wanted.is_empty() && !items.is_empty() => {
+            return is_all_ours().then(|| applied.clone());
+        }
+        (Value::Object(wanted), Value::Object(members)) if wanted.is_empty() && is_all_ours() => {
+            members.keys().map(|key| (key.clone(), Value::Null)).collect()
+        }
+        (Value::Object(wanted), _) => (wanted.iter())
+            .filter_map(|(key, value)| Some((key.clone(), emptying(member(fields, key)?, &live[key], value)?)))
+            .collect(),
+        _ => return None,
+    };
+    (!patch.is_empty()).then(|| patch.into())
 }
 
 /// Takes the member of an object that `pointer` names out of `object`.
@@ -187,11 +238,29 @@ mod tests {
     }
 
     #[test]
+    fn a_map_that_lost_its_last_member_is_not_taken_for_an_atomic_one() {
+        let (applied, ours) = (json!({"spec": {"limits": {"cpu": 1}}}), json!({"f:spec": {"f:limits": {}}}));
+        let taken = |theirs| first_taken(&ours, &json!({"f:spec": {"f:limits": theirs}}), &applied);
+        assert_eq!(taken(json!({"f:cpu": {}})).as_deref(), Some("/spec/limits/cpu"));
+        assert_eq!([taken(json!({})), taken(json!({"f:memory": {}}))], [None, None]);
+    }
+
+    #[test]
     fn a_pointer_is_held_through_list_keys_and_atomic_containers() {
         assert!(holds(&fields(), &service(), "/spec/ports/0/name"));
         assert!(holds(&fields(), &service(), "/spec/selector/app"));
         assert!(!holds(&fields(), &service(), "/spec/ports/1/name"));
         assert!(!holds(&fields(), &service(), "/spec/clusterIP"));
+    }
+
+    #[test]
+    fn only_what_is_all_ours_is_emptied() {
+        let held = json!({"f:a": {}});
+        let fields = json!({"f:map": held, "f:shared": held, "f:set": {"v:1": {}}, "f:atomic": {}});
+        let live = json!({"map": {"a": 1}, "shared": {"a": 1, "theirs": 2}, "set": [1], "atomic": [1]});
+        let applied = json!({"map": {}, "shared": {}, "set": [], "atomic": []});
+        assert_eq!(emptying(&fields, &live, &applied), Some(json!({"map": {"a": null}, "set": []})));
+        assert_eq!(emptying(&fields, &live, &live), None);
     }
 
     #[test]

@@ -2,6 +2,11 @@
 
 pub const PREFIX: &str = "pintle.dev/";
 
+/// Whether a key is under `pintle.dev` or one of its subdomains.
+pub fn is_reserved(key: &str) -> bool {
+    key.split_once(PREFIX).is_some_and(|(subdomain, _)| subdomain.is_empty() || subdomain.ends_with('.'))
+}
+
 /// On a registration.
 pub const PLUGIN: &str = "pintle.dev/plugin";
 pub const SHARD: &str = "pintle.dev/shard";
@@ -14,6 +19,11 @@ pub const APPROVE: &str = "pintle.dev/approve";
 pub const PAUSED: &str = "pintle.dev/paused";
 /// On a parent, from the host: it was deleted with `--cascade=orphan`, which Kubernetes soon forgets.
 pub const ORPHAN: &str = "pintle.dev/orphan";
+
+/// On a parent that is being deleted, from the host: the plugin's `finalize` is done. The value is the parent's UID.
+pub fn finalized(plugin: &str) -> String {
+    format!("finalized.{PREFIX}{plugin}")
+}
 
 /// On a child.
 pub const MANAGED_BY: &str = "pintle.dev/managed-by";

@@ -5,6 +5,7 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     call::Health,
+    crd::Schema,
     fields,
     health::condition,
     id::ObjectKey,
@@ -164,8 +165,15 @@ fn derive_ready(unready: &[(ObjectKey, Health)]) -> Condition {
 /// Whether applying `wanted` would leave the status as it is.
 ///
 /// `held` has lost whatever others changed, and `live` has gained defaults and others' fields, so each answers half.
-pub fn is_current(wanted: &Value, held: &Value, live: &Value) -> bool {
-    contains(live, wanted) && contains(wanted, held)
+pub fn is_current(wanted: &Value, held: &Value, live: &Value, schema: Option<&Schema>) -> bool {
+    // A list that is held as a whole is held with the defaults of its items.
+    let defaulted = |schema: &Schema| {
+        let mut object = json!({"status": wanted});
+        schema.apply_defaults(&mut object);
+        object["status"].take()
+    };
+    contains(live, wanted)
+        && (contains(wanted, held) || schema.is_some_and(|schema| contains(&defaulted(schema), held)))
 }
 
 /// Whether everything in `part` is in `whole`, which may have more members, and more conditions.
@@ -244,8 +252,8 @@ mod tests {
         let wanted = json!({"ratio": 1.0, "conditions": [{"type": "A"}, {"type": "B"}]});
         let held = json!({"ratio": 1, "conditions": [{"type": "B"}, {"type": "A"}]});
         let live = json!({"ratio": 1, "theirs": 1, "conditions": [{"type": "B"}, {"type": "C"}, {"type": "A"}]});
-        assert!(is_current(&wanted, &held, &live));
-        assert!(!is_current(&json!({"ratio": 1, "conditions": [{"type": "A"}]}), &held, &live));
-        assert!(!is_current(&json!({"ratio": 2, "conditions": held["conditions"]}), &held, &live));
+        assert!(is_current(&wanted, &held, &live, None));
+        assert!(!is_current(&json!({"ratio": 1, "conditions": [{"type": "A"}]}), &held, &live, None));
+        assert!(!is_current(&json!({"ratio": 2, "conditions": held["conditions"]}), &held, &live, None));
     }
 }

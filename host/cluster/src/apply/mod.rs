@@ -26,6 +26,8 @@ const PARALLEL_WRITES: usize = 8;
 const CONFLICT_ATTEMPTS: usize = 4;
 /// The reason of a write that the child's namespace refused because it is being deleted.
 pub const NAMESPACE_TERMINATING: &str = "NamespaceTerminating";
+/// The reason of a write that will pass within half a minute, once the server has taken in the parent's new CRD.
+pub const KIND_NOT_READY: &str = "KindNotReady";
 
 /// What became of one child.
 pub struct Report {
@@ -58,6 +60,8 @@ pub struct Applier<'a> {
     pub held: &'a HashMap<usize, Problem>,
     /// Read before each create, so that a known collision costs no write.
     pub look_first: bool,
+    /// Read the parent before a create. A child that is missing later on may have gone with it.
+    pub confirm_creates: bool,
 }
 
 /// Why a write did not happen.
@@ -72,6 +76,7 @@ impl From<ApiError> for Stop {
     fn from(error: ApiError) -> Self {
         let reason = match () {
             _ if error.is_namespace_terminating() => NAMESPACE_TERMINATING,
+            _ if error.is_owner_kind_unknown() => KIND_NOT_READY,
             _ if error.is_outage() => "WriteFailed",
             _ => "WriteRefused",
         };
@@ -164,6 +169,17 @@ impl Run<'_> {
                     None => writes.push(index),
                 }
             }
+            let stopped = self.look_before(steps, &writes).await;
+            for (index, stop) in stopped {
+                reports[index] = Some(Report::untouched(&steps[index], applied.note(stop)));
+            }
+            if let Some(cause) = &applied.stale {
+                for &index in &writes {
+                    let skipped = || Report::untouched(&steps[index], Outcome::Skipped(cause.clone()));
+                    reports[index].get_or_insert_with(skipped);
+                }
+            }
+            writes.retain(|&index| reports[index].is_none());
             let writes = stream::iter(writes).map(|index| async move { (index, self.write(&steps[index]).await) });
             let mut writes = writes.buffer_unordered(PARALLEL_WRITES);
             while let Some((index, written)) = writes.next().await {
@@ -172,6 +188,36 @@ impl Run<'_> {
             }
         }
         applied.steps = reports.into_iter().flatten().collect();
+        if self.with.family.parent.is_terminating() {
+            self.notice_terminating_namespace(steps, &mut applied.steps).await;
+        }
+    }
+
+    /// Looks for objects in the way of the creates among `writes`, and returns why those must not be sent.
+    ///
+    /// If one is ours after all, the plugin replied without seeing it, perhaps with a new password for its siblings.
+    /// Children that are only being created can be corrected by the next reply, and do without the reads.
+    async fn look_before(&self, steps: &[Step], writes: &[usize]) -> Vec<(usize, Stop)> {
+        let is_lasting = |&index: &usize| steps[index].action != Action::Create || steps[index].create_only;
+        let wary = self.with.look_first || writes.len() > 1 && writes.iter().any(is_lasting);
+        let creates: Vec<_> = writes.iter().copied().filter(|&index| steps[index].action == Action::Create).collect();
+        let looks = stream::iter(creates).map(|index| async move { (index, self.look(&steps[index], wary).await) });
+        let looks: Vec<_> = looks.buffer_unordered(PARALLEL_WRITES).collect().await;
+        looks.into_iter().filter_map(|(index, looked)| Some((index, looked.err()?))).collect()
+    }
+
+    /// What `finalize` waits to create may wait for a child that went with the namespace, and so never be refused.
+    async fn notice_terminating_namespace(&self, steps: &[Step], reports: &mut [Report]) {
+        let mut waiting = steps
+            .iter()
+            .zip(reports)
+            .filter(|(step, report)| step.action == Action::Create && matches!(report.outcome, Outcome::Skipped(_)));
+        if let Some((Step { kind, key, body: Some(body), .. }, report)) = waiting.next()
+            && let Err(error) = self.with.api.send(&Request::create(kind, &key.namespace, body).dry_run()).await
+            && error.is_namespace_terminating()
+        {
+            report.outcome = Outcome::Failed(Problem::new(NAMESPACE_TERMINATING, error));
+        }
     }
 
     fn settled_without_writing(

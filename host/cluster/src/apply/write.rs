@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use pintle_model::{
     family::Standing,
+    fields,
     id::Name,
-    object::Object,
+    object::{Manager, Object},
     outcome::Outcome,
     plan::{Action, Step},
     reply::Problem,
@@ -31,7 +32,7 @@ impl Run<'_> {
             return Err(outdated(step));
         }
         let live = match &step.claim {
-            Some(patch) => self.claim(step, seen, patch).await?,
+            Some(patch) => self.claim(seen, patch).await?,
             None => seen.clone(),
         };
         let Some(body) = body.as_ref().filter(|_| step.action != Action::None) else {
@@ -50,6 +51,9 @@ impl Run<'_> {
             Err(error) if error.is_conflict() && step.if_version.is_some() => {
                 Err(Stop::Stale(format!("{seen} has changed")))
             }
+            Err(error) if error.is_about_null() && self.empty_out(body, &live).await? => {
+                Err(Stop::Stale(format!("{seen} had to be emptied first")))
+            }
             Err(error) if error.code == 422 && step.replaceable => {
                 self.replace(step, body, &live).await?;
                 done(Outcome::Replaced, None, false)
@@ -58,14 +62,23 @@ impl Run<'_> {
         }
     }
 
+    /// The reads that come before a create.
+    pub(super) async fn look(&self, step: &Step, wary: bool) -> Result<(), Stop> {
+        if self.with.confirm_creates {
+            self.confirm_parent().await?;
+        }
+        let name = Name::new(&step.key.namespace, &step.key.name);
+        if wary || self.cache(&step.kind).get(&name).is_some() {
+            self.expect_absent(step, &name).await?;
+        }
+        Ok(())
+    }
+
     async fn create(&self, step: &Step, body: &Value) -> Result<Arc<Object>, Stop> {
         if step.if_version.is_some() {
             return Err(outdated(step));
         }
-        let (cache, name) = (self.cache(&step.kind), Name::new(&step.key.namespace, &step.key.name));
-        if self.with.look_first || cache.get(&name).is_some() {
-            self.expect_absent(step, &name).await?;
-        }
+        let name = Name::new(&step.key.namespace, &step.key.name);
         let mut body = body.clone();
         body["metadata"]["resourceVersion"] = ONLY_IF_ABSENT.into();
         match self.with.api.send(&Request::apply(&step.kind, &name, &self.manager, &body)).await {
@@ -92,15 +105,26 @@ impl Run<'_> {
     }
 
     /// An owner reference to a parent that is gone would have the child deleted, hence the live read.
-    async fn claim(&self, step: &Step, seen: &Arc<Object>, patch: &Value) -> Result<Arc<Object>, Stop> {
+    async fn claim(&self, seen: &Arc<Object>, patch: &Value) -> Result<Arc<Object>, Stop> {
         self.confirm_parent().await?;
+        self.merge(seen, patch).await
+    }
+
+    async fn merge(&self, seen: &Arc<Object>, patch: &Value) -> Result<Arc<Object>, Stop> {
         let kind = seen.kind();
         let request =
             |current: &Object| Request::merge(kind, seen.name(), &self.manager, &with_preconditions(patch, current));
         let answer = self.send_conditional(seen, request).await??;
         let live = Arc::new(Object::parse(kind, &answer).map_err(ApiError::malformed)?);
-        self.cache(&step.kind).record(&live);
+        self.cache(kind).record(&live);
         Ok(live)
+    }
+
+    /// Does by a merge patch what an apply cannot. False if `body` empties nothing.
+    async fn empty_out(&self, body: &Value, live: &Arc<Object>) -> Result<bool, Stop> {
+        let held = live.applied_by(&self.manager, "").map(Manager::fields).unwrap_or_default();
+        let Some(patch) = fields::emptying(&held, &live.value(), body) else { return Ok(false) };
+        self.merge(live, &patch).await.map(|_| true)
     }
 
     /// Deletes the old object only once the server has found nothing wrong with the new one but its name.

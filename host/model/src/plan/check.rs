@@ -236,7 +236,7 @@ fn encode_string_data(secret: &mut Map<String, Value>) -> Result<(), String> {
 }
 
 fn refuse_reserved(mut keys: impl Iterator<Item = impl AsRef<str>>) -> Result<(), String> {
-    match keys.find(|key| key.as_ref().starts_with(keys::PREFIX)) {
+    match keys.find(|key| keys::is_reserved(key.as_ref())) {
         Some(key) => Err(format!("sets {:?}, but keys under {} are the host's", key.as_ref(), keys::PREFIX)),
         None => Ok(()),
     }

@@ -4,6 +4,7 @@
 //! take this one path.
 
 mod check;
+mod digest;
 mod step;
 #[cfg(test)]
 mod tests;
@@ -39,6 +40,19 @@ struct Member<'a> {
     object: &'a Arc<Object>,
     meta: Meta,
     standing: Standing,
+}
+
+impl Member<'_> {
+    /// The policy under which the host may delete it unasked. A user's copy of a child has every mark of the
+    /// original, but no field that we wrote.
+    fn removal(&self, plugin: &str) -> Option<Removal> {
+        let (managers, ours) = (self.object.managers(), keys::manager(plugin));
+        let is_copy = !managers.is_empty() && managers.iter().all(|manager| *manager.name != ours);
+        match self.standing {
+            Standing::Owned(removal) if !is_copy => Some(removal),
+            _ => None,
+        }
+    }
 }
 
 impl<'a> Situation<'a> {
@@ -91,10 +105,10 @@ impl Plan {
         };
         let orphaning = situation.is_orphaning();
         for (key, member) in members.into_iter().filter(|(_, member)| !member.object.is_terminating()) {
-            let fate = match member.standing {
+            let fate = match member.removal(&situation.family.manifest.name) {
                 _ if orphaning => &mut plan.spared,
                 _ if checked.remove.contains(&key) => &mut plan.removals,
-                Standing::Owned(Removal::Prune) => &mut plan.prunes,
+                Some(Removal::Prune) => &mut plan.prunes,
                 _ => &mut plan.spared,
             };
             fate.push(member.object.clone());
@@ -106,11 +120,11 @@ impl Plan {
     pub fn farewell(situation: &Situation) -> Self {
         let dying = situation.family.parent.is_terminating();
         let orphaning = situation.is_orphaning();
-        let goes = |member: &Member| match member.standing {
+        let goes = |member: &Member| match member.removal(&situation.family.manifest.name) {
             _ if orphaning || member.object.is_terminating() => false,
-            Standing::Owned(Removal::AfterFinalize) => true,
+            Some(Removal::AfterFinalize) => true,
             // With a dying parent these are the garbage collector's.
-            Standing::Owned(Removal::Prune) => !dying,
+            Some(Removal::Prune) => !dying,
             _ => false,
         };
         Self {

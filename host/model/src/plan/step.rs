@@ -3,18 +3,18 @@
 use std::{collections::HashMap, hash::BuildHasher, sync::Arc};
 
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
 use super::{
     Member, Situation,
     check::{Entry, Wanted},
+    digest,
 };
 use crate::{
     family::{Removal, Standing},
     fields,
     id::{Kind, ObjectKey},
     keys,
-    object::{Manager, Object},
+    object::{Manager, Meta, Object},
     reply::UpdatePolicy,
 };
 
@@ -37,6 +37,8 @@ pub struct Step {
     pub if_version: Option<String>,
     /// Whether the child may be deleted and made again when an immutable field must change.
     pub replaceable: bool,
+    /// Whether no later reply can change the child once it is made.
+    pub create_only: bool,
     /// A hash of `body`.
     fingerprint: u64,
 }
@@ -106,11 +108,12 @@ pub(super) fn decide(situation: &Situation, entry: Entry, member: Option<Member>
         after: entry.after,
         if_version: None,
         replaceable: false,
+        create_only: false,
         fingerprint: 0,
     };
     let removal = match &entry.wanted {
         Some(wanted) => Some(removal_now(situation, wanted.removal, member.as_ref())),
-        None => member.as_ref().and_then(|member| Removal::stored(&member.meta)),
+        None => member.as_ref().map(|member| removal_as_it_stands(&member.meta)),
     };
     // A dying parent takes on nothing: the garbage collector may just have orphaned the child on a user's word.
     let changeable = member.as_ref().filter(|member| {
@@ -136,10 +139,17 @@ pub(super) fn decide(situation: &Situation, entry: Entry, member: Option<Member>
     };
     step.replaceable = wanted.update == UpdatePolicy::Replace
         && removal == Removal::Prune
-        && member.is_some_and(|member| member.standing == Standing::Owned(Removal::Prune));
+        && member.is_some_and(|member| member.standing == Standing::Owned(Removal::Prune))
+        && !situation.is_orphaning();
+    step.create_only = wanted.update == UpdatePolicy::CreateOnly;
     step.if_version = wanted.if_version;
     step.body = Some(wanted.body);
     step
+}
+
+/// A kept child must be labelled, or no watch would see it. One that has no policy gets that which changes nothing.
+fn removal_as_it_stands(meta: &Meta) -> Removal {
+    Removal::stored(meta).unwrap_or(if meta.controller().is_some() { Removal::WithParent } else { Removal::Retain })
 }
 
 /// A dying parent gives out no owner reference, or foreground deletion would take the child away at once.
@@ -155,8 +165,7 @@ fn removal_now(situation: &Situation, wanted: Removal, member: Option<&Member>) 
 /// Adds the host's marks to a body, the last of which is a digest of all the rest.
 fn seal(situation: &Situation, body: &mut Value, removal: Removal) -> String {
     situation.family.mark(&mut body["metadata"], removal);
-    // serde_json keeps keys sorted, so the order in which a plugin writes them does not matter.
-    let digest = hex::encode(&Sha256::digest(serde_json::to_vec(body).unwrap_or_default())[..12]);
+    let digest = digest::of(body);
     body["metadata"]["annotations"][keys::APPLIED] = digest.as_str().into();
     digest
 }
@@ -187,7 +196,9 @@ fn compare(situation: &Situation, member: &Member, wanted: &mut Wanted, digest: 
     if intact == Some(true) {
         return Action::None;
     }
-    match fields::first_lost(&entry.fields(), &wanted.body) {
+    let held = entry.fields();
+    let taken = || others().find_map(|other| fields::first_taken(&held, &other.fields(), &wanted.body));
+    match fields::first_lost(&held, &wanted.body).or_else(taken) {
         Some(field) => {
             let rival = others().find(|other| fields::holds(&other.fields(), &wanted.body, &field));
             Action::Repair { rival: rival.map(|rival| rival.name.to_string()), field }

@@ -13,6 +13,8 @@ pub struct Memory {
     pub uid: Box<str>,
     /// The parent's generation and the program's edition, a change of either of which lifts throttle and backoff.
     pub occasion: (i64, u64),
+    /// Whether any pass has come to its end.
+    pub concluded: bool,
     /// Passes in a row that failed.
     pub failures: u32,
     /// Passes in a row that were abandoned over an outdated view.

@@ -27,6 +27,11 @@ pub enum Next {
     Never,
     After(Duration),
     AtOnce,
+    /// As `After` or `Never`, but during the pause even a change has to wait.
+    Rest {
+        pause: Duration,
+        then: Option<Duration>,
+    },
     /// The parent is gone, and so is all that is remembered of it.
     Forget,
 }
@@ -43,6 +48,8 @@ struct Entry<M> {
     memory: Option<Box<M>>,
     wanted: Option<Wanted>,
     timer: Option<Instant>,
+    /// Set while `timer` is the end of a rest, to when the timer after that is due.
+    resting: Option<Option<Instant>>,
     /// The parent's resource version after our last write, whose echo calls for no pass.
     own_version: Option<u64>,
 }
@@ -61,6 +68,8 @@ struct State<M> {
     lines: [VecDeque<Name>; 2],
     timers: BTreeSet<(Instant, Name)>,
     running: [usize; 2],
+    /// Entries that are wanted. The gauge is no count to decide by: a controller that is ending may still move it.
+    waiting: usize,
     turns: u32,
 }
 
@@ -78,6 +87,7 @@ impl<M: Default> Queue<M> {
             lines: Default::default(),
             timers: BTreeSet::new(),
             running: [0; 2],
+            waiting: 0,
             turns: 0,
         };
         Self { state: Mutex::new(state), changed: Notify::new(), depth }
@@ -95,7 +105,7 @@ impl<M: Default> Queue<M> {
     /// Whether no pass runs or waits to.
     pub fn is_idle(&self) -> bool {
         let state = self.state.lock();
-        state.running == [0; 2] && self.depth.get() == 0
+        state.running == [0; 2] && state.waiting == 0
     }
 
     /// Waits for a parent and a free worker. Resyncs get at most half the workers, so a change never waits for many.
@@ -129,9 +139,14 @@ impl<M: Default> Queue<M> {
             state.timers.remove(&(old, name.clone()));
         }
         if entry.wanted.take_if(|wanted| own_version.is_some() && wanted.only_version == own_version).is_some() {
-            self.depth.dec();
+            state.waiting -= 1;
+            self.depth.set(state.waiting as i64);
         }
         match (entry.wanted, next) {
+            (_, Next::Rest { pause, then }) => {
+                entry.resting = Some(then.map(|delay| Instant::now() + delay));
+                state.timers.insert((*entry.timer.insert(Instant::now() + pause), name));
+            }
             (Some(wanted), _) => state.lines[wanted.priority as usize].push_back(name),
             (None, Next::Forget) => drop(state.entries.remove(&name)),
             (None, Next::AtOnce) => self.want(state, &name, priority, None),
@@ -143,7 +158,8 @@ impl<M: Default> Queue<M> {
     }
 
     fn want(&self, state: &mut State<M>, name: &Name, priority: Priority, version: Option<u64>) {
-        let fresh = || Entry { memory: Some(Box::default()), wanted: None, timer: None, own_version: None };
+        let fresh =
+            || Entry { memory: Some(Box::default()), wanted: None, timer: None, resting: None, own_version: None };
         let entry = state.entries.entry(name.clone()).or_insert_with(fresh);
         if version.is_some() && version == entry.own_version {
             return;
@@ -158,11 +174,12 @@ impl<M: Default> Queue<M> {
             }
             None => {
                 entry.wanted = Some(Wanted { priority, since: Instant::now(), only_version: version });
-                self.depth.inc();
+                state.waiting += 1;
+                self.depth.set(state.waiting as i64);
                 true
             }
         };
-        if joins_line && entry.memory.is_some() {
+        if joins_line && entry.memory.is_some() && entry.resting.is_none() {
             state.lines[priority as usize].push_back(name.clone());
             self.changed.notify_one();
         }
@@ -171,7 +188,12 @@ impl<M: Default> Queue<M> {
     fn fire_timers(&self, state: &mut State<M>) {
         while state.timers.first().is_some_and(|(due, _)| *due <= Instant::now()) {
             let Some((_, name)) = state.timers.pop_first() else { break };
-            self.want(state, &name, Priority::Resync, None);
+            let Some(entry) = state.entries.get_mut(&name) else { continue };
+            match (entry.resting.take(), entry.wanted) {
+                (None, _) => self.want(state, &name, Priority::Resync, None),
+                (Some(_), Some(wanted)) => state.lines[wanted.priority as usize].push_back(name),
+                (Some(then), None) => state.timers.extend(then.map(|due| (*entry.timer.insert(due), name))),
+            }
         }
     }
 
@@ -187,11 +209,14 @@ impl<M: Default> Queue<M> {
         };
         for &priority in order {
             while let Some(name) = state.lines[priority as usize].pop_front() {
-                let Some(entry) = state.entries.get_mut(&name) else { continue };
+                let Some(entry) = state.entries.get_mut(&name).filter(|entry| entry.resting.is_none()) else {
+                    continue;
+                };
                 let Some(wanted) = entry.wanted.filter(|wanted| wanted.priority == priority) else { continue };
                 let Some(memory) = entry.memory.take() else { continue };
                 entry.wanted = None;
-                self.depth.dec();
+                state.waiting -= 1;
+                self.depth.set(state.waiting as i64);
                 state.running[priority as usize] += 1;
                 state.turns = state.turns.wrapping_add(1);
                 return Some(Turn { name, memory, waited: wanted.since.elapsed(), priority });
@@ -258,6 +283,19 @@ mod tests {
         resyncs.into_iter().for_each(|turn| queue.finish(turn, Next::Never, None));
         assert_eq!(now(&queue, 4).unwrap().name, name("c"));
         assert!(now(&queue, 4).is_none());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_rest_delays_a_change_and_loses_neither_it_nor_the_timer() {
+        let (queue, began) = (queue(), Instant::now());
+        let rest = Next::Rest { pause: Duration::from_secs(2), then: Some(Duration::from_secs(60)) };
+        queue.push(&name("a"), Priority::Change);
+        queue.finish(queue.next(1).await, rest, None);
+        queue.push(&name("a"), Priority::Change);
+        queue.finish(queue.next(1).await, rest, None);
+        assert_eq!(began.elapsed().as_secs(), 2);
+        queue.next(1).await;
+        assert_eq!(began.elapsed().as_secs(), 62);
     }
 
     #[tokio::test(start_paused = true)]

@@ -6,7 +6,7 @@ use std::{
 };
 
 use pintle_cluster::{
-    apply::{Applied, Applier},
+    apply::{Applied, Applier, KIND_NOT_READY},
     parent,
 };
 use pintle_model::{
@@ -25,6 +25,7 @@ use crate::controller::throttle::{Allowance, REPAIRS, UPDATES};
 
 /// How often to look at a child that no watch can see, because it is not labelled yet.
 const UNWATCHED_POLL: Duration = Duration::from_secs(5);
+const NEW_KIND_POLL: Duration = Duration::from_secs(2);
 /// Past this many deletions in one pass, they share one Event.
 const MAX_DELETION_EVENTS: usize = 10;
 const THROTTLED: &str = "Throttled";
@@ -44,6 +45,7 @@ impl Pass<'_> {
             children: &self.shared.children,
             held: &held,
             look_first: self.memory.failing.is_some(),
+            confirm_creates: self.memory.concluded,
         };
         let mut applied = applier.apply(plan).await;
         self.shared.metrics.apply_seconds.observe(began.elapsed().as_secs_f64());
@@ -69,6 +71,7 @@ impl Pass<'_> {
         let unwatched = applied.steps.iter().filter_map(|report| report.live.as_ref()).any(|live| {
             !live.json().contains(keys::PARENT_UID) && family.standing(live, &live.meta()) == Standing::Unclaimed
         });
+        let soon = problems.iter().any(|problem| problem.reason == KIND_NOT_READY).then_some(NEW_KIND_POLL);
         let cause = problems.iter().find(|problem| problem.reason != THROTTLED);
         Ok(Conclusion {
             verdict: match cause.or(problems.first()) {
@@ -76,7 +79,7 @@ impl Pass<'_> {
                 None => success(plan, &applied),
             },
             status: plan.status().cloned(),
-            again_in: [plan.requeue_after(), release_in, unwatched.then_some(UNWATCHED_POLL)]
+            again_in: [plan.requeue_after(), release_in, soon, unwatched.then_some(UNWATCHED_POLL)]
                 .into_iter()
                 .flatten()
                 .min(),

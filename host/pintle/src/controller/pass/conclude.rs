@@ -7,6 +7,7 @@ use pintle_model::{
     call::EventType,
     keys,
     manifest::Role,
+    redact::Redactor,
     reply::Problem,
     status::{self, Verdict},
     text,
@@ -14,7 +15,7 @@ use pintle_model::{
 use serde_json::Value;
 
 use super::{Conclusion, Exit, MAX_BACKOFF, Next, Pass};
-use crate::backoff;
+use crate::{backoff, controller::throttle::PASSES};
 
 /// Passes in a row that may be abandoned over an outdated view before it counts as a failure.
 const MAX_STALE_PASSES: u32 = 5;
@@ -42,14 +43,32 @@ impl Pass<'_> {
             Ok(conclusion) | Err(Exit::With(conclusion)) => self.conclude(conclusion).await,
         };
         self.record_events(was_seen).await;
+        // Without a status subresource our own write raises the generation, which must not lift the throttle.
+        self.memory.occasion.0 = self.parent.generation();
+        self.pace(if next == Next::Never && !selected { Next::After(DEPARTED_POLL) } else { next })
+    }
+
+    /// Makes a parent rest if it has written in too many passes.
+    fn pace(&mut self, next: Next) -> Next {
+        if self.wrote {
+            self.memory.throttle.charge((), PASSES);
+        }
+        let Some(pause) = self.memory.throttle.wait((), PASSES) else { return next };
+        tracing::warn!("the passes keep writing although the parent is the same, so they are slowed");
         match next {
-            Next::Never if !selected => Next::After(DEPARTED_POLL),
-            next => next,
+            Next::Forget => next,
+            Next::After(delay) => Next::Rest { pause, then: Some(delay) },
+            Next::AtOnce => Next::Rest { pause, then: Some(Duration::ZERO) },
+            _ => Next::Rest { pause, then: None },
         }
     }
 
     async fn conclude(&mut self, mut conclusion: Conclusion) -> Next {
         let mut stale = false;
+        self.memory.concluded = true;
+        if let Verdict::Failed(problem) = &mut conclusion.verdict {
+            self.redact(&mut problem.message);
+        }
         match self.write_status(&conclusion).await {
             Ok(()) => {}
             Err(Exit::With(refused)) => {
@@ -84,6 +103,15 @@ impl Pass<'_> {
         }
     }
 
+    /// The server and the reply check quote what they refuse, and a plugin may have put a password anywhere.
+    fn redact(&self, text: &mut String) {
+        let mut redactor = Redactor::default();
+        self.assignment.program.secrets.0.values().for_each(|value| redactor.add_value(value));
+        let secrets = self.children.iter().filter(|child| child.kind().is("v1", "Secret"));
+        secrets.for_each(|secret| redactor.add_secret(secret.json()));
+        redactor.redact(text);
+    }
+
     async fn write_status(&mut self, conclusion: &Conclusion) -> Result<(), Exit> {
         if self.manifest.role == Role::Decorator {
             return Ok(());
@@ -98,7 +126,8 @@ impl Pass<'_> {
         );
         let subresource = self.fit(&mut wanted);
         let is_empty = |status: &Value| status.as_object().is_none_or(|fields| fields.is_empty());
-        if is_empty(&wanted) && is_empty(&held) || status::is_current(&wanted, &held, &self.parent.status()) {
+        let schema = self.assignment.schema.as_ref();
+        if is_empty(&wanted) && is_empty(&held) || status::is_current(&wanted, &held, &self.parent.status(), schema) {
             return Ok(());
         }
         let seen = self.parent.clone();
@@ -112,6 +141,18 @@ impl Pass<'_> {
                 parent::write_status(&self.shared.api, &live, &self.manifest.name, &wanted, subresource).await;
             self.shared.parents.record(&rewritten.unwrap_or(live));
             return Err(Exit::Stale("the parent has changed".into()));
+        }
+        // A CRD that has lost its status subresource answers as if the parent were gone.
+        if let Some(error) = written.as_ref().err().filter(|error| error.is_absent())
+            && self
+                .shared
+                .api
+                .get(seen.kind(), seen.name())
+                .await
+                .is_ok_and(|live| live.is_some_and(|live| live.uid() == seen.uid()))
+        {
+            let message = format!("the parent's status cannot be written; has its CRD lost the subresource? {error}");
+            return Err(Problem::new("WriteRefused", message).into());
         }
         self.take_in(written, "status").await
     }

@@ -21,13 +21,25 @@ impl Pass<'_> {
         }
         // An owner's selector only says who is responsible. The object lives on, and so do its children.
         if dying || self.manifest.role == Role::Decorator {
-            self.check_not_paused()?;
             self.observe();
+            // Even of a paused parent, since a restart could forget it.
             self.record_orphaning().await?;
-            if held && self.manifest.has(Hook::Finalize) {
+            self.check_not_paused()?;
+            let finalized = keys::finalized(&self.manifest.name);
+            let finalizes = held
+                && self.manifest.has(Hook::Finalize)
+                && self.parent.meta().annotation(&finalized) != Some(self.parent.uid());
+            if finalizes {
                 self.finalize().await?;
+                self.observe();
             }
-            let farewell = self.carry_out(&self.in_situation(Plan::farewell)).await?;
+            let farewell = self.in_situation(Plan::farewell);
+            // Called again without the children that are about to go, `finalize` would start over, or never end.
+            if finalizes && dying && !farewell.removals().is_empty() {
+                let written = parent::mark_finalized(&self.shared.api, &self.parent, &self.manifest.name).await;
+                self.take_in(written, "annotations").await?;
+            }
+            let farewell = self.carry_out(&farewell).await?;
             if matches!(farewell.verdict, Verdict::Failed(_)) {
                 return Ok(farewell);
             }

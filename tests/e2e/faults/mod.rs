@@ -1,1 +1,22 @@
-//! The ways in which operators fail in the field.
+//! The ways that operators fail in the field, each staged on a real API server. docs/guarantees.md is the index.
+
+mod adoption;
+mod cluster;
+mod crashes;
+mod crd;
+mod data_loss;
+mod deletion;
+mod guarantees;
+mod hot_loops;
+mod leadership;
+mod other_people;
+mod policies;
+mod quiet;
+mod reads;
+mod registrations;
+mod sandbox;
+mod scope;
+mod secrets;
+mod stale_views;
+mod support;
+mod unregistration;

@@ -31,4 +31,4 @@ if [[ -z ${BACKUP-} ]]; then
     rm -rf -- ".partial-${scheduled[oldest]}"
   done
 fi
-printf '%s' "$name" >/dev/termination-log
+printf '%s %s' "$name" "$(date --utc --reference "$name/app.dump" +%FT%TZ)" >/dev/termination-log

@@ -68,7 +68,6 @@ SET synchronous_commit = local;
 SET log_statement = none;
 SET log_min_duration_statement = -1;
 SET log_min_error_statement = panic;
-SET default_transaction_read_only = off;
 \set app \`cat $SECRETS/app\`
 \set system \`cat $SECRETS/system\`
 ALTER ROLE postgres PASSWORD :'system';

@@ -45,5 +45,9 @@ if [[ $partner ]]; then
     deliver "${record[partner]}" || true
     sleep 0.5
   done
+  # The partner would refuse a promotion until it has noted that it follows this term.
+  until [[ $(ask "${record[partner]}" --command "SELECT pg_read_file('/data/term')") == "${record[term]}" ]]; do
+    sleep 0.5
+  done
 fi
 log "proven: $RECORD"

@@ -58,10 +58,14 @@ configure() {
   if running; then kill -HUP "$server"; fi
 }
 
-start_server() {
-  # The kubelet adds group permissions, and a lock file's process id means nothing in a new container.
+# The kubelet adds group permissions, and a lock file's process id means nothing in a new container.
+unlock_data() {
   chmod 0700 "$PGDATA"
   rm -f "$PGDATA/postmaster.pid" "$RUN"/.s.PGSQL.*
+}
+
+start_server() {
+  unlock_data
   : >"$RUN/raised.conf"
   if [[ -e $PGDATA/standby.signal ]]; then raise_to_primary; fi
   postgres &

@@ -64,6 +64,7 @@ rewind() {
   # pg_rewind takes the timeline from the last checkpoint, which may be from before the promotion.
   ask "$1" --command CHECKPOINT || return 1
   store /data/rewound started
+  unlock_data
   pg_rewind --target-pgdata "$PGDATA" --source-server "$(address_of "$1")" || return 1
   touch "$PGDATA/standby.signal"
   sync "$PGDATA"

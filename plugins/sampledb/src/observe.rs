@@ -90,11 +90,7 @@ impl Observation {
     pub fn outcomes(&self, component: &str) -> impl Iterator<Item = Outcome<'_>> {
         self.pods_of(component).filter_map(|pod| {
             let ended = pod.status.container_statuses.first()?.state.terminated.as_ref()?;
-            Some(Outcome {
-                succeeded: ended.exit_code == 0,
-                message: last_line(&ended.message),
-                time: ended.finished_at?,
-            })
+            Some(Outcome { succeeded: ended.exit_code == 0, message: gist(&ended.message), time: ended.finished_at? })
         })
     }
 
@@ -131,11 +127,13 @@ pub fn claim_with_data<'a>(cx: &'a Context, names: Names) -> Result<Option<Obser
     Ok(None)
 }
 
-/// A termination message may be the end of a log, whose last error says the most.
-fn last_line(message: &str) -> &str {
+/// A termination message may be the end of a log. This is the line of it that says the most.
+fn gist(message: &str) -> &str {
+    const MARKS: [&str; 6] =
+        ["unrecognized configuration", "invalid value for", "outside the valid range", "FATAL:", "ERROR:", "error:"];
     let mut lines = message.lines().map(str::trim).filter(|line| !line.is_empty());
-    let error = lines.clone().rfind(|line| ["FATAL:", "ERROR:", "error:"].iter().any(|mark| line.contains(mark)));
-    error.or(lines.next_back()).unwrap_or_default()
+    let marked = MARKS.iter().find_map(|mark| lines.clone().rfind(|line| line.contains(mark)));
+    marked.or(lines.next_back()).unwrap_or_default()
 }
 
 /// The little of a Pod that matters here, which spares the plugin the code for the rest.
@@ -166,7 +164,7 @@ impl Pod {
         let ended =
             container.last_state.terminated.as_ref().filter(|_| waiting.is_some() || container.restart_count > 1);
         match (ended.filter(|ended| ended.exit_code != 0), waiting) {
-            (Some(ended), _) => Some(format!("{}: {}", ended.reason, last_line(&ended.message))),
+            (Some(ended), _) => Some(format!("{}: {}", ended.reason, gist(&ended.message))),
             (None, Some(waiting)) => Some(format!("{}: {}", waiting.reason, waiting.message)),
             (None, None) => None,
         }

@@ -11,6 +11,8 @@ use crate::{
 /// An empty database with its write-ahead log takes about this much.
 const MIN_STORAGE: &str = "256Mi";
 const MAX_VALUE_LENGTH: usize = 1000;
+/// A standby runs with its primary's number, so one that is too low would fail only after the switchover.
+const MIN_CONNECTIONS: u32 = 20;
 
 /// Settings that replication, durability or the layout of the Pod depend on.
 const RESERVED: &[&str] = &[
@@ -158,6 +160,8 @@ fn check_parameter(name: &str, value: &str) -> Result<()> {
         refuse("the operator manages this setting; leave it out")
     } else if value.len() > MAX_VALUE_LENGTH || value.chars().any(char::is_control) {
         refuse(&format!("a value is one line of at most {MAX_VALUE_LENGTH} bytes"))
+    } else if lower == "max_connections" && !value.parse().is_ok_and(|count: u32| count >= MIN_CONNECTIONS) {
+        refuse(&format!("it must be a number from {MIN_CONNECTIONS} up, since the members need connections too"))
     } else {
         Ok(())
     }
@@ -205,6 +209,7 @@ mod tests {
         for name in ["Synchronous_Commit", "fsync", "include_dir", "archive_command", "hba_file", "a = 1\nfsync", ""] {
             assert!(check_parameter(name, "off").is_err(), "{name}");
         }
+        assert!(check_parameter("max_connections", "2").is_err());
         assert!(check_parameter("work_mem", "1MB'\nfsync = 'off").is_err());
         assert!(check_parameter("auto_explain.log_format", "it's $(text) \\").is_ok());
     }

@@ -103,12 +103,13 @@ impl Report<'_> {
         self.seen.members.get(&member)?.trouble.as_deref()
     }
 
-    /// A backup's Pod ends with the backup's name as its message. The status remembers it once the Pod is gone.
+    /// A backup's Pod ends with the backup's name and time as its message. The status remembers it once the Pod is gone.
     fn last_backup(&self) -> Option<LastBackup> {
         let succeeded = self.seen.outcomes("backup").filter(|outcome| outcome.succeeded);
         let remembered = self.db.status.as_ref().and_then(|status| status.last_backup.clone());
         succeeded
-            .map(|outcome| LastBackup { name: outcome.message.into(), time: outcome.time })
+            .filter_map(|outcome| outcome.message.split_once(' '))
+            .filter_map(|(name, time)| Some(LastBackup { name: name.into(), time: time.parse().ok()? }))
             .chain(remembered)
             .max_by_key(|backup| backup.time)
     }

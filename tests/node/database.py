@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from kube import CommandError, Namespace, Object, condition, run, wait
@@ -88,7 +88,7 @@ class Database:
             wait(f"{pod} has every row", lambda pod=pod: rows <= self.rows(pod))
 
     @contextmanager
-    def stopped_for_good(self, pod: str) -> Iterator[None]:
+    def stopped_for_good(self, pod: str, just_before: Callable[[], None] = lambda: None) -> Iterator[None]:
         """Kills a member's processes with no warning, and refuses its Pod until the block ends."""
         policy = f"refuse-{self.namespace.name}"
         group = "admissionregistration.k8s.io/v1"
@@ -103,6 +103,7 @@ class Database:
         self.namespace.apply(group, "ValidatingAdmissionPolicyBinding", policy, spec=binding)
         try:
             wait("the Pod is refused", lambda: self._is_refused(pod, policy))
+            just_before()
             self.crash(pod)
             self.namespace.kubectl("delete", "pod", pod, "--grace-period", "1", "--wait=false")
             yield

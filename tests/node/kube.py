@@ -84,7 +84,9 @@ class Namespace:
     def shell(self, pod: str, script: str) -> str:
         return self.kubectl("exec", pod, "--", "sh", "-c", script).strip()
 
-    def start_pod(self, name: str, image: str, command: list[str], env: list[Object] | None = None) -> None:
+    def start_pod(
+        self, name: str, image: str, command: list[str], env: list[Object] | None = None, claim: str | None = None
+    ) -> None:
         """Within the restricted Pod Security profile, which every test's namespace enforces."""
         security = {
             "runAsNonRoot": True,
@@ -94,5 +96,9 @@ class Namespace:
             "seccompProfile": {"type": "RuntimeDefault"},
         }
         container = {"name": name, "image": image, "command": command, "env": env, "securityContext": security}
-        self.apply("v1", "Pod", name, spec={"containers": [container], "terminationGracePeriodSeconds": 0})
+        spec: Object = {"containers": [container], "terminationGracePeriodSeconds": 0}
+        if claim:
+            spec["volumes"] = [{"name": "data", "persistentVolumeClaim": {"claimName": claim}}]
+            container["volumeMounts"] = [{"name": "data", "mountPath": "/data"}]
+        self.apply("v1", "Pod", name, spec=spec)
         self.wait_ready("pod", name)

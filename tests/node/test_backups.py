@@ -34,7 +34,7 @@ def test_backups_outlive_the_database_and_restore_to_the_same_rows(namespace: Na
         scheduled.append(wait_backup(db, unlike=scheduled[-1]))
 
     late = add_rows(db, 1001, 2000)
-    namespace.kubectl("delete", "sampledb", "db", "--cascade", "foreground", "--timeout", "4m")
+    namespace.kubectl("delete", "sampledb", "db", "--cascade=foreground", "--timeout", "4m")
     wait("only the backups are left", lambda: namespace.names("pvc,statefulsets") == ["db-backups"])
 
     copy = Database(namespace, "copy").create(size=2, restore={"from": "db", "backup": "mistyped"})
@@ -51,8 +51,10 @@ def test_backups_outlive_the_database_and_restore_to_the_same_rows(namespace: Na
 
 
 def as_restored(thing: Object) -> Object:
-    """What a backup tool brings back: no UID, owner, status or cluster IP."""
+    """What a backup tool brings back: no UID, owner, status, binding or cluster IP."""
     metadata = {key: thing["metadata"][key] for key in ("name", "labels", "annotations") if key in thing["metadata"]}
+    notes = metadata.get("annotations", {})
+    metadata["annotations"] = {key: value for key, value in notes.items() if not key.startswith("pv.kubernetes.io/")}
     restored = {**{key: value for key, value in thing.items() if key != "status"}, "metadata": metadata}
     if thing["kind"] == "Service":
         restored["spec"] = {key: value for key, value in thing["spec"].items() if not key.startswith("clusterIP")}

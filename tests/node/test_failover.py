@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from database import IMAGE, Database
 from installation import Installation
-from kube import Namespace, wait
+from kube import Namespace, condition, wait
 
 Report = Callable[[str, float], None]
 
@@ -30,8 +30,10 @@ def test_every_row_survives_scaling_upgrades_and_failovers(
     assert "ImagePull" in db.change(image=f"{IMAGE}-missing").wait_reason("MemberFailed")
     writer.wait_progress()
     assert images(db) == [IMAGE, IMAGE, f"{IMAGE}-missing"]
-    assert db.change(image=IMAGE).wait_ready()["primary"] == first
-    report("a bad image, and back", writer.longest_pause(row))
+    db.change(image=IMAGE, parameters={"work_mem": "plenty"})
+    wait("the value is blamed", lambda: '"work_mem": "plenty"' in condition(db.get(), "Ready")["message"])
+    assert db.change(parameters=None).wait_ready()["primary"] == first
+    report("a bad image, a bad parameter, and back", writer.longest_pause(row))
 
     row = writer.wait_progress()
     motto = "it's $(DB) `id` \\ #1"
@@ -88,7 +90,38 @@ def test_a_primary_that_runs_on_unaware_acknowledges_nothing(namespace: Namespac
     wait("it has rejoined", lambda: db.sql("SELECT pg_is_in_recovery()", old) == "t")
     db.wait_ready()
     db.assert_holds(fenced | set(writer.acknowledged()))
+    assert "rewinding" in (log := namespace.kubectl("logs", old)) and "cloning" not in log
     assert {row for row in db.rows(old) if row >= 10**9} <= db.rows()
+
+
+def test_members_that_are_ahead_of_the_new_primary_are_rewound_or_cloned(namespace: Namespace, report: Report) -> None:
+    db = Database(namespace, "db").create(size=3)
+    status = db.wait_ready()
+    primary, partner = status["primary"], status["partner"]
+    [other] = set(db.pods()) - {primary, partner}
+    writer = db.start_writer()
+
+    # While the partner hears nothing, the other standby gets more than the partner's socket can hold.
+    row = writer.wait_progress()
+    receiver = db.sql("SELECT pid FROM pg_stat_wal_receiver", partner)
+    with db.stopped_for_good(primary, just_before=lambda: run_ahead(db, partner, receiver, other)):
+        namespace.shell(partner, f"kill -CONT {receiver}")
+        wait("the partner takes over", lambda: db.status()["primary"] == partner)
+        report("the primary is killed, and the next partner must be rewound", writer.longest_pause(row))
+        assert "rewinding" in (log := namespace.kubectl("logs", other)) and log.count("cloning") == 1
+        # Without its log, the old primary cannot be rewound.
+        namespace.start_pod("damage", IMAGE, ["sh", "-c", "rm /data/pgdata/pg_wal/0* && sleep 3600"], claim="db-0")
+
+    db.wait_ready()
+    assert "rewinding" in (log := namespace.kubectl("logs", primary)) and "cloning" in log
+    db.assert_holds(set(writer.acknowledged()))
+    assert {db.sql("SELECT to_regclass('unconfirmed')", pod) for pod in db.pods()} == {""}
+
+
+def run_ahead(db: Database, partner: str, receiver: str, other: str) -> None:
+    db.namespace.shell(partner, f"kill -STOP {receiver}")
+    db.sql("SET synchronous_commit = local; CREATE TABLE unconfirmed AS SELECT generate_series(1, 300000)")
+    wait("the other standby is ahead", lambda: db.sql("SELECT to_regclass('unconfirmed')", other))
 
 
 def test_a_pair_survives_the_loss_of_either_member(namespace: Namespace, report: Report) -> None:

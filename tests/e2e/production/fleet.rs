@@ -4,7 +4,7 @@ use std::fs;
 
 use pintle_harness::{Host, Puppet, Test, Value, config_map, json, root, wait_until};
 
-use super::identity::apply_manifest;
+use super::identity::{apply_manifest, host_as_deployed};
 
 #[test]
 fn each_shard_serves_its_own_registrations_under_its_own_lease_and_one_can_be_moved() {
@@ -70,13 +70,12 @@ fn documented_uninstall() -> Vec<String> {
 fn the_documented_uninstall_keeps_every_parent_and_child_and_a_reinstall_resumes() {
     let mut t = Test::private();
     t.host_ns = "pintle-system".into();
-    let puppet = Puppet::new().hooks(&["finalize"]).children(&["ConfigMap", "PersistentVolumeClaim"]);
+    let puppet = Puppet::new().hooks(&["finalize", "admit"]).children(&["ConfigMap", "PersistentVolumeClaim"]);
     let image = t.push(&puppet.build(), "1");
     let install = || {
         t.kubectl(&["apply", "-k", "deploy/base"]).ok();
         apply_manifest(&t, &image, &[]);
-        let builder = t.host_with().service_account(&t.host_ns, "pintle").flag("--allow-host-identity", "false");
-        builder.switch("--leader-elect").start()
+        host_as_deployed(&t)
     };
     let host = install();
     let claim = json!({
@@ -92,13 +91,18 @@ fn the_documented_uninstall_keeps_every_parent_and_child_and_a_reinstall_resumes
     let state = || kept.each_ref().map(|object| essence(object.get()));
     let before = state();
 
+    t.object("MutatingWebhookConfiguration", "puppet.pintle.dev").wait_exists();
     t.cluster.wake_garbage_collector();
     for command in documented_uninstall() {
         t.kubectl(&command.split_whitespace().collect::<Vec<_>>()).ok();
     }
     drop(host);
     assert!(!t.object("Namespace", "pintle-system").exists());
-    assert!(!t.kubectl(&["get", "clusterroles,clusterrolebindings", "-o", "name"]).ok().contains("pintle"));
+    assert!(
+        !t.kubectl(&["get", "clusterroles,clusterrolebindings,mutatingwebhookconfigurations", "-o", "name"])
+            .ok()
+            .contains("pintle")
+    );
     assert_eq!(parent.get()["metadata"]["finalizers"], Value::Null);
     assert_eq!(state(), before);
 

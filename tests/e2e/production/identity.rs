@@ -2,17 +2,26 @@
 
 use std::fs;
 
-use pintle_harness::{Component, Host, Image, Options, Puppet, Test, Value, config_map, json, plugin, wait_until};
+use pintle_harness::{
+    Component, Host, Image, Options, Puppet, Test, Value, config_map, free_port, json, plugin, wait_until,
+};
 
 use super::deploy;
 
 /// A host with no more than the install gives it, as it runs in a cluster.
 fn installed_host(t: &Test) -> Host {
     deploy::install(t);
-    t.host_with()
-        .service_account(&t.host_ns, "pintle")
+    host_as_deployed(t)
+}
+
+/// With the account and the flags of the install, but for webhooks on loopback in place of a Service.
+pub fn host_as_deployed(t: &Test) -> Host {
+    let address = format!("127.0.0.1:{}", free_port().unwrap());
+    let builder = t.host_with().service_account(&t.host_ns, "pintle").flag("--allow-host-identity", "false");
+    builder
         .switch("--leader-elect")
-        .flag("--allow-host-identity", "false")
+        .flag("--webhook-url", format!("https://{address}"))
+        .flag("--webhook-addr", address)
         .start()
 }
 
@@ -126,6 +135,7 @@ fn the_shipped_plugins_need_nothing_beyond_their_printed_rights() {
     for parent in plugins.map(|plugin| t.apply_example(plugin.name())) {
         parent.reconciled();
     }
+    t.object("MutatingWebhookConfiguration", "crontab.pintle.dev").wait_exists();
     let refused: Vec<_> = audited(&t).into_iter().filter(is_denied).collect();
     assert_eq!(refused, Vec::<Value>::new());
 }

@@ -88,7 +88,7 @@ spec:
           # The API server keeps sending webhook calls for a moment after the Pod leaves its Service.
           lifecycle:
             preStop:
-              sleep: {seconds: 3}
+              sleep: {seconds: 5}
           livenessProbe:
             httpGet: {path: /healthz, port: admin}
             timeoutSeconds: 5

@@ -4,6 +4,7 @@ mod authoring;
 mod compatibility;
 mod examples;
 mod faults;
+mod lifecycle;
 mod main_job;
 mod previews;
 mod production;

@@ -183,6 +183,11 @@ impl Api {
         Self { fence, ..self.clone() }
     }
 
+    /// Whether writes would be sent now.
+    pub fn may_write(&self) -> bool {
+        self.fence.is_open()
+    }
+
     pub fn counting(&self, counter: WriteCounter) -> Self {
         Self { counter: Some(counter), ..self.clone() }
     }

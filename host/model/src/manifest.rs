@@ -233,6 +233,9 @@ impl Manifest {
 
 /// Kinds become parts of request paths, so only what Kubernetes itself allows may pass.
 fn check_kind(kind: &Kind) -> Result<(), String> {
+    if kind.group() == "pintle.dev" {
+        return Err(format!("{kind} is in the host's own group, which no plugin may use"));
+    }
     let group_is_legal = !kind.api_version.contains('/') || kind.group().split('.').all(is_dns_label);
     let legal = group_is_legal
         && is_dns_label(kind.version())

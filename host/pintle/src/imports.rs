@@ -95,6 +95,7 @@ impl Imports for LiveImports {
     }
 
     fn http(&self, request: HttpRequest) -> BoxFuture<'_, Result<HttpResponse, HttpError>> {
-        Box::pin(outbound::send(&self.program.registration, self.dry_run, request))
+        // A host that no longer leads changes no other system either.
+        Box::pin(outbound::send(&self.program.registration, self.dry_run || !self.api.may_write(), request))
     }
 }

@@ -3,7 +3,7 @@
 //! Compiling takes hundreds of MiB for a moment, so it happens in a short-lived, capped child process.
 
 use std::{
-    fs::File,
+    fs::{self, File},
     io::{self, Read, Write},
     path::PathBuf,
     process::Stdio,
@@ -20,6 +20,7 @@ const COMPILE_TIMEOUT: Duration = Duration::from_secs(600);
 const COMPILE_MEMORY: u64 = 4 << 30;
 /// Two, so that one huge component does not hold up every other.
 const PARALLEL_COMPILES: usize = 2;
+const MEMORY_POLL: Duration = Duration::from_millis(10);
 const COMPILE_NICENESS: i32 = 5;
 
 pub struct Loader {
@@ -86,12 +87,37 @@ pub fn precompile_standard_input() -> Result<(), Problem> {
     let limit = Rlimit { current: Some(COMPILE_MEMORY), maximum: Some(COMPILE_MEMORY) };
     let _ = rustix::process::setrlimit(Resource::Data, limit);
     let _ = rustix::process::nice(COMPILE_NICENESS);
-    // In a container that runs out of memory, the kernel is to pick this process and not the host.
-    let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
+    let _ = fs::write("/proc/self/oom_score_adj", "1000");
+    if let Some(budget) = share_of_container_memory() {
+        std::thread::spawn(move || exit_beyond(budget));
+    }
 
     let mut component = Vec::new();
     io::stdin().read_to_end(&mut component).map_err(failed)?;
     let code = pintle_sandbox::precompile(&component)?;
     let mut output = io::stdout().lock();
     output.write_all(&code).and_then(|()| output.flush()).map_err(failed)
+}
+
+/// A container that runs out of memory is killed whole, so the compilers together keep to three quarters of it.
+fn share_of_container_memory() -> Option<u64> {
+    let limits = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
+    let limit: u64 = limits.iter().find_map(|path| fs::read_to_string(path).ok()?.trim().parse().ok())?;
+    Some(limit / 4 * 3 / PARALLEL_COMPILES as u64).filter(|share| *share < COMPILE_MEMORY)
+}
+
+/// A limit on address space would not do: the allocator reserves far more than it touches.
+fn exit_beyond(budget: u64) {
+    let resident = || {
+        let status = fs::read_to_string("/proc/self/status").ok()?;
+        let kib = status.lines().find_map(|line| line.strip_prefix("RssAnon:"))?.trim().strip_suffix("kB")?;
+        kib.trim().parse::<u64>().ok().map(|kib| kib << 10)
+    };
+    while resident().is_none_or(|bytes| bytes <= budget) {
+        std::thread::sleep(MEMORY_POLL);
+    }
+    let message =
+        format!("compiling it takes over {} MiB; raise the memory limit of the host's container", budget >> 20);
+    eprintln!("{}", serde_json::json!(Problem::new("CompileFailed", message)));
+    std::process::exit(1);
 }

@@ -212,3 +212,23 @@ fn a_followed_tag_is_still_followed_after_a_rollback_and_a_restart() {
     fleet.t.wait_running("puppet", &mended);
     assert_eq!(fleet.on("3").len(), 1);
 }
+
+#[test]
+fn moved_parents_do_not_go_back_while_an_edit_cannot_be_loaded() {
+    let fleet = Fleet::of(4);
+    let rollout = "steps: [50%]\ndwell: 1h";
+    let candidate = fleet.offer(&version("2", &["a", "b"], json!({})), rollout);
+    wait_until("two parents have moved", || fleet.on("2").len() == 2);
+    let moved = fleet.on("2");
+
+    fleet.t.register("puppet", json!({"image": format!("{}-typo", fleet.stable.reference), "rollout": rollout}));
+    fleet.status().wait_reason("Ready", "ImageNotFound");
+    fleet.host.restart();
+    let parents: Vec<_> = (0..fleet.size).map(|index| fleet.t.object("Puppet", &format!("p{index}"))).collect();
+    fleet.host.force_pass(&parents.iter().collect::<Vec<_>>());
+    assert_eq!(fleet.on("2"), moved);
+
+    fleet.t.register("puppet", json!({"image": candidate.reference, "rollout": "dwell: 0s"}));
+    fleet.t.wait_running("puppet", &candidate);
+    assert_eq!(fleet.on("2").len(), fleet.size);
+}

@@ -15,6 +15,8 @@ pub fn prepare(manifest: &Manifest) -> Result<Option<Value>, Problem> {
     check(brought, &manifest.parent).map_err(|cause| Problem::new("InvalidCRD", format!("CRD {name}: {cause}")))?;
 
     let mut crd = json!({"apiVersion": API_VERSION, "kind": KIND, "metadata": {"name": name}, "spec": brought["spec"]});
+    // Where the API server sends objects is for the host to say, or a plugin could reach any URL through it.
+    super::remove(&mut crd["spec"], "conversion");
     for key in ["labels", "annotations"] {
         let mut map = brought["metadata"][key].as_object().cloned().unwrap_or_default();
         map.remove("kubectl.kubernetes.io/last-applied-configuration");

@@ -133,6 +133,41 @@ fn a_stored_version_is_never_dropped_or_left_without_its_converter() {
 }
 
 #[test]
+fn a_new_version_that_would_drop_a_stored_field_needs_a_converter() {
+    let old = crd(json!({"size": {"type": "integer"}}));
+    let mut renamed = with_v2(crd(json!({"replicas": {"type": "integer"}})), true);
+    renamed["spec"]["versions"][0] = old["spec"]["versions"][0].clone();
+    renamed["spec"]["versions"][0]["storage"] = false.into();
+    assert!(upgrade(&old, &renamed).unwrap_err().message.contains("stored as v1 would lose spec.size as v2"));
+
+    renamed["spec"]["conversion"] = json!({"strategy": "Webhook"});
+    let live = upgrade(&old, &renamed).unwrap().unwrap();
+    renamed["spec"]["conversion"] = json!({"strategy": "None"});
+    assert!(upgrade(&live, &renamed).unwrap_err().message.contains("would lose spec.replicas as v1"));
+    assert!(check_compatible(&live, &renamed).unwrap_err().message.contains("could not answer"));
+}
+
+#[test]
+fn an_older_plugins_version_holds_what_only_the_newer_stored_one_has() {
+    let old = crd(json!({}));
+    let mut live = with_v2(crd(json!({"added": {"type": "string"}})), true);
+    live.pointer_mut(SPEC).unwrap()["properties"] = json!({});
+    let back = upgrade(&live, &old).unwrap().unwrap();
+    assert_eq!(back.pointer(SPEC).unwrap()["properties"]["added"]["type"], "string");
+    assert_eq!(upgrade(&back, &old).unwrap(), None);
+}
+
+#[test]
+fn a_plugin_can_neither_steer_conversions_nor_touch_the_hosts_own_kind() {
+    let mut steering = brought(json!({}));
+    steering["spec"]["conversion"] =
+        json!({"strategy": "Webhook", "webhook": {"clientConfig": {"url": "https://a.example"}}});
+    assert_eq!(prepared(steering).unwrap(), crd(json!({})));
+    let manifest = json!({"name": "a", "version": "1", "parent": Kind::new("pintle.dev/v1", "PluginStatus", "pluginstatuses", true)});
+    assert!(Manifest::parse(&manifest.to_string()).unwrap_err().to_string().contains("host's own group"));
+}
+
+#[test]
 fn a_status_is_cut_to_what_the_schema_holds() {
     let mut status = json!({"phase": 3, "extra": 1, "gone": null, "conditions": [{"type": "Ready", "odd": 1}]});
     let removed = schema(json!({})).fit_status(&mut status);

@@ -19,6 +19,7 @@ const MAX_DIFFERENCES: usize = 10;
 pub fn upgrade(live: &Value, wanted: &Value) -> Result<Option<Value>, Problem> {
     let mut differences = differences(live, wanted, |_| true);
     differences.extend(unconvertible(live, wanted));
+    differences.extend(misread(live, wanted));
     refuse(wanted, differences)?;
 
     let mut next = live.clone();
@@ -59,6 +60,11 @@ pub fn check_compatible(live: &Value, wanted: &Value) -> Result<(), Problem> {
     let names: Vec<&str> = versions(wanted).iter().map(|version| text(&version["name"])).collect();
     if !names.iter().any(served) {
         differences.push(format!("it does not serve {}", names.join(" or ")));
+    }
+    if converts(wanted) {
+        differences.extend(unconvertible(live, wanted));
+    } else if converts(live) && ends_conversion(wanted) {
+        differences.push("it sends conversions to this plugin, which could not answer them".into());
     }
     refuse(wanted, differences)
 }
@@ -128,6 +134,50 @@ fn converts(crd: &Value) -> bool {
     crd["spec"]["conversion"]["strategy"] == "Webhook"
 }
 
+fn ends_conversion(wanted: &Value) -> bool {
+    wanted["spec"]["conversion"]["strategy"] == "None"
+}
+
+/// With no converter, an object is read at another version by dropping the fields that this one lacks.
+fn misread(live: &Value, wanted: &Value) -> Vec<String> {
+    let mut found = Vec::new();
+    if converts(wanted) || converts(live) && !ends_conversion(wanted) {
+        return found;
+    }
+    let newly_unconverted =
+        |new: &&Value| new["served"] == true && (converts(live) || version(live, text(&new["name"])).is_none());
+    for new in versions(wanted).iter().filter(newly_unconverted) {
+        for old in versions(live).iter().filter(|old| is_stored(live, old) && old["name"] != new["name"]) {
+            let (stored, read) = (text(&old["name"]), text(&new["name"]));
+            for (field, old) in properties(root_schema(old)).filter(|(field, _)| *field != "status") {
+                let new = &root_schema(new)["properties"][field];
+                compare(old, new, &format!("{stored} {field}"), &mut found);
+                let advice = |path| {
+                    format!("objects stored as {stored} would lose {path} as {read} (keep the field, or convert)")
+                };
+                found.extend(first_lacking(old, new, field).map(advice));
+            }
+        }
+    }
+    found
+}
+
+/// A field that `old` holds and `new` would prune.
+fn first_lacking(old: &Value, new: &Value, path: &str) -> Option<String> {
+    if !old.is_object() || new[PRESERVE] == true && new["properties"].is_null() {
+        return None;
+    }
+    if !new.is_object() || old[PRESERVE] == true && new[PRESERVE] != true {
+        return Some(path.to_owned());
+    }
+    let fields = properties(old).filter(|(field, _)| new[PRESERVE] != true || !new["properties"][field].is_null());
+    let mut fields = fields.map(|(field, old)| (old, &new["properties"][field], format!("{path}.{field}")));
+    let mut elements =
+        ["items", "additionalProperties"].into_iter().map(|inner| (&old[inner], &new[inner], format!("{path}[*]")));
+    let lacks = |(old, new, path): (&Value, &Value, String)| first_lacking(old, new, &path);
+    fields.find_map(lacks).or_else(|| elements.find_map(lacks))
+}
+
 fn is_stored(live: &Value, version: &Value) -> bool {
     version["storage"] == true || items(&live["status"]["storedVersions"]).contains(&version["name"])
 }
@@ -166,6 +216,12 @@ fn merge_versions(live: &Value, wanted: &Value) -> Vec<Value> {
         };
         if is_older {
             next["storage"] = old["storage"].clone();
+            // Its status writes pass through its own version, and must not prune what only the newer one has.
+            for newer in
+                unknown_versions(live, wanted).filter(|newer| is_stored(live, newer) && newer["name"] != old["name"])
+            {
+                keep_fields(root_schema(newer), map_at(map_at(&mut next, "schema"), "openAPIV3Schema"));
+            }
         }
         merged.push(next);
     }

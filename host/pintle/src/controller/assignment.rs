@@ -14,6 +14,8 @@ pub struct Assignment {
     /// The plugin is unregistered, and only finishes with parents that are being deleted.
     pub retiring: bool,
     pub trial: Option<Trial>,
+    /// Parents of a candidate that is not loaded. They get no pass, since going back is a rollout's decision.
+    pub stranded: Option<Cohort>,
 }
 
 /// A candidate that serves some of the parents.
@@ -33,7 +35,13 @@ impl Assignment {
 
     /// The assignment as a pass over one of the trial's parents sees it.
     pub fn under(&self, trial: &Trial) -> Self {
-        Self { program: trial.program.clone(), schema: self.schema.clone(), retiring: self.retiring, trial: None }
+        Self {
+            program: trial.program.clone(),
+            schema: self.schema.clone(),
+            retiring: self.retiring,
+            trial: None,
+            stranded: None,
+        }
     }
 
     /// The plugin's manifest, with the kinds that only a candidate has too.

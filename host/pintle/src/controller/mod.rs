@@ -155,10 +155,15 @@ impl Controller {
         self.shared.assignment().needs_the_same_watches(assignment)
     }
 
-    /// The parents that get passes: selected, and not paused.
+    /// The selected parents that are not paused.
     pub fn parents(&self) -> Vec<Arc<Object>> {
+        self.selected_parents().into_iter().filter(|parent| !is_paused(parent)).collect()
+    }
+
+    /// In order, and without those that are being deleted.
+    pub fn selected_parents(&self) -> Vec<Arc<Object>> {
         let mut parents = self.shared.parents.all();
-        parents.retain(|parent| self.shared.selects(parent) && !parent.is_terminating() && !is_paused(parent));
+        parents.retain(|parent| self.shared.selects(parent) && !parent.is_terminating());
         parents.sort_by(|a, b| a.name().cmp(b.name()));
         parents
     }

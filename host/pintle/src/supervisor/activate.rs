@@ -115,7 +115,7 @@ impl Registrant {
         self.fleet.claims.want_unless_beaten(&self.name, &claim)?;
         // What ran before needs no asking: if a right has gone since, a watch fails and the review says which.
         if program.artifact.digest != self.record.digest || !self.ran_as(asked) {
-            admit::check_rights(&host, &api, program).await?;
+            admit::check_rights(&host, &api, program, before.as_ref()).await?;
         }
         let definition = admit::settle_kinds(&host, &api, newest, &mut self.converter).await?;
         self.fleet.claims.take(&self.name, &claim)?;

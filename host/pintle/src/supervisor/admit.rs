@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pintle_cluster::{Api, access, admission, crd};
+use pintle_cluster::{Api, access, admission, crd, pluginstatus::Running};
 use pintle_model::{
     crd::{Schema, check_compatible, prepare, upgrade},
     keys,
@@ -39,9 +39,14 @@ pub fn check_same_plugin(running: &Manifest, candidate: &Manifest) -> Result<(),
     Err(Problem::new("PluginChanged", message))
 }
 
-pub async fn check_rights(host: &Host, api: &Api, program: &Program) -> Result<(), Problem> {
+/// `before` is what ran last, whose finalizers the program must be able to take off.
+pub async fn check_rights(host: &Host, api: &Api, program: &Program, before: Option<&Running>) -> Result<(), Problem> {
     let (registration, mut manifest) = (&program.registration, program.manifest().clone());
     manifest.hooks.retain(|hook| *hook == Hook::Finalize || host.webhooks.is_some());
+    let inherited = before.filter(|before| before.manifest.has(Hook::Finalize) && !manifest.has(Hook::Finalize));
+    manifest.hooks.extend(inherited.map(|_| Hook::Finalize));
+    let also =
+        inherited.and_then(|before| before.registration.get("image")).map(|image| format!(" --also {}", image.trim()));
     let needed = rights::needed(&manifest, &registration.namespaces, registration.install_crd);
     let who = registration
         .service_account
@@ -51,8 +56,9 @@ pub async fn check_rights(host: &Host, api: &Api, program: &Program) -> Result<(
         Ok(missing) if missing.is_empty() => Ok(()),
         Ok(missing) => {
             let fix = format!(
-                "`pintle manifest {}` prints the RBAC, and the plugin starts by itself once that is applied",
-                registration.image
+                "`pintle manifest {}{}` prints the RBAC, and the plugin starts by itself once that is applied",
+                registration.image,
+                also.unwrap_or_default()
             );
             Err(Problem::new("MissingRights", format!("{who} may not: {}. {fix}", missing.join("; "))))
         }

@@ -47,6 +47,8 @@ struct Entry {
     recorded: Option<Claim>,
     /// What it is ready to run on this host.
     wanted: Option<Claim>,
+    /// Whether it has passed every other check.
+    fit: bool,
     /// Whether it was granted that.
     granted: bool,
 }
@@ -77,7 +79,7 @@ impl Claims {
     }
 
     pub fn withdraw(&self, name: &Name) {
-        self.edit(name, |entry| (entry.wanted, entry.granted) = (None, false));
+        self.edit(name, |entry| (entry.wanted, entry.fit, entry.granted) = (None, false, false));
     }
 
     /// Fails if an older registration has, or wants, the same.
@@ -98,7 +100,7 @@ impl Claims {
 
     /// Fails too while a younger registration has yet to step aside, which this tells it to do.
     pub fn take(&self, name: &Name, claim: &Claim) -> Result<(), Problem> {
-        self.edit(name, |entry| entry.wanted = Some(claim.clone()));
+        self.edit(name, |entry| (entry.wanted, entry.fit) = (Some(claim.clone()), true));
         let mut entries = self.entries.lock();
         rival(&entries, name, claim, true)?;
         rival(&entries, name, claim, false)?;
@@ -106,11 +108,20 @@ impl Claims {
         Ok(())
     }
 
-    /// Whether another registration runs a plugin of that name, or wants to.
+    /// Whether another registration runs a plugin of that name, or is fit to and only waits for this one to stop.
     pub fn has_heir(&self, name: &Name, plugin: &str) -> bool {
-        let entries = self.entries.lock();
-        let mut others = entries.iter().filter(|(other, entry)| *other != name && entry.created.is_some());
-        others.any(|(_, entry)| entry.wanted.iter().chain(&entry.recorded).any(|claim| claim.plugin == plugin))
+        self.any_other(name, |entry| {
+            entry.wanted.iter().filter(|_| entry.fit).chain(&entry.recorded).any(|claim| claim.plugin == plugin)
+        })
+    }
+
+    /// Whether another registration has a plugin of that name loaded, which may yet turn out fit to run.
+    pub fn has_pretender(&self, name: &Name, plugin: &str) -> bool {
+        self.any_other(name, |entry| entry.wanted.as_ref().is_some_and(|claim| claim.plugin == plugin))
+    }
+
+    fn any_other(&self, name: &Name, holds: impl Fn(&Entry) -> bool) -> bool {
+        self.entries.lock().iter().any(|(other, entry)| other != name && entry.created.is_some() && holds(entry))
     }
 
     /// The registered plugins whose admit hook is to be served.

@@ -15,7 +15,7 @@ use crate::{
 const PAUSED: &str = "paused";
 
 /// What a registration asks for.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Asked {
     pub data: BTreeMap<String, String>,
     pub reload: String,

@@ -2,9 +2,9 @@
 //!
 //! This is the loop. Its steps are in `activate`, `serving`, `staging`, `report` and `retire`.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use pintle_cluster::{Api, fence::Fence, lease::Leadership, pluginstatus::PluginStatus};
+use pintle_cluster::{Api, ApiError, fence::Fence, lease::Leadership, pluginstatus::PluginStatus};
 use pintle_model::{id::Name, registration::Registration, reply::Problem};
 use tokio::{sync::Notify, time::Instant};
 use tokio_util::sync::CancellationToken;
@@ -19,6 +19,9 @@ use super::{
     staging::Staging,
 };
 use crate::{metrics::RegistrationMetrics, program::Program};
+
+/// How long an edit may take to load before what ran last is resumed, or paused, in the meantime.
+const HEAD_START: Duration = Duration::from_secs(1);
 
 pub struct Registrant {
     pub fleet: Arc<Fleet>,
@@ -40,6 +43,7 @@ pub struct Registrant {
     pub resume_setback: Option<Setback>,
     pub last_load: LastLoad,
     pub poll_at: Option<Instant>,
+    pub unregistered_at: Option<Instant>,
     /// When a step is due even if nothing changes.
     alarm: Option<Instant>,
     pub loading: Option<Loading>,
@@ -65,6 +69,7 @@ impl Registrant {
             resume_setback: None,
             last_load: LastLoad::default(),
             poll_at: None,
+            unregistered_at: None,
             alarm: None,
             tally: Tally::default(),
         }
@@ -132,8 +137,13 @@ impl Registrant {
 
     /// Returns true when there will be nothing more to do.
     async fn step(&mut self, asked: Option<&Asked>) -> bool {
+        let began = Instant::now();
         self.alarm = None;
-        self.follow_leadership();
+        if let Err(error) = self.follow_leadership().await {
+            tracing::warn!(%error, "the PluginStatus cannot be read");
+            self.wake_at(began + HEAD_START);
+            return false;
+        }
         self.follow_config_secret().await;
         let done = match (asked, self.term.is_some()) {
             (Some(asked), true) => {
@@ -151,23 +161,31 @@ impl Registrant {
         };
         let retries =
             [&self.setback, &self.resume_setback].map(|setback| setback.as_ref().map(|setback| setback.retry_at));
-        retries.into_iter().flatten().for_each(|when| self.wake_at(when));
+        // One that was due and was not made is no longer wanted.
+        retries.into_iter().flatten().filter(|when| *when > began).for_each(|when| self.wake_at(when));
         done
     }
 
-    fn follow_leadership(&mut self) {
+    async fn follow_leadership(&mut self) -> Result<(), ApiError> {
         let term = self.leadership.borrow().clone();
-        if term.is_none() || term != self.term {
-            self.record =
-                self.fleet.statuses.get(&self.name).map(|status| PluginStatus::of(&status)).unwrap_or_default();
-        }
-        if std::mem::replace(&mut self.term, term) != self.term {
+        if term != self.term {
             self.serving.iter_mut().for_each(|serving| serving.controller = None);
-            (self.setback, self.resume_setback, self.staging, self.poll_at) = (None, None, None, None);
+            (self.term, self.setback, self.resume_setback, self.staging, self.poll_at) = (None, None, None, None, None);
             self.tally = Tally::default();
             *self.metrics.ready.lock() = None;
             self.fleet.claims.withdraw(&self.name);
         }
+        if self.term.is_none() {
+            // A term begins from a live read, since its first write replaces all that the leader before it stored.
+            let statuses = &self.fleet.statuses;
+            let status = if term.is_some() {
+                self.fleet.host.api.get(statuses.kind(), &self.name).await?
+            } else {
+                statuses.get(&self.name)
+            };
+            (self.record, self.term) = (status.map(|status| PluginStatus::of(&status)).unwrap_or_default(), term);
+        }
+        Ok(())
     }
 
     async fn lead(&mut self, asked: &Asked) {
@@ -176,15 +194,15 @@ impl Registrant {
             Setback::note(&mut self.setback, asked, Err(conflict));
             self.step_aside().await;
         }
-        let polls = self.poll_at.filter(|_| !self.is_moving_parents());
-        let poll_due = polls.is_some_and(|due| due <= Instant::now());
+        self.unregistered_at = None;
+        let poll_due = self.next_poll().is_some_and(|due| due <= Instant::now());
         let in_hand =
             self.staging.as_ref().map(|staging| &staging.asked).or(self.active().map(|serving| &serving.asked));
         let is_retry = self.setback.as_ref().is_some_and(|setback| setback.asked == *asked);
         if in_hand == Some(asked) && !poll_due && !is_retry {
             self.setback = None;
         } else if !Setback::holds(self.setback.as_ref(), asked) || self.conflict_has_ended() {
-            let outcome = self.try_asked(asked, poll_due).await;
+            let outcome = self.try_without_delaying_the_rest(asked, poll_due).await;
             Setback::note(&mut self.setback, asked, outcome);
         }
         if self.setback.is_some() || self.staging.is_some() {
@@ -194,10 +212,28 @@ impl Registrant {
         }
         self.advance_rollout().await;
         self.review().await;
-        if let Some(due) = self.poll_at.filter(|_| self.setback.is_none() && !self.is_moving_parents()) {
+        if let Some(due) = self.next_poll().filter(|_| self.setback.is_none()) {
             self.wake_at(due);
         }
         self.report().await;
+    }
+
+    async fn try_without_delaying_the_rest(&mut self, asked: &Asked, poll_due: bool) -> Result<(), Problem> {
+        let remembered = self.record.running.as_ref().map(|running| Asked::remembered(running).paused_like(asked));
+        let is_edit =
+            remembered.as_ref().is_some_and(|remembered| remembered != asked) || self.candidate_digest(asked).is_some();
+        if is_edit && self.active().map(|serving| &serving.asked) != remembered.as_ref() {
+            if let Ok(outcome) = tokio::time::timeout(HEAD_START, self.try_asked(asked, poll_due)).await {
+                return outcome;
+            }
+            self.resume(Some(asked), false).await;
+        }
+        self.try_asked(asked, poll_due).await
+    }
+
+    fn next_poll(&self) -> Option<Instant> {
+        let paused = self.serving.as_ref().is_some_and(|serving| serving.program.registration.paused);
+        self.poll_at.filter(|_| !paused && !self.is_moving_parents())
     }
 
     /// What is served, if it reconciles.

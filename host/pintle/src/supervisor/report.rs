@@ -84,7 +84,19 @@ impl Registrant {
                     Condition::new(READY, false, &setback.problem.reason, &message),
                 ])
             }
-            (None, _) if self.staging.is_some() => status.rollout.as_ref().map(staging::conditions),
+            (None, serving) if self.staging.is_some() => {
+                let resume = self.resume_setback.as_ref().map(|resume| &resume.problem);
+                match resume.or(serving.as_ref().and_then(|serving| serving.diagnosis.as_ref())) {
+                    Some(problem) => {
+                        let cause = format!(
+                            "the rollout waits, since {} cannot run beside the candidate: {problem}",
+                            status.image
+                        );
+                        Some([LOADED, READY].map(|r#type| Condition::new(r#type, false, &problem.reason, &cause)))
+                    }
+                    None => status.rollout.as_ref().map(staging::conditions),
+                }
+            }
             (None, Some(serving)) => match (&serving.diagnosis, trouble) {
                 (Some(diagnosis), _) => Some(failing(READY, diagnosis)),
                 (None, Some(trouble)) => Some(Condition::new(READY, false, "WatchFailed", &trouble.message)),

@@ -25,6 +25,8 @@ use super::{admit, load::Asked, registrant::Registrant};
 use crate::controller::watched_parents;
 
 const RETRY: Duration = Duration::from_secs(2);
+/// How long finalizers stay for another registration of the same plugin to take them over.
+const HANDOVER: Duration = Duration::from_secs(10);
 const PARALLEL_RELEASES: usize = 8;
 
 impl Registrant {
@@ -51,21 +53,18 @@ impl Registrant {
             // Unless our view is behind, it has moved to another shard, which takes everything over as it is.
             return Ok(!fleet.is_in_our_shard(&live));
         }
-        if let Some(running) = self.record.running.clone()
-            && let Err(problem) = self.hand_back(&running).await
-        {
-            self.report_retiring(&problem).await;
-            return Ok(false);
+        // Deleting the PluginStatus by hand gives up on whatever is left to do.
+        let mut status = api.get(fleet.statuses.kind(), &self.name).await?;
+        if let Some(running) = self.record.running.clone() {
+            let (handed_back, converting) = (self.hand_back(&running).await, self.keep_converting(&running).await);
+            if let Some(problem) = handed_back.err().or(converting).filter(|_| status.is_some()) {
+                self.report_retiring(&problem).await;
+                return Ok(false);
+            }
+            status = api.get(fleet.statuses.kind(), &self.name).await?;
         }
         self.stop().await;
-        if let Some(running) = self.record.running.clone()
-            && self.keep_converting(&running).await?
-        {
-            return Ok(false);
-        }
-        if let Some(status) =
-            api.get(fleet.statuses.kind(), &self.name).await?.filter(|status| fleet.is_in_our_shard(status))
-        {
+        if let Some(status) = status.filter(|status| fleet.is_in_our_shard(status)) {
             api.send(&Request::delete(status.kind(), &status)).await?;
         }
         fleet
@@ -78,17 +77,10 @@ impl Registrant {
     }
 
     /// A dead converter would stall garbage collection everywhere, so it stays while the CRD has versions to convert.
-    /// Deleting the PluginStatus ends it regardless.
-    async fn keep_converting(&mut self, running: &Running) -> Result<bool, ApiError> {
+    async fn keep_converting(&mut self, running: &Running) -> Option<Problem> {
         let (manifest, fleet) = (&running.manifest, self.fleet.clone());
-        let Some(webhooks) = fleet.host.webhooks.as_ref().filter(|_| manifest.has(Hook::Convert)) else {
-            return Ok(false);
-        };
-        if fleet.claims.has_heir(&self.name, &manifest.name)
-            || fleet.host.api.get(fleet.statuses.kind(), &self.name).await?.is_none()
-        {
-            return Ok(false);
-        }
+        let converts = manifest.has(Hook::Convert) && !fleet.claims.has_heir(&self.name, &manifest.name);
+        let webhooks = fleet.host.webhooks.as_ref().filter(|_| converts)?;
         let is_needed = async {
             let api = self.plugin_api(&Registration::parse(&running.registration)?)?;
             let Some(live) = crd::get(&api, &manifest.parent).await? else { return Ok(false) };
@@ -101,7 +93,7 @@ impl Registrant {
         };
         // Without the right to look, the safe answer is that it is needed.
         if is_needed.await == Ok(false) {
-            return Ok(false);
+            return None;
         }
         let resource = manifest.parent.resource();
         let mut message =
@@ -112,8 +104,7 @@ impl Registrant {
                 Err(problem) => message = format!("{resource} needs it to convert, but it cannot be loaded: {problem}"),
             }
         }
-        self.report_retiring(&Problem::new("Converting", message)).await;
-        Ok(true)
+        Some(Problem::new("Converting", message))
     }
 
     /// Releases the parents that an edit of `namespaces` has put out of reach.
@@ -168,7 +159,8 @@ impl Registrant {
         {
             return Ok(());
         }
-        if *self.fleet.loading().borrow() > 0 {
+        let is_early = self.unregistered_at.get_or_insert_with(Instant::now).elapsed() < HANDOVER;
+        if is_early && (*self.fleet.loading().borrow() > 0 || self.fleet.claims.has_pretender(&self.name, plugin)) {
             return Err(Problem::new(
                 "Unregistering",
                 "another registration is loading, and may be of the same plugin",
@@ -180,12 +172,23 @@ impl Registrant {
             Watched { labels: Selector::default(), ..watched_parents(host, &running.manifest, &registration) };
         let dying = release_the_living(&api, &parents, plugin, |_| true).await;
         let dying = dying.map_err(|error| {
-            Problem::new("ReleaseFailed", format!("its finalizers cannot be released: {error}; {fix}"))
+            Problem::new(
+                "ReleaseFailed",
+                format!("its finalizers cannot be released: {error}; {fix}, and then delete this PluginStatus"),
+            )
         })?;
         if dying == 0 {
+            // Noted, since a converter may outlive the rights that it took to find this out.
+            self.record
+                .running
+                .iter_mut()
+                .for_each(|running| running.manifest.hooks.retain(|hook| *hook != Hook::Finalize));
+            self.record.rollout = None;
+            self.stop().await;
             return Ok(());
         }
-        self.resume(None, true).await;
+        // Never paused, since no ConfigMap is left to lift that.
+        self.resume(Some(&Asked::default()), true).await;
         let hindrance = self.resume_setback.as_ref().map(|setback| format!(", which cannot run: {}", setback.problem));
         let message =
             format!("{dying} parents that are being deleted wait for finalize{}; {fix}", hindrance.unwrap_or_default());

@@ -70,7 +70,7 @@ impl Registrant {
 
     /// Hands what is served, and any trial, to the webhooks and to a controller.
     pub async fn assign(&mut self) -> Result<(), Problem> {
-        let (host, trial) = (self.fleet.host.clone(), self.trial().cloned());
+        let (host, trial, stranded) = (self.fleet.host.clone(), self.trial().cloned(), self.stranded_cohort());
         let Some(serving) = &mut self.serving else { return Ok(()) };
         let program = serving.program.clone();
         if let Some(webhooks) = &host.webhooks {
@@ -81,8 +81,8 @@ impl Registrant {
         }
         let Some(fence) = &self.term else { return Ok(()) };
         let api = host.api_for(&program.registration)?;
-        let assignment =
-            Assignment { program, schema: serving.definition.schema.clone(), retiring: serving.retiring, trial };
+        let (schema, retiring) = (serving.definition.schema.clone(), serving.retiring);
+        let assignment = Assignment { program, schema, retiring, trial, stranded: stranded.filter(|_| !retiring) };
         if let Some(controller) = serving.controller.as_ref().filter(|controller| controller.can_run(&assignment)) {
             controller.swap(assignment);
             return Ok(());
@@ -149,7 +149,7 @@ impl Registrant {
         let Some(program) = self.serving.as_ref().map(|serving| serving.program.clone()) else { return Ok(()) };
         let (host, api) = (self.fleet.host.clone(), self.plugin_api(&program.registration)?);
         if check_rights {
-            admit::check_rights(&host, &api, &program).await?;
+            admit::check_rights(&host, &api, &program, None).await?;
         }
         let newest = self.trial().map_or(&program, |trial| &trial.program).clone();
         let definition = admit::settle_kinds(&host, &api, &newest, &mut self.converter).await?;

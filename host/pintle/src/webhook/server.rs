@@ -4,7 +4,7 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use http::{Method, Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, Limited};
-use hyper::body::Incoming;
+use hyper::body::{Body, Incoming};
 use tokio::{net::TcpListener, sync::Semaphore, time::timeout};
 use tokio_rustls::TlsAcceptor;
 
@@ -14,6 +14,8 @@ use crate::{host::Host, http_server};
 /// An admission review holds two objects. A conversion review may hold a whole list.
 const MAX_ADMISSION_BYTES: usize = 8 << 20;
 const MAX_CONVERSION_BYTES: usize = 64 << 20;
+/// For the bodies of all requests together, since anyone who can reach the port can send one.
+static BODY_BYTES: Semaphore = Semaphore::const_new(2 * MAX_CONVERSION_BYTES);
 const MAX_CONNECTIONS: usize = 512;
 /// For the handshake, and for the body. The API server itself gives up after 30 s.
 const READ_TIMEOUT: Duration = Duration::from_secs(10);
@@ -54,14 +56,22 @@ async fn route(host: &Host, request: Request<Incoming>) -> Result<String, (Statu
     else {
         return Err(unknown());
     };
-    let read = async |limit: usize| match timeout(READ_TIMEOUT, Limited::new(body, limit).collect()).await {
-        Ok(Ok(body)) => Ok(body.to_bytes()),
-        _ => Err((StatusCode::PAYLOAD_TOO_LARGE, format!("a review must arrive whole, and within {limit} bytes\n"))),
+    let limit = match hook {
+        "admit" => MAX_ADMISSION_BYTES,
+        "convert" => MAX_CONVERSION_BYTES,
+        _ => return Err(unknown()),
+    };
+    let size = body.size_hint().exact().map_or(limit, |size| usize::try_from(size).unwrap_or(limit).min(limit));
+    let read = async { (BODY_BYTES.acquire_many(size as u32).await, Limited::new(body, size).collect().await) };
+    let Ok((_room, Ok(body))) = timeout(READ_TIMEOUT, read).await else {
+        return Err((
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("a review must arrive promptly, and within {limit} bytes\n"),
+        ));
     };
     let answer = match hook {
-        "admit" => review::admit(host, webhooks, plugin, &read(MAX_ADMISSION_BYTES).await?).await,
-        "convert" => review::convert(host, webhooks, plugin, &read(MAX_CONVERSION_BYTES).await?).await,
-        _ => return Err(unknown()),
+        "admit" => review::admit(host, webhooks, plugin, &body.to_bytes()).await,
+        _ => review::convert(host, webhooks, plugin, &body.to_bytes()).await,
     };
     answer.map_err(|error| {
         (

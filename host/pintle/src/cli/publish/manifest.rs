@@ -1,6 +1,9 @@
 //! `pintle manifest`
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 
 use anyhow::{Context, bail};
 use pintle_artifact::Source;
@@ -54,6 +57,9 @@ pub struct Args {
     /// Add a key to the registration, such as pollInterval=5m
     #[arg(long, value_name = "KEY=VALUE", value_parser = super::key_and_value)]
     set: Vec<(String, String)>,
+    /// Grant this other version's rights too, as a staged rollout or a version that finalized needs
+    #[arg(long, value_name = "FILE|REF")]
+    also: Option<String>,
     /// The format of the result; json gives a List
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
     output: Format,
@@ -86,7 +92,12 @@ impl Args {
         if self.crd {
             objects.push(kept_crd(manifest)?);
         }
-        objects.extend(account.objects(rights::needed(manifest, &registration.namespaces, registration.install_crd)));
+        let needs = |manifest: &Manifest| rights::needed(manifest, &registration.namespaces, registration.install_crd);
+        let mut rights = BTreeSet::from_iter(needs(manifest));
+        if let Some(other) = &self.also {
+            rights.extend(needs(self.target.options.load(other).await?.plugin.manifest()));
+        }
+        objects.extend(account.objects(rights.into_iter().collect()));
         let mut metadata = account.metadata(Some(&self.host.namespace), &manifest.name);
         metadata["labels"]["pintle.dev/plugin"] = "true".into();
         if let Some(shard) = &self.shard {

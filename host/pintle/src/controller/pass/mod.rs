@@ -100,6 +100,9 @@ pub(super) async fn run(shared: &Shared, name: &Name, memory: &mut Memory) -> (N
                 return (Next::After(backoff::after(memory.failures, MAX_BACKOFF)), None);
             }
         };
+        if assignment.stranded.as_ref().is_some_and(|cohort| cohort.contains(&parent)) {
+            return (Next::Never, None);
+        }
         let trial = assignment.trial_of(&parent);
         let candidate = trial.map(|trial| assignment.under(trial));
         let mut pass = Pass::begin(shared, candidate.as_ref().unwrap_or(&assignment), memory, parent);

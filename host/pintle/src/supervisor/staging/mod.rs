@@ -14,9 +14,9 @@ use pintle_model::{
     keys,
     manifest::{Hook, Role},
     object::Object,
-    registration::rollout::Staged,
+    registration::{Registration, rollout::Staged},
     reply::Problem,
-    rollout::{Phase, Rollout},
+    rollout::{Cohort, Phase, Rollout},
     status::{Condition, READY},
     text,
 };
@@ -74,6 +74,16 @@ impl Registrant {
         self.staging.as_ref()?.trial.as_ref()
     }
 
+    /// The parents that were moved to a candidate that is not loaded at present.
+    pub fn stranded_cohort(&self) -> Option<Cohort> {
+        let rollout = self
+            .record
+            .rollout
+            .as_ref()
+            .filter(|rollout| rollout.phase == Phase::Progressing && self.trial().is_none())?;
+        Some(rollout.cohort(&Registration::parse(&rollout.registration).ok()?.rollout?))
+    }
+
     pub fn is_moving_parents(&self) -> bool {
         self.trial().is_some()
     }
@@ -91,7 +101,9 @@ impl Registrant {
             return;
         };
         let asked = asked_for(rollout);
-        if !Setback::holds(self.setback.as_ref(), &asked) && !self.last_load.is_of(&rollout.digest) {
+        if !Setback::holds(self.setback.as_ref(), &asked)
+            && (self.setback.is_some() || !self.last_load.is_of(&rollout.digest))
+        {
             let loaded =
                 load::load(&self.fleet.host, &asked, Digest::Exactly(&rollout.digest), &mut self.last_load).await;
             Setback::note(&mut self.setback, &asked, loaded.map(drop));
@@ -119,9 +131,10 @@ impl Registrant {
             .running
             .iter()
             .try_for_each(|running| admit::check_same_plugin(&running.manifest, program.manifest()))?;
-        admit::check_rights(&self.fleet.host, &api, &program).await?;
+        admit::check_rights(&self.fleet.host, &api, &program, self.record.running.as_ref()).await?;
         admit::check_kinds(&self.fleet.host, &api, &program).await?;
 
+        let was_moving = self.record.rollout.as_ref().is_some_and(|rollout| rollout.phase == Phase::Progressing);
         // An edit voids a verdict of the shadow, but moves no parent back.
         let unedited = self.candidate_digest(asked).is_some();
         let mut rollout = known.filter(|known| unedited || known.phase == Phase::Progressing).unwrap_or_default();
@@ -139,7 +152,7 @@ impl Registrant {
             cohort: rollout.cohort(&staged),
             readiness: Arc::default(),
         });
-        let (now, was_moving) = (Instant::now(), self.is_moving_parents());
+        let now = Instant::now();
         let no_rollback_before = now + GRACE.min(staged.deadline);
         self.staging = Some(Staging {
             asked: asked.clone(),
@@ -169,7 +182,12 @@ impl Registrant {
     }
 
     pub async fn advance_rollout(&mut self) {
-        let can_act = self.controller().is_some_and(|controller| controller.link().synced);
+        // After an edit that failed to load, nobody knows whether the candidate is still wanted.
+        let is_wanted = self
+            .setback
+            .as_ref()
+            .is_none_or(|setback| self.staging.as_ref().is_some_and(|staging| staging.asked == setback.asked));
+        let can_act = is_wanted && self.controller().is_some_and(|controller| controller.link().synced);
         let (Some(staging), Some(rollout)) = (&mut self.staging, self.record.rollout.clone()) else { return };
         if !can_act || staging.program.registration.paused {
             staging.no_rollback_before = Instant::now() + GRACE.min(staging.staged.deadline);
@@ -253,8 +271,9 @@ impl Registrant {
             })
         };
         let Some(controller) = self.controller() else { return Ok(None) };
+        // Paused parents too, since they will meet the candidate one day.
         let households =
-            controller.parents().into_iter().map(|parent| (parent.clone(), controller.children_of(&parent)));
+            controller.selected_parents().into_iter().map(|parent| (parent.clone(), controller.children_of(&parent)));
         let task = tokio::spawn(
             shadow::objections(shadow(running)?, shadow(candidate)?, households.collect()).in_current_span(),
         );

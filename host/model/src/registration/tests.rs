@@ -49,7 +49,7 @@ fn a_mistake_is_reported_with_its_fix() {
         ("plain_http", "x", "did you mean \"plainHTTP\"?"),
         ("serviceAccountName", "x", "did you mean \"serviceAccount\"?"),
         ("imagePullSecret", "x", "did you mean \"pullSecret\"?"),
-        ("colour", "x", "the keys are image, "),
+        ("weather", "x", "the keys are image, "),
         ("image", "", "image is missing"),
         ("paused", "ture", "did you mean \"true\"?"),
         ("timeout", "30", "did you mean \"30s\"?"),

@@ -78,12 +78,17 @@ pub async fn write_metadata(
         .await
 }
 
+/// Either way, it takes back [`mark_finalized`].
 pub async fn set_finalizer(api: &Api, parent: &Object, plugin: &str, held: bool) -> Result<Arc<Object>, ApiError> {
     let ours = keys::finalizer(plugin);
     let mut finalizers = parent.meta().finalizers;
     finalizers.retain(|finalizer| *finalizer != ours);
     finalizers.extend(held.then_some(ours));
-    merge_metadata(api, parent, plugin, json!({"finalizers": finalizers})).await
+    let mut metadata = json!({"finalizers": finalizers});
+    if is_finalized(parent, plugin) {
+        metadata["annotations"] = json!({keys::finalized(plugin): null});
+    }
+    merge_metadata(api, parent, plugin, metadata).await
 }
 
 /// Records that the parent was deleted with `--cascade=orphan`.
@@ -94,6 +99,11 @@ pub async fn mark_orphaning(api: &Api, parent: &Object, plugin: &str) -> Result<
 /// Records that `finalize` is done.
 pub async fn mark_finalized(api: &Api, parent: &Object, plugin: &str) -> Result<Arc<Object>, ApiError> {
     merge_metadata(api, parent, plugin, json!({"annotations": {keys::finalized(plugin): parent.uid()}})).await
+}
+
+pub fn is_finalized(parent: &Object, plugin: &str) -> bool {
+    let key = keys::finalized(plugin);
+    parent.json().contains(&key) && parent.meta().annotation(&key) == Some(parent.uid())
 }
 
 async fn merge_metadata(

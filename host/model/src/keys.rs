@@ -20,7 +20,7 @@ pub const PAUSED: &str = "pintle.dev/paused";
 /// On a parent, from the host: it was deleted with `--cascade=orphan`, which Kubernetes soon forgets.
 pub const ORPHAN: &str = "pintle.dev/orphan";
 
-/// On a parent that is being deleted, from the host: the plugin's `finalize` is done. The value is the parent's UID.
+/// On a parent that is about to be let go, from the host: the plugin's `finalize` is done. The value is the parent's UID.
 pub fn finalized(plugin: &str) -> String {
     format!("finalized.{PREFIX}{plugin}")
 }

@@ -136,6 +136,33 @@ fn a_finalize_that_fails_for_good_is_shown_and_pintle_release_frees_the_parent()
 }
 
 #[test]
+fn a_finalize_that_is_done_is_not_run_again_unless_the_object_is_selected_again() {
+    let spec = json!({"children": [with(note("extra"), json!({"removal": "after-finalize"}))], "finalize": {"logs": ["finalizing now"]}});
+    let selection = json!({"selection": {"labels": "decorated"}});
+    let decorator = Puppet::new().decorating(kind("v1", "Service", "services", true)).manifest(selection);
+    let (t, host) = install(&decorator.hooks(&["finalize"]).overriding(spec));
+    let (object, extra) = (t.apply(service("web", Value::Null)), t.object("ConfigMap", "extra"));
+    let select = |label: Value| drop(object.patch(json!({"metadata": {"labels": {"decorated": label}}})));
+    let finalizations = || host.log().matches("finalizing now").count();
+    select("yes".into());
+    extra.wait_exists();
+
+    let outage = host.proxy().inject(Fault::Status(500), |request| request.method == "DELETE");
+    select(Value::Null);
+    outage.wait_hits(3);
+    assert_eq!(finalizations(), 1);
+    select("yes".into());
+    object.wait("is no longer finalized", |object| object["metadata"]["annotations"].is_null());
+    host.force_pass(&[&object]);
+
+    drop(outage);
+    select(Value::Null);
+    let released = object.wait_for(json!({"metadata": {"finalizers": null}}));
+    assert_eq!(released["metadata"]["annotations"]["finalized.pintle.dev/puppet"], Value::Null);
+    assert!(finalizations() == 2 && !extra.exists());
+}
+
+#[test]
 fn a_version_with_no_finalize_takes_the_finalizer_off() {
     let (t, _host, parent) = start_with(&finalizing(), json!({}));
     parent.patch(json!({"metadata": {"finalizers": ["example.com/theirs", FINALIZER]}}));

@@ -216,7 +216,10 @@ impl<'a> Pass<'a> {
     }
 
     async fn set_finalizer(&mut self, held: bool) -> Result<(), Exit> {
-        if holds_finalizer(&self.parent, self.manifest) == held {
+        // An object may come back into the selection between its `finalize` and its release.
+        if holds_finalizer(&self.parent, self.manifest) == held
+            && !parent::is_finalized(&self.parent, &self.manifest.name)
+        {
             return Ok(());
         }
         let written = parent::set_finalizer(&self.shared.api, &self.parent, &self.manifest.name, held).await;

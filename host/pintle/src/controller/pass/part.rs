@@ -25,17 +25,15 @@ impl Pass<'_> {
             // Even of a paused parent, since a restart could forget it.
             self.record_orphaning().await?;
             self.check_not_paused()?;
-            let finalized = keys::finalized(&self.manifest.name);
-            let finalizes = held
-                && self.manifest.has(Hook::Finalize)
-                && self.parent.meta().annotation(&finalized) != Some(self.parent.uid());
+            let finalizes =
+                held && self.manifest.has(Hook::Finalize) && !parent::is_finalized(&self.parent, &self.manifest.name);
             if finalizes {
                 self.finalize().await?;
                 self.observe();
             }
             let farewell = self.in_situation(Plan::farewell);
             // Called again without the children that are about to go, `finalize` would start over, or never end.
-            if finalizes && dying && !farewell.removals().is_empty() {
+            if finalizes && !farewell.removals().is_empty() {
                 let written = parent::mark_finalized(&self.shared.api, &self.parent, &self.manifest.name).await;
                 self.take_in(written, "annotations").await?;
             }

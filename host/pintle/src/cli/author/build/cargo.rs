@@ -10,7 +10,10 @@ use anyhow::{Context, bail};
 use serde::Deserialize;
 use tokio::process::Command;
 
-use super::toolchain::{self, Toolchain, setting};
+use super::{
+    Project,
+    toolchain::{self, Toolchain, setting},
+};
 
 /// A profile of our own, so that a workspace's release settings neither change a plugin nor are changed for it.
 /// Each is passed as `CARGO_PROFILE_PINTLE_<key>`, unless the user has set that.
@@ -75,15 +78,15 @@ impl Package {
     }
 }
 
-/// Groups folders, each with a Cargo.toml, by their workspace.
-pub async fn workspaces(dirs: &[PathBuf]) -> anyhow::Result<Vec<Workspace>> {
+/// Groups Rust projects by their workspace.
+pub async fn workspaces(projects: &[&Project]) -> anyhow::Result<Vec<Workspace>> {
     let mut workspaces: Vec<Workspace> = Vec::new();
-    for dir in dirs {
-        match workspaces.iter_mut().find(|workspace| workspace.holds(dir)) {
-            Some(workspace) => workspace.choose(dir)?,
+    for project in projects {
+        match workspaces.iter_mut().find(|workspace| workspace.holds(&project.root)) {
+            Some(workspace) => workspace.choose(project)?,
             None => {
-                let mut workspace = Workspace::read(dir).await?;
-                workspace.choose(dir)?;
+                let mut workspace = Workspace::read(&project.root).await?;
+                workspace.choose(project)?;
                 workspaces.push(workspace);
             }
         }
@@ -102,14 +105,18 @@ impl Workspace {
         self.workspace_root == dir || self.packages.iter().any(|package| package.is_in(dir))
     }
 
-    fn choose(&mut self, dir: &Path) -> anyhow::Result<()> {
-        let own = self.packages.iter().position(|package| package.is_in(dir));
-        let mut plugins = own.map_or(0..self.packages.len(), |index| index..index + 1).collect::<Vec<_>>();
-        plugins.retain(|&index| self.packages[index].has("cdylib"));
+    fn choose(&mut self, Project { root, within, .. }: &Project) -> anyhow::Result<()> {
+        let plugins = |is_meant: &dyn Fn(&Package) -> bool| -> Vec<_> {
+            (0..self.packages.len())
+                .filter(|&at| self.packages[at].has("cdylib") && is_meant(&self.packages[at]))
+                .collect()
+        };
+        let own = plugins(&|package| package.is_in(root));
+        let plugins = if own.is_empty() { plugins(&|package| package.manifest_path.starts_with(within)) } else { own };
         if plugins.is_empty() {
             bail!(
                 "{} holds no plugin: a plugin's Cargo.toml has `crate-type = [\"cdylib\"]` under [lib]",
-                dir.display()
+                within.display()
             );
         }
         self.chosen.extend(plugins);

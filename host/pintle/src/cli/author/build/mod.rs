@@ -25,7 +25,7 @@ use super::report;
   pintle build
   pintle build plugins/* --out-dir dist")]
 pub struct Args {
-    /// A plugin's folder, or a workspace's for all its plugins
+    /// A plugin's folder, or one in a cargo workspace for all the plugins under it
     #[arg(value_name = "DIR", default_value = ".", value_hint = clap::ValueHint::DirPath)]
     dirs: Vec<PathBuf>,
     /// Where to write <name>.wasm [default: "plugins" in the target folder]
@@ -53,13 +53,10 @@ impl Args {
 
 /// Progress and the compiler's own output go to standard error.
 pub async fn build(projects: &[Project], out_dir: Option<&Path>) -> anyhow::Result<Vec<Built>> {
-    let (mut rust, mut python) = (Vec::new(), BTreeMap::new());
-    for project in projects {
-        match project {
-            Project::Rust(root) => rust.push(root.clone()),
-            Project::Python(root) => _ = python.insert(root, root.file_name().unwrap_or_default().to_string_lossy()),
-        }
-    }
+    let (python, rust): (Vec<_>, Vec<_>) = projects.iter().partition(|project| project.is_python);
+    let python =
+        python.into_iter().map(|Project { root, .. }| (root, root.file_name().unwrap_or_default().to_string_lossy()));
+    let python: BTreeMap<_, _> = python.collect();
     let workspaces = cargo::workspaces(&rust).await?;
     if out_dir.is_some() {
         let names = workspaces.iter().flat_map(cargo::Workspace::plugin_names);

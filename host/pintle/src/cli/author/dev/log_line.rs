@@ -41,6 +41,11 @@ impl LogLine {
         !self.is_plugins && self.message == SWAPPED
     }
 
+    /// Whether a build was refused only for differing from an earlier one.
+    pub fn refuses_an_upgrade(&self) -> bool {
+        self.fields.get("reason").is_some_and(|reason| reason == "IncompatibleCRD" || reason == "PluginChanged")
+    }
+
     /// The host's own affairs do only when they go wrong.
     pub fn concerns_the_author(&self) -> bool {
         !self.parent.is_empty() || self.announces_a_swap() || matches!(self.level.as_str(), "WARN" | "ERROR")

@@ -10,6 +10,7 @@ mod workdir;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use pintle_model::id::is_dns_label;
 use tokio::{
     signal::unix::{SignalKind, signal},
     sync::watch,
@@ -44,7 +45,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE", requires = "context")]
     kubeconfig: Option<PathBuf>,
     /// The namespace of the registration. The plugin cannot see into it
-    #[arg(long, value_name = "NAME", default_value = "pintle-dev")]
+    #[arg(long, value_name = "NAME", default_value = "pintle-dev", value_parser = namespace)]
     namespace: String,
     /// The least severe log lines to show
     #[arg(long, value_name = "LEVEL", default_value = "info", value_parser = ["trace", "debug", "info"])]
@@ -59,11 +60,19 @@ fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
     }
 }
 
+fn namespace(name: &str) -> Result<String, &'static str> {
+    match name {
+        "default" => Err("samples go there, and a plugin cannot see into its host's namespace"),
+        _ if !is_dns_label(name) => Err("a namespace is up to 63 lower-case letters, digits and inner dashes"),
+        _ => Ok(name.into()),
+    }
+}
+
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
         let project = Project::around(&self.dir)?;
-        let samples = self.samples(project.root())?;
-        let workdir = Workdir::claim(project.root())?;
+        let samples = self.samples(&project.root)?;
+        let workdir = Workdir::claim(&project.root)?;
         let (built, builds) = watch::channel(None);
         let mut session = None;
         let serve = async {

@@ -23,7 +23,7 @@ pub async fn on_every_save(
     out_dir: &Path,
     built: watch::Sender<Option<String>>,
 ) -> anyhow::Result<()> {
-    let mut folders = vec![project.root().to_owned()];
+    let mut folders = vec![project.root.clone()];
     loop {
         let listed = project.source_folders().await.map(|listed| folders = listed);
         let snapshot = || Snapshot::of(&folders).map(|snapshot| snapshot.without(samples));
@@ -37,7 +37,7 @@ pub async fn on_every_save(
             Ok([plugin]) if plugin.changed || built.borrow().is_none() => _ = built.send(Some(plugin.name.clone())),
             Ok([_]) => {}
             Ok(several) => {
-                bail!("{} holds {} plugins; name the folder of one", project.root().display(), several.len())
+                bail!("{} holds {} plugins; name the folder of one", project.within.display(), several.len())
             }
             Err(error) => {
                 report::error(error);

@@ -4,18 +4,21 @@ use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use anyhow::{Context, bail};
 use pintle_localstack::Scratch;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::{
     Args,
     cluster::{Cluster, flag},
     host::Host,
+    log_line::LogLine,
     workdir::Workdir,
 };
 use crate::cli::author::{report, sources::Snapshot};
 
 const POLL: Duration = Duration::from_millis(50);
+/// The host loads a registration again when this annotation changes.
+const RELOAD: &str = "pintle.dev/reload";
 
 pub struct Session {
     host: Host,
@@ -33,11 +36,7 @@ impl Session {
             None => Cluster::private().await?,
         };
         let namespace = args.namespace.clone();
-        if let Err(error) = cluster.kubectl(["create", "namespace", &namespace]).await {
-            // It may be there already, and be all that the user has rights in.
-            let listed = cluster.kubectl(["get", "configmaps", &format!("--namespace={namespace}")]).await;
-            listed.map_err(|_| error).with_context(|| format!("cannot use the namespace {namespace}"))?;
-        }
+        claim_namespace(&cluster, &namespace).await.with_context(|| format!("cannot use the namespace {namespace}"))?;
         let scratch = Scratch::new()?;
         let flags = [cluster.flags(), &[flag("namespace", &namespace), flag("log-level", &args.log_level)]].concat();
         let host = Host::start(&scratch, workdir.path(), &flags)?;
@@ -93,7 +92,10 @@ impl Session {
     fn show_log(&mut self) -> anyhow::Result<bool> {
         let lines = self.host.news()?;
         lines.iter().filter(|line| line.concerns_the_author()).for_each(report::print);
-        Ok(lines.iter().any(|line| line.announces_a_swap()))
+        if self.cluster.control_plane().is_some() && lines.iter().any(LogLine::refuses_an_upgrade) {
+            report::note("start `pintle dev` again to try this build on an empty cluster");
+        }
+        Ok(lines.iter().any(LogLine::announces_a_swap))
     }
 
     async fn register(&mut self, plugin: &str) -> anyhow::Result<()> {
@@ -106,7 +108,7 @@ impl Session {
                 "name": name,
                 "namespace": self.namespace,
                 "labels": {"pintle.dev/plugin": "true"},
-                "annotations": {"pintle.dev/reload": jiff::Timestamp::now()},
+                "annotations": {RELOAD: jiff::Timestamp::now()},
             },
             "data": self.settings,
         });
@@ -139,6 +141,26 @@ impl Session {
         unregister.await.with_context(|| format!("cannot unregister {name}; `pintle release` frees its parents"))?;
         report::step("Unregistered", format_args!("{name}; its CRD, parents and children stay"));
         Ok(())
+    }
+}
+
+/// Refuses the namespace of a real host: ours would run its plugins too, and might replace one's registration.
+async fn claim_namespace(cluster: &Cluster, namespace: &str) -> anyhow::Result<()> {
+    let Err(error) = cluster.kubectl(["create", "namespace", namespace]).await else { return Ok(()) };
+    // It may be there already, and be all that the user has rights in.
+    let list =
+        ["get", "configmaps", "--selector=pintle.dev/plugin", "--output=json", &format!("--namespace={namespace}")];
+    let registrations: Value = serde_json::from_str(&cluster.kubectl(list).await.map_err(|_| error)?)?;
+    let is_ours = |registration: &&Value| {
+        let is_local = registration["data"]["image"].as_str().is_some_and(|image| image.starts_with("file://"));
+        is_local && registration["metadata"]["annotations"][RELOAD].is_string()
+    };
+    match registrations["items"].as_array().into_iter().flatten().find(|registration| !is_ours(registration)) {
+        Some(other) => bail!(
+            "it holds another host's registration {}; give --namespace one of your own",
+            other["metadata"]["name"]
+        ),
+        None => Ok(()),
     }
 }
 

@@ -1,1 +1,10 @@
-//! Making a plugin: new, build and dev.
+//! From an empty folder to a running operator.
+
+mod build;
+mod cargo_component;
+mod dev;
+mod from_crd;
+mod new;
+mod reference;
+mod tutorial;
+mod workshop;

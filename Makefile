@@ -2,7 +2,7 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := build
-.PHONY: build host plugins test test-node soak lint demo
+.PHONY: build host plugins test test-node check-install soak lint demo
 
 # `make demo PROFILE=dev` skips the long optimised build.
 PROFILE ?= release
@@ -28,6 +28,9 @@ test-node: build
 # Ten minutes of faults. For others: make soak SOAK="--parents 50 --duration 1m --seed 2"
 soak: host
 	PINTLE_TEST_BINARY=$(PINTLE) PINTLE_TEST_TIMEOUT=300 cargo run --package pintle-soak -- $(SOAK)
+
+check-install:
+	scripts/check-install
 
 lint:
 	scripts/lint

@@ -5,6 +5,7 @@ mod explain;
 mod fidelity;
 mod render;
 mod replay;
+mod roles;
 
 use pintle_harness::{Puppet, Value, json};
 

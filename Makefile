@@ -2,7 +2,7 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := build
-.PHONY: build host plugins test test-node check-install soak lint demo
+.PHONY: build host plugins test test-node check-install soak bench lint demo
 
 # `make demo PROFILE=dev` skips the long optimised build.
 PROFILE ?= release
@@ -31,6 +31,12 @@ soak: host
 
 check-install:
 	scripts/check-install
+
+# About a quarter of an hour on two cores. `make bench BENCH=--help` shows how to run a part.
+bench: build
+	cargo build --profile $(PROFILE) --package pintle-bench --target-dir target
+	$(PINTLE)-bench $(BENCH)
+	$(if $(BENCH),,cargo bench --package pintle-sandbox --bench call --target-dir target -- "$$PWD/target/plugins/crontab.wasm")
 
 lint:
 	scripts/lint

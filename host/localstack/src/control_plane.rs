@@ -1,13 +1,17 @@
 //! etcd, kube-apiserver and kube-controller-manager, with no node.
 
 use std::{
+    fs, io,
     path::{Path, PathBuf},
     process::Command,
     sync::atomic::{AtomicUsize, Ordering},
+    thread,
+    time::Duration,
 };
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use parking_lot::Mutex;
+use rustix::process::Signal;
 use serde_json::json;
 
 use crate::{Api, Error, Process, Result, Scratch, credentials::Credentials, port::on_free_port};
@@ -15,6 +19,7 @@ use crate::{Api, Error, Process, Result, Scratch, credentials::Credentials, port
 /// etcd asks for no login, so it listens on a socket in the private folder. It wants the name shaped as `host:port`.
 const ETCD_SOCKET: &str = "localhost:2379";
 const ETCD_PEER_URL: &str = "unix://localhost:2380";
+const ETCD_DATA: &str = "etcd";
 
 const AUDIT_POLICY: &str = r#"{"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"],
   "rules": [{"level": "None", "users": ["system:apiserver", "system:kube-controller-manager"]}, {"level": "Metadata"}]}"#;
@@ -77,14 +82,35 @@ pub struct ControlPlane {
     kubeconfig: PathBuf,
     controller_manager: Mutex<Option<Process>>,
     api_server: Mutex<Process>,
-    _etcd: Process,
+    etcd: Process,
     scratch: Scratch,
 }
 
 impl ControlPlane {
     /// Returns once the API server is ready and the namespace `default` exists.
     pub fn start(programs: &Programs, options: &Options) -> Result<Self> {
+        Self::start_in(Scratch::new()?, programs, options)
+    }
+
+    /// Starts new servers, with new credentials, on a copy of what [`ControlPlane::save`] left in `folder`.
+    pub fn restore(programs: &Programs, options: &Options, folder: &Path) -> Result<Self> {
         let scratch = Scratch::new()?;
+        copy_folder(folder, &scratch.path().join(ETCD_DATA)).map_err(Error::io("copy the saved cluster"))?;
+        Self::start_in(scratch, programs, options)
+    }
+
+    /// Ends the cluster, and leaves its objects in `folder`.
+    pub fn save(mut self, folder: &Path) -> Result<()> {
+        *self.controller_manager.get_mut() = None;
+        self.stop_api_server();
+        self.etcd.signal(Signal::TERM);
+        while self.etcd.exited().is_none() {
+            thread::sleep(Duration::from_millis(10));
+        }
+        copy_folder(&self.scratch.path().join(ETCD_DATA), folder).map_err(Error::io("save the cluster"))
+    }
+
+    fn start_in(scratch: Scratch, programs: &Programs, options: &Options) -> Result<Self> {
         let credentials = Credentials::create(&scratch)?;
         let launcher = Launcher { programs: programs.clone(), options: options.clone(), credentials };
         let etcd = launcher.etcd(&scratch)?;
@@ -101,7 +127,7 @@ impl ControlPlane {
             port,
             controller_manager: Mutex::new(None),
             api_server: Mutex::new(api_server),
-            _etcd: etcd,
+            etcd,
             scratch,
         };
         plane.restart_controller_manager()?;
@@ -176,6 +202,15 @@ impl ControlPlane {
     }
 }
 
+fn copy_folder(from: &Path, to: &Path) -> io::Result<()> {
+    fs::create_dir_all(to)?;
+    fs::read_dir(from)?.try_for_each(|entry| {
+        let entry = entry?;
+        let (from, to) = (entry.path(), to.join(entry.file_name()));
+        if entry.file_type()?.is_dir() { copy_folder(&from, &to) } else { fs::copy(from, to).map(drop) }
+    })
+}
+
 /// Knows each server's flags. Servers run in the cluster's folder, so the file names are relative.
 struct Launcher {
     programs: Programs,
@@ -187,7 +222,7 @@ impl Launcher {
     fn etcd(&self, scratch: &Scratch) -> Result<Process> {
         let mut command = Command::new(&self.programs.etcd);
         command.current_dir(scratch.path()).args([
-            "--data-dir=etcd",
+            &format!("--data-dir={ETCD_DATA}"),
             // The data is thrown away with the cluster.
             "--unsafe-no-fsync",
             &format!("--listen-client-urls=unix://{ETCD_SOCKET}"),

@@ -1,0 +1,88 @@
+//! The driver of `make bench`. docs/performance.md gives the method. Like the harness, it panics with what it saw
+//! when a contestant fails to do its job.
+
+mod chart;
+mod component;
+mod contestant;
+mod feed;
+mod requests;
+mod results;
+mod scenarios;
+mod stage;
+
+use std::{fs, path::PathBuf, time::Instant};
+
+use clap::{Parser, ValueEnum};
+
+use crate::{contestant::Contestant, results::Results, stage::Bench};
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Scenario {
+    /// Settling, CPU, writes, edits, restart, relist and `pintle diff`
+    Parents,
+    /// Idle memory, unrelated Secrets and reloads
+    Footprint,
+    /// Many plugins in one host
+    Fleet,
+    /// secret-sync over many namespaces
+    FanOut,
+}
+
+/// Measures Pintle against the same operator written three other ways
+#[derive(Parser)]
+struct Options {
+    /// What to run
+    #[arg(long, value_delimiter = ',', default_value = "parents,footprint,fleet,fan-out")]
+    only: Vec<Scenario>,
+    /// Who takes part
+    #[arg(long, value_delimiter = ',', default_value = "bare,native,kopf,pintle")]
+    contestants: Vec<Contestant>,
+    /// How many samples each median is of
+    #[arg(long, default_value_t = 3)]
+    rounds: usize,
+    /// Parents for settling, writes, edits and the diff; 0 skips these
+    #[arg(long, default_value_t = 1000)]
+    few: usize,
+    /// Parents for settling, the backlog and the relist; 0 skips these
+    #[arg(long, default_value_t = 10_000)]
+    many: usize,
+    /// Plugins in the fleet
+    #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u16).range(1..1000))]
+    plugins: u16,
+    /// Namespaces that secret-sync copies to
+    #[arg(long, default_value_t = 1000)]
+    namespaces: usize,
+    /// Where to write results.json, results.md and results.svg
+    #[arg(long, default_value = "target/bench")]
+    out_dir: PathBuf,
+}
+
+impl Options {
+    /// Each round begins with another contestant, so that none always has the same place.
+    fn order(&self, round: usize) -> Vec<Contestant> {
+        let mut order = self.contestants.clone();
+        order.rotate_left(round % self.contestants.len());
+        order
+    }
+}
+
+fn main() -> anyhow::Result<()> {
+    let (options, began) = (Options::parse(), Instant::now());
+    fs::create_dir_all(&options.out_dir)?;
+    let (bench, mut results) = (Bench::start(), Results::default());
+    for scenario in &options.only {
+        match scenario {
+            Scenario::Parents => scenarios::parents::run(&bench, &options, &mut results),
+            Scenario::Footprint => scenarios::footprint::run(&bench, &options, &mut results),
+            Scenario::Fleet => scenarios::fleet::run(&bench, &options, &mut results),
+            Scenario::FanOut => scenarios::fan_out::run(&bench, &options, &mut results),
+        }
+        // After each, so that a later failure loses nothing.
+        fs::write(options.out_dir.join("results.json"), format!("{:#}\n", results.to_json()))?;
+        fs::write(options.out_dir.join("results.md"), results.to_markdown())?;
+        fs::write(options.out_dir.join("results.svg"), chart::draw(&results))?;
+        eprintln!("{:.0?} so far", began.elapsed());
+    }
+    print!("{}", results.to_markdown());
+    Ok(())
+}

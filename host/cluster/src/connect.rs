@@ -2,13 +2,25 @@
 
 use std::{path::Path, time::Duration};
 
+use hyper_util::{
+    client::legacy::{self, connect::HttpConnector},
+    rt::{TokioExecutor, TokioTimer},
+};
 use kube::{
     Client, Config,
+    client::{Body, ConfigExt},
     config::{KubeConfigOptions, Kubeconfig},
 };
 use parking_lot::Mutex;
+use tower::{BoxError, ServiceBuilder};
 
 use crate::ApiError;
+
+/// A burst of many plugins opens hundreds, and each holds its buffers for as long as it is kept.
+const IDLE_CONNECTIONS: usize = 32;
+/// A buffer that grew for a list stays with its connection, which a watch may then hold for minutes. An answer's
+/// headers must fit, and the API server cuts its warnings off at 4,096 characters in all.
+const CONNECTION_BUFFER_BYTES: usize = 64 * 1024;
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot use the cluster's configuration: {0}; pass --kubeconfig, or set KUBECONFIG")]
@@ -63,7 +75,7 @@ pub(crate) struct Connection {
 
 impl Connection {
     pub fn open(server: &Server) -> Result<Self, ConnectError> {
-        let client = Client::try_from(server.config.clone()).map_err(|error| ConnectError(error.to_string()))?;
+        let client = new_client(&server.config).map_err(|error| ConnectError(error.to_string()))?;
         Ok(Self { config: server.config.clone(), client: Mutex::new(client) })
     }
 
@@ -71,10 +83,33 @@ impl Connection {
     pub fn client(&self) -> Result<Client, ApiError> {
         let mut client = self.client.lock();
         if client.valid_until().is_some_and(|expiry| expiry <= jiff::Timestamp::now()) {
-            *client = Client::try_from(self.config.clone()).map_err(|error| ApiError::transport(&error))?;
+            *client = new_client(&self.config).map_err(|error| ApiError::transport(&error))?;
         }
         Ok(client.clone())
     }
+}
+
+/// kube's own client cannot limit its pool, but only that one knows of proxies and of an exec plugin's expiry.
+fn new_client(config: &Config) -> kube::Result<Client> {
+    if config.proxy_url.is_some() || config.auth_info.exec.is_some() {
+        return Client::try_from(config.clone());
+    }
+    let mut connector = HttpConnector::new();
+    connector.enforce_http(false);
+    connector.set_nodelay(true);
+    connector.set_connect_timeout(config.connect_timeout);
+    let pool = legacy::Client::builder(TokioExecutor::new())
+        .pool_timer(TokioTimer::new())
+        .pool_max_idle_per_host(IDLE_CONNECTIONS)
+        .http1_max_buf_size(CONNECTION_BUFFER_BYTES)
+        .build::<_, Body>(config.rustls_https_connector_with_connector(connector)?);
+    let service = ServiceBuilder::new()
+        .layer(config.base_uri_layer())
+        .option_layer(config.auth_layer()?)
+        .layer(config.extra_headers_layer()?)
+        .map_err(BoxError::from)
+        .service(pool);
+    Ok(Client::new(service, &config.default_namespace))
 }
 
 impl From<std::io::Error> for ConnectError {

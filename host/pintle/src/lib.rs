@@ -1,6 +1,7 @@
 //! One host for any number of Kubernetes operators, each a WebAssembly component.
 
 mod admin;
+mod allocator;
 mod backoff;
 pub mod cli;
 mod controller;

@@ -2,6 +2,7 @@
 
 mod managers;
 mod meta;
+mod outline;
 
 use std::{borrow::Cow, fmt, hash::BuildHasher, hash::Hash, hash::Hasher, ops::Range, sync::Arc};
 
@@ -11,6 +12,7 @@ use serde_json::{Value, value::RawValue};
 pub use self::{
     managers::Manager,
     meta::{Meta, OwnerReference},
+    outline::Outline,
 };
 use crate::{
     call::Observed,
@@ -147,6 +149,15 @@ impl Object {
     /// `Null` if there is none.
     pub fn status(&self) -> Value {
         serde_json::from_str(self.status_json()).unwrap_or_default()
+    }
+
+    pub fn outline(&self) -> Outline<'_> {
+        Outline::of(self.status_json())
+    }
+
+    /// Whether the status says that it is about this generation.
+    pub fn is_observed(&self) -> bool {
+        self.outline().observed_generation() == Some(self.generation)
     }
 
     /// A hash of everything but the status and the resource version. It is not stable between runs.

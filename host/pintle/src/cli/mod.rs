@@ -10,6 +10,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
+use crate::allocator;
+
 /// One host for any number of Kubernetes operators, each a WebAssembly component.
 #[derive(Parser)]
 #[command(name = "pintle", version)]
@@ -32,8 +34,13 @@ pub fn command() -> clap::Command {
     Command::command()
 }
 
-#[tokio::main]
-pub async fn main() -> ExitCode {
+pub fn main() -> ExitCode {
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    let runtime = runtime.enable_all().on_thread_park(allocator::give_back).build();
+    runtime.expect("threads can be started").block_on(run())
+}
+
+async fn run() -> ExitCode {
     crate::tls::install_provider();
     let outcome = match Command::parse() {
         Command::Author(command) => command.run().await,

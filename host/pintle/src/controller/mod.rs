@@ -29,7 +29,6 @@ use pintle_cluster::{
     watch::{Link, Links, Watched},
 };
 use pintle_model::{
-    health::condition,
     id::Name,
     keys,
     manifest::{Hook, Manifest, Role},
@@ -217,10 +216,8 @@ impl Controller {
         let is_owner = self.shared.assignment().program.manifest().role == Role::Owner;
         let mut counts = Counts { children: children.count(), ..Counts::default() };
         for parent in parents.all().iter().filter(|parent| self.shared.selects(parent)) {
-            let status = if is_owner { parent.status() } else { serde_json::Value::Null };
-            let says = |r#type, value: &str| {
-                usize::from(condition(&status, r#type).is_some_and(|found| found["status"] == value))
-            };
+            let status = if is_owner { parent.outline() } else { Default::default() };
+            let says = |r#type, value| usize::from(status.condition(r#type) == Some(value));
             counts.parents += 1;
             counts.ready += says(READY, "True");
             counts.failing += says(RECONCILED, "False");
@@ -279,7 +276,7 @@ fn parent_changed(queue: &Queue<Memory>, orphaning: &Mutex<HashSet<Box<str>>>, c
             if parent.is_terminating() && parent.meta().has_finalizer("orphan") {
                 orphaning.lock().insert(parent.uid().into());
             }
-            let seen = || parent.status()["observedGeneration"] == parent.generation() && !parent.is_terminating();
+            let seen = || parent.is_observed() && !parent.is_terminating();
             let priority = if change.initial && seen() { Priority::Resync } else { Priority::Change };
             queue.push_version(parent.name(), priority, parent.version().parse().ok());
         }

@@ -26,8 +26,7 @@ const DEPARTED_POLL: Duration = Duration::from_secs(30);
 
 impl Pass<'_> {
     pub(super) async fn end(&mut self, ending: Result<Conclusion, Exit>, selected: bool) -> Next {
-        let was_seen = self.parent.status()["observedGeneration"] == self.parent.generation()
-            || self.manifest.role == Role::Decorator;
+        let was_seen = self.parent.is_observed() || self.manifest.role == Role::Decorator;
         let stale_passes = std::mem::take(&mut self.memory.stale_passes);
         let next = match ending {
             Err(Exit::Quietly(next)) => next,

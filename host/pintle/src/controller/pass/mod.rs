@@ -176,8 +176,8 @@ impl<'a> Pass<'a> {
     }
 
     fn left_it_ready(&self) -> bool {
-        let ready = Condition::find(&self.parent.status(), READY).filter(|_| self.manifest.role == Role::Owner);
-        self.memory.failing.is_none() && ready.is_none_or(|ready| ready.status == Some(true))
+        let ready = self.parent.outline().condition(READY).filter(|_| self.manifest.role == Role::Owner);
+        self.memory.failing.is_none() && ready.is_none_or(|ready| ready == "True")
     }
 
     fn check_not_paused(&self) -> Result<(), Exit> {

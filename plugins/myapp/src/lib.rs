@@ -37,6 +37,7 @@ impl Operator for MyApps {
             .child::<SampleDb>()
             .reads::<ConfigMap>()
             .reads::<Pod>()
+            .reads::<SampleDb>()
     }
 
     fn reconcile(app: &MyApp, cx: &Context) -> Result<Desired> {
@@ -54,9 +55,12 @@ impl Operator for MyApps {
                 desired = desired.condition(Condition::not_ready("ConfigMapMissing", message));
             }
         }
-        Ok(desired
-            .children([deployment(app, config_checksum), service(app), database(app)])
-            .status(&status(app, live, cx)?))
+        // Someone else's database has a Secret of the same name, which these Pods must never be given.
+        let name = &app.spec.database.name;
+        let is_taken = cx.child::<SampleDb>(name).is_none() && cx.get::<Meta<SampleDb>>(name)?.is_some();
+        let deployment = deployment(app, config_checksum);
+        desired = if is_taken { desired.keep(deployment.id()) } else { desired.child(deployment) };
+        Ok(desired.children([service(app), database(app)]).status(&status(app, live, cx)?))
     }
 }
 

@@ -99,3 +99,13 @@ fn a_bad_quantity_is_refused_by_field() {
     let error = app("database: { storage: 10GB }").settle().unwrap_err();
     assert_eq!(error.message(), r#"spec.database.storage: "10GB" is not a quantity such as 10Gi or 250m"#);
 }
+
+#[test]
+fn the_pods_are_never_pointed_at_someone_elses_database() {
+    let mut sim = app("");
+    let before = deployment(&mut sim);
+    sim.put(json!({ "apiVersion": "example.com/v1", "kind": "SampleDB", "metadata": { "name": "theirs" } }));
+    sim.patch_parent("spec: { database: { name: theirs } }");
+    sim.reconcile().unwrap();
+    assert_eq!(sim.child::<Deployment>("shop")["spec"], before);
+}

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 /// Only a failing test waits this long, so it is set for the busiest machine.
 fn patience() -> Duration {
-    Duration::from_secs(env::var("PINTLE_TEST_TIMEOUT").ok().and_then(|seconds| seconds.parse().ok()).unwrap_or(120))
+    Duration::from_secs(env::var("PINTLE_TEST_TIMEOUT").ok().and_then(|seconds| seconds.parse().ok()).unwrap_or(600))
 }
 
 /// Polls until `attempt` succeeds. Its last error, which should say what it saw, goes into the panic.

@@ -98,6 +98,23 @@ fn children_that_went_with_their_parent_are_not_made_again_on_a_stale_view() {
 }
 
 #[test]
+fn nor_does_a_host_that_has_just_started_make_again_what_went_with_the_parent() {
+    let (t, host, parent) = start_with(&finalizing(), json!({"children": [password("login")]}));
+    collect_garbage(&t);
+    host.kill();
+    host.proxy().clear();
+    let _stale = host.proxy().inject(Fault::Stall, is_parent_watch);
+    let unsynced = host.proxy().inject(Fault::Stall, |request| request.is_list() && request.resource == "secrets");
+    host.restart();
+    host.proxy().wait_request("the parents are listed", is_parent_watch);
+    parent.delete_with("Foreground");
+    t.object("Secret", "login").wait_gone();
+    drop(unsynced);
+    wait_until("the first pass ends", || host.passes(&parent) > 0);
+    assert_no_child_writes(&host);
+}
+
+#[test]
 fn a_status_survives_an_edit_of_the_parent_just_before_it_is_written() {
     let (t, host) = install(&puppet());
     let late = host.proxy().hold(|request| request.subresource == "status");

@@ -38,9 +38,15 @@ pub fn of(t: &Test, writes: &[Request]) -> Vec<(&'static str, Vec<String>)> {
     }
     let changed = passwords.iter().filter(|(_, values)| values.len() > 1);
 
+    let describe = |(name, uid): &(String, String)| {
+        format!("{name}, of a {} parent", if living.contains(&Value::from(&**uid)) { "living" } else { "deleted" })
+    };
     vec![
         ("lost volumes", lost.collect()),
-        ("changed passwords", changed.map(|((name, _), values)| format!("{name} had {}", values.len())).collect()),
-        ("duplicates", duplicates.map(|((kind, (name, _)), count)| format!("{kind}/{name}, {count} times")).collect()),
+        ("changed passwords", changed.map(|(secret, _)| describe(secret)).collect()),
+        (
+            "duplicates",
+            duplicates.map(|((kind, child), count)| format!("{kind}/{}, {count} times", describe(child))).collect(),
+        ),
     ]
 }

@@ -13,6 +13,7 @@ use pintle_model::{
     call::{EventType, Health},
     family::{Family, Removal, Standing},
     keys,
+    manifest::Role,
     outcome::Outcome,
     plan::{Action, ParentMetadata, Plan, Step},
     reply::Problem,
@@ -45,7 +46,8 @@ impl Pass<'_> {
             children: &self.shared.children,
             held: &held,
             look_first: self.memory.failing.is_some(),
-            confirm_creates: self.memory.concluded,
+            // A write to the parent earlier in this pass has confirmed it already.
+            confirm_creates: !self.wrote && self.may_have_made_children(),
         };
         let mut applied = applier.apply(plan).await;
         self.shared.metrics.apply_seconds.observe(began.elapsed().as_secs_f64());
@@ -85,6 +87,14 @@ impl Pass<'_> {
                 .min(),
             backs_off: cause.is_some(),
         })
+    }
+
+    /// False only in the very first pass over a parent, under this host or any before it.
+    fn may_have_made_children(&self) -> bool {
+        let ours = keys::manager(&self.manifest.name);
+        self.memory.concluded
+            || self.manifest.role == Role::Decorator
+            || self.parent.managers().iter().any(|manager| *manager.name == ours)
     }
 
     /// The steps that the throttle holds back, and how soon the first is let go.

@@ -1,6 +1,7 @@
 #!/bin/bash
 # Dumps the database into /backups/$BACKUP. Without BACKUP it is a scheduled backup, named by its time, and only
 # the newest KEEP of those stay. A backup appears whole or not at all, and is never overwritten.
+# ID is the database's, and LAST is true for the backup before its deletion.
 
 # shellcheck source-path=SCRIPTDIR
 source "${0%/*}/common.sh"
@@ -17,15 +18,25 @@ if [[ ! -e $name ]]; then
   done
   partial=$(mktemp --directory .partial-XXXXXXXX)
   trap 'rm -rf -- "$partial"' EXIT
+  if [[ ${LAST-} == true ]]; then
+    # Nothing may be acknowledged that this backup lacks. The limit does not bind a superuser.
+    sql --command "ALTER DATABASE app CONNECTION LIMIT 0" --command "SELECT pg_terminate_backend(pid, 10000)
+      FROM pg_stat_activity WHERE datname = 'app' AND backend_type = 'client backend'" >/dev/null
+  fi
+  echo "$ID" >"$partial/id"
   pg_dumpall --no-password --roles-only --no-role-passwords --file "$partial/roles.sql"
   pg_dump --no-password --format custom --file "$partial/app.dump" app
-  sync "$partial"
+  sync "$partial"/* "$partial"
   mv --no-target-directory -- "$partial" "$name"
   sync .
 fi
 
 if [[ -z ${BACKUP-} ]]; then
-  scheduled=(scheduled-*)
+  # The backups of an earlier database of this name may be all that is left of it.
+  scheduled=()
+  for backup in scheduled-*; do
+    if grep --quiet --no-messages --line-regexp "$ID" "$backup/id"; then scheduled+=("$backup"); fi
+  done
   for ((oldest = 0; oldest < ${#scheduled[@]} - KEEP; oldest++)); do
     mv --no-target-directory -- "${scheduled[oldest]}" ".partial-${scheduled[oldest]}"
     rm -rf -- ".partial-${scheduled[oldest]}"

@@ -27,6 +27,7 @@ offer() {
   parse_record offered "$1" && [[ ${offered[id]} == "$ID" ]] || return 0
   if ((${#record[@]})); then
     ((offered[epoch] > record[epoch] && offered[term] >= record[term])) || return 0
+    ((offered[term] > record[term] || offered[primary] == record[primary])) || return 0
   fi
   store /data/record "$1"
   parse_record record "$1"

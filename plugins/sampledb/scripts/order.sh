@@ -28,7 +28,8 @@ members=${record[members]-}
 for member in ${members//,/ }; do deliver "$member" & done
 
 # Each sender learns of a reload by itself, and a former partner's releases commits until it has.
-until holds "NOT EXISTS (SELECT FROM pg_stat_replication WHERE sync_priority > 0 AND application_name <> :'partner')"; do
+until holds "NOT EXISTS (SELECT FROM pg_stat_replication
+                         WHERE sync_priority > 0 AND application_name <> :'partner')"; do
   deliver "${record[primary]}" || true
   sleep 0.5
 done

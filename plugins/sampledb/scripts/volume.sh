@@ -18,10 +18,11 @@ data_term() { cat /data/term 2>/dev/null || echo 0; }
 
 check_image() {
   local version
-  version=$(postgres --version) || die "the image has no postgres on its PATH; use one laid out as the stock postgres image"
+  version=$(postgres --version) ||
+    die "the image has no postgres on its PATH; use one laid out as the stock postgres image"
   [[ $version =~ \)\ ([0-9]+) ]] || die "cannot tell the major version from \"$version\""
   if has_data && [[ ${BASH_REMATCH[1]} != "$(<"$PGDATA/PG_VERSION")" ]]; then
-    die "the image has PostgreSQL ${BASH_REMATCH[1]}, but the data is from $(<"$PGDATA/PG_VERSION"); change spec.image back"
+    die "the image has PostgreSQL ${BASH_REMATCH[1]}, but the data is from $(<"$PGDATA/PG_VERSION"); revert it"
   fi
 }
 
@@ -55,7 +56,8 @@ check_same_database() {
   # A rewind that was cut short may leave no control file to compare.
   ours=$(control_value "Database system identifier") || [[ -e /data/rewound ]] || return 1
   theirs=$(ask "$1" --command "SELECT system_identifier FROM pg_control_system()") || return 1
-  [[ -z $ours || $ours == "$theirs" ]] || die "this volume holds another database than member $1 does, so it is left untouched"
+  [[ -z $ours || $ours == "$theirs" ]] ||
+    die "this volume holds another database than member $1 does, so it is left untouched"
 }
 
 # rewind PRIMARY: drops what this member wrote or received after the primary's history parted from it.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use pintle_sdk::prelude::*;
+use pintle_sdk::{patterns::checksum, prelude::*};
 
 pub type SampleDb = Object<Spec, Status>;
 
@@ -116,6 +116,11 @@ pub struct LastBackup {
     pub name: String,
     /// When it was finished.
     pub time: Time,
+}
+
+/// What the record holds in place of the UID.
+pub fn owner(db: &SampleDb) -> u32 {
+    u32::from_str_radix(&checksum(&db.metadata.uid)[..8], 16).unwrap_or_default()
 }
 
 impl Spec {

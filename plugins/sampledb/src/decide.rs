@@ -64,6 +64,11 @@ pub fn decide(record: &Record, view: &View) -> Step {
         .unwrap_or(Step::Rest)
 }
 
+/// Takes over a restored record, given the newest that its primary and partner know of.
+pub fn adopt(newest: Record, owner: u32) -> Step {
+    Step::Store(Record { owner, epoch: newest.epoch + 1, proven: false, handover: false, doubt: None, ..newest })
+}
+
 /// Whether the primary could be replaced now.
 pub fn can_fail_over(record: &Record, view: &View) -> bool {
     record.proven && record.partner.is_some_and(|partner| view.ready.contains(&partner))
@@ -80,7 +85,7 @@ impl State<'_> {
             let stage = if self.view.restore.is_some() { Stage::Restoring } else { Stage::Serving };
             self.announce(Record { stage, ..self.record.clone() })
         } else if self.record.members.len() != usize::from(self.view.size) {
-            self.announce(Record::new(self.record.id, self.view.size))
+            self.announce(Record::new(self.record.id, self.record.owner, self.view.size))
         } else if self.view.outdated.is_empty() {
             Step::Rest
         } else {
@@ -176,7 +181,7 @@ impl State<'_> {
         }
         let waiting = record.members.iter().any(|&member| !self.is_outdated(member) && !self.is_ready(member));
         if waiting || self.view.outdated.is_empty() {
-            return None;
+            return record.handover.then(|| Step::Store(Record { handover: false, ..record.clone() }));
         }
         let standbys = record.standbys().filter(|&member| self.is_outdated(member));
         let next = standbys.max_by_key(|&member| (!self.is_ready(member), Some(member) != record.partner, member));
@@ -186,7 +191,10 @@ impl State<'_> {
             // A primary that is down for want of this change cannot prove anything, and has no commits to hold up.
             (Some(partner), _) if !self.is_ready(record.primary) => update(partner),
             (Some(_), _) => self.relieve_partner().filter(|_| self.is_calm()),
-            (None, Some(partner)) if record.proven => Some(self.promote(partner)),
+            (None, Some(partner)) if record.proven && record.handover => Some(self.promote(partner)),
+            (None, Some(_)) if record.proven => {
+                Some(Step::Store(Record { epoch: record.epoch + 1, proven: false, handover: true, ..record.clone() }))
+            }
             (None, _) if record.members.len() == 1 || !self.is_ready(record.primary) => update(record.primary),
             (None, _) => None,
         }
@@ -221,7 +229,7 @@ impl State<'_> {
     }
 
     fn announce(&self, record: Record) -> Step {
-        Step::Store(Record { epoch: self.record.epoch + 1, doubt: None, ..record })
+        Step::Store(Record { epoch: self.record.epoch + 1, handover: false, doubt: None, ..record })
     }
 
     /// The best ready standby besides the partner: one that needs no restart, and then the next in turn.

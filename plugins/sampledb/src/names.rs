@@ -83,6 +83,10 @@ impl Names<'_> {
         self.with(format_args!("order-{:05x}-{}", record.id >> 12, record.epoch))
     }
 
+    pub fn survey_job(self, owner: u32) -> String {
+        self.with(format_args!("survey-{owner:08x}"))
+    }
+
     pub fn is_order_job(self, name: &str) -> bool {
         name.starts_with(&self.with("order-"))
     }

@@ -25,6 +25,7 @@ pub struct MemberState {
     pub ready: bool,
     /// Why its Pod does not work, if it has tried and failed.
     pub trouble: Option<String>,
+    pub unschedulable: bool,
 }
 
 pub struct Observation {
@@ -34,6 +35,7 @@ pub struct Observation {
 
 /// How one run of a Job's Pod ended.
 pub struct Outcome<'a> {
+    pub pod: &'a str,
     pub succeeded: bool,
     pub message: &'a str,
     pub time: Time,
@@ -58,6 +60,7 @@ impl Observation {
                 revision: revision.cloned().unwrap_or_default(),
                 image: set.field("/spec/template/spec/containers/0/image")?.unwrap_or_default(),
                 ready,
+                unschedulable: pod.and_then(|pod| pod.condition("PodScheduled")).is_some_and(|placed| !placed.holds()),
                 trouble: pod.filter(|_| !ready).and_then(Pod::trouble),
             };
             members.insert(member, state);
@@ -90,7 +93,12 @@ impl Observation {
     pub fn outcomes(&self, component: &str) -> impl Iterator<Item = Outcome<'_>> {
         self.pods_of(component).filter_map(|pod| {
             let ended = pod.status.container_statuses.first()?.state.terminated.as_ref()?;
-            Some(Outcome { succeeded: ended.exit_code == 0, message: gist(&ended.message), time: ended.finished_at? })
+            Some(Outcome {
+                pod: &pod.metadata.name,
+                succeeded: ended.exit_code == 0,
+                message: gist(&ended.message),
+                time: ended.finished_at?,
+            })
         })
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use pintle_sdk::{k8s::core::v1::ConfigMap, prelude::*};
 
 use crate::{
-    api::{Phase, SampleDb, Status},
+    api::{LastBackup, Phase, SampleDb, Status, owner},
     children::{self, Builder},
     decide::{self, Step, View},
     names::Names,
@@ -27,21 +27,28 @@ pub fn finalize(db: &SampleDb, cx: &Context) -> Result<Progress> {
     let Some(deleted) = db.metadata.deletion_timestamp.as_ref().filter(|_| db.spec.backs_up_on_delete()) else {
         return Ok(Progress::Done);
     };
+    let names = Names(db.name());
+    let time = Time::from(deleted.clone()).to_string();
+    let backup = format!("final-{}", time.replace(['-', ':', 'Z'], "").replace('T', "-"));
+    // Success is stored first, since this may be called again when some of the children are already gone.
+    let status = db.status.clone().unwrap_or_default();
+    if status.last_backup.as_ref().is_some_and(|last| last.name == backup) {
+        cx.event("BackedUp", format_args!("the last backup is {backup}, on the claim {}", names.backup_claim()));
+        return Ok(Progress::Done);
+    }
+    if observe::progress(cx, &names.backup_job(&backup)) == decide::Progress::Succeeded {
+        let status = Status { last_backup: Some(LastBackup { name: backup, time: cx.now() }), ..status };
+        return Ok(Progress::Pending(children::freeze(db, cx).status(&status).requeue_after(Duration::ZERO)));
+    }
     let record = match stored_record(db, cx) {
         Ok(Some(record)) if record.stage == Stage::Serving => record,
         // No client has ever been let in.
         Ok(_) => return Ok(Progress::Done),
         Err(cause) => return Ok(Progress::Pending(freeze(db, cx, &cause))),
     };
-    let names = Names(db.name());
-    let time = Time::from(deleted.clone()).to_string();
-    let backup = format!("final-{}", time.replace(['-', ':', 'Z'], "").replace('T', "-"));
-    if observe::progress(cx, &names.backup_job(&backup)) == decide::Progress::Succeeded {
-        cx.event("BackedUp", format_args!("the last backup is {backup}, on the claim {}", names.backup_claim()));
-        return Ok(Progress::Done);
-    }
     let waiting = format!("waiting for the backup {backup}; unset spec.backup.onDelete to delete without it");
-    Ok(Progress::Pending(run(db, cx, &record, Some(&backup))?.condition(Condition::not_ready("BackingUp", waiting))))
+    let desired = run(db, cx, &record, Some(&backup))?;
+    Ok(Progress::Pending(desired.condition(Condition::not_ready("BackingUp", waiting))))
 }
 
 /// `None` only if there can be no data. Guessing at a lost record could make a stale member the primary.
@@ -75,7 +82,7 @@ fn create(db: &SampleDb, cx: &Context) -> Result<Desired> {
         return Ok(with_phase(db, children::keep_all(cx), Phase::Failed, &refusal).requeue_after(Duration::ZERO));
     }
     let id = cx.random_bytes(4).into_iter().fold(0, |id, byte| id << 8 | u32::from(byte));
-    let record = children::record(db, cx, &Record::new(id, db.spec.size))?;
+    let record = children::record(db, cx, &Record::new(id, owner(db), db.spec.size))?;
     Ok(children::keep_all(cx)
         .child(record)
         .status(&Status::default())
@@ -106,12 +113,18 @@ fn run(db: &SampleDb, cx: &Context, record: &Record, last_backup: Option<&str>) 
         now_ms: u64::try_from(cx.now().0.as_millisecond()).unwrap_or_default(),
         size: if builder.accepted { db.spec.size } else { record.members.len() as u8 },
         ready: record.members.iter().copied().filter(|&member| seen.is_ready(member)).collect(),
-        failed: seen.members.iter().filter(|(_, state)| state.trouble.is_some()).map(|(&member, _)| member).collect(),
+        failed: seen
+            .members
+            .iter()
+            .filter(|(_, state)| state.trouble.is_some() || state.unschedulable)
+            .map(|(&member, _)| member)
+            .collect(),
         outdated: builder.outdated(),
         order: observe::progress(cx, &names.order_job(record)),
         restore: db.spec.restore.as_ref().map(|restore| observe::progress(cx, &names.restore_job(restore))),
     };
-    let step = decide::decide(record, &view);
+    let step =
+        if record.owner == owner(db) { decide::decide(record, &view) } else { check_restored(db, cx, record, &seen)? };
     let (next, updating) = match &step {
         Step::Store(next) => (next, BTreeSet::new()),
         Step::Update(members) => (record, members.clone()),
@@ -124,4 +137,16 @@ fn run(db: &SampleDb, cx: &Context, record: &Record, last_backup: Option<&str>) 
         Step::Wait(ms) => desired.requeue_after(Duration::from_millis(ms)),
         _ => desired,
     })
+}
+
+/// Decides nothing on a restored record until the members have said whether they know a newer one.
+fn check_restored(db: &SampleDb, cx: &Context, record: &Record, seen: &Observation) -> Result<Step> {
+    let names = Names(db.name());
+    if record.stage == Stage::New && observe::claim_with_data(cx, names)?.is_none() {
+        return Ok(decide::adopt(record.clone(), owner(db)));
+    }
+    let job = names.survey_job(owner(db));
+    let answers = seen.outcomes("survey").filter(|outcome| outcome.succeeded && outcome.pod.starts_with(&job));
+    let newest = answers.filter_map(|outcome| outcome.message.parse().ok()).next();
+    Ok(newest.map_or(Step::Rest, |newest| decide::adopt(newest, owner(db))))
 }

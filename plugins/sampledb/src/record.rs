@@ -16,6 +16,8 @@ pub const MAX_MEMBERS: Member = 10;
 pub struct Record {
     /// Tells this database from an earlier one of the same name.
     pub id: u32,
+    /// Stands for the UID of the SampleDB that stored it. Under another, it was restored and may be out of date.
+    pub owner: u32,
     /// Rises with every change that members must hear of. A member never goes back to a lower one.
     pub epoch: u64,
     /// Rises with every change of primary.
@@ -27,6 +29,8 @@ pub struct Record {
     pub partner: Option<Member>,
     /// Whether the primary is known to wait for this partner, and the partner to hold every acknowledged write.
     pub proven: bool,
+    /// The proof is being renewed for a switchover, so that the primary never gives way to a partner that has died.
+    pub handover: bool,
     pub doubt: Option<Doubt>,
 }
 
@@ -47,9 +51,10 @@ pub struct Doubt {
 }
 
 impl Record {
-    pub fn new(id: u32, size: Member) -> Self {
+    pub fn new(id: u32, owner: u32, size: Member) -> Self {
         Self {
             id,
+            owner,
             epoch: 1,
             term: 1,
             stage: Stage::New,
@@ -57,6 +62,7 @@ impl Record {
             primary: 0,
             partner: (size > 2).then_some(1),
             proven: false,
+            handover: false,
             doubt: None,
         }
     }
@@ -68,7 +74,7 @@ impl Record {
 
 impl fmt::Display for Record {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { id, epoch, term, primary, proven, .. } = self;
+        let Self { id, owner, epoch, term, primary, proven, .. } = self;
         let stage = match self.stage {
             Stage::New => "new",
             Stage::Restoring => "restoring",
@@ -76,8 +82,11 @@ impl fmt::Display for Record {
         };
         let members = self.members.iter().map(Member::to_string).collect::<Vec<_>>().join(",");
         let partner = self.partner.map(|partner| partner.to_string()).unwrap_or_default();
-        write!(f, "id={id:08x} epoch={epoch} term={term} stage={stage} members={members} ")?;
+        write!(f, "id={id:08x} owner={owner:08x} epoch={epoch} term={term} stage={stage} members={members} ")?;
         write!(f, "primary={primary} partner={partner} proven={proven}")?;
+        if self.handover {
+            f.write_str(" handover=true")?;
+        }
         self.doubt.map_or(Ok(()), |doubt| write!(f, " doubt={}:{}", doubt.member, doubt.since_ms))
     }
 }
@@ -92,6 +101,7 @@ impl FromStr for Record {
         let counter = |text: &str| text.parse::<u32>().ok().map(u64::from);
         let record = Self {
             id: words.read("id", |text| u32::from_str_radix(text, 16).ok())?,
+            owner: words.read("owner", |text| u32::from_str_radix(text, 16).ok())?,
             epoch: words.read("epoch", counter)?,
             term: words.read("term", counter)?,
             stage: words.read("stage", |text| match text {
@@ -104,6 +114,7 @@ impl FromStr for Record {
             primary: words.read("primary", member)?,
             partner: words.read("partner", |text| if text.is_empty() { Some(None) } else { member(text).map(Some) })?,
             proven: words.read("proven", |text| text.parse().ok())?,
+            handover: words.0.get("handover") == Some(&"true"),
             doubt: words.0.get("doubt").and_then(|text| {
                 let (who, since) = text.split_once(':')?;
                 Some(Doubt { member: member(who)?, since_ms: since.parse().ok()? })
@@ -129,11 +140,14 @@ impl Words<'_> {
 mod tests {
     use super::*;
 
-    const STORED: &str = "id=0000beef epoch=7 term=2 stage=serving members=0,2,3 primary=2 partner=0 proven=true";
+    const STORED: &str =
+        "id=0000beef owner=00000001 epoch=7 term=2 stage=serving members=0,2,3 primary=2 partner=0 proven=true";
 
     #[test]
     fn the_stored_form_reads_back_as_it_was_written() {
-        for line in [STORED.to_owned(), format!("{STORED} doubt=2:1000"), Record::new(1, 1).to_string()] {
+        for line in
+            [STORED.to_owned(), format!("{STORED} handover=true doubt=2:1000"), Record::new(1, 1, 1).to_string()]
+        {
             assert_eq!(format!("{line}\n").parse::<Record>().unwrap().to_string(), line);
         }
     }

@@ -3,7 +3,7 @@
 use pintle_sdk::prelude::*;
 
 use crate::{
-    api::{LastBackup, Phase, SampleDb, Status},
+    api::{LastBackup, Phase, SampleDb, Status, owner},
     decide::{Progress, View, can_fail_over},
     names::Names,
     observe::Observation,
@@ -47,7 +47,7 @@ impl Report<'_> {
     fn phase(&self) -> Phase {
         let Self { record, view, seen, .. } = *self;
         let takes_writes = seen.is_ready(record.primary) && record.partner.is_none_or(|partner| seen.is_ready(partner));
-        if record.stage == Stage::Serving && takes_writes {
+        if record.stage == Stage::Serving && record.owner == owner(self.db) && takes_writes {
             Phase::Running
         } else if self.restore_failed() || (self.trouble(record.primary).is_some() && !can_fail_over(record, view)) {
             Phase::Failed
@@ -65,11 +65,17 @@ impl Report<'_> {
         if let Some((member, trouble)) = primary_first.find_map(|member| Some((member, self.trouble(member)?))) {
             return Condition::not_ready("MemberFailed", format_args!("{}: {trouble}", names.pod(member)));
         }
-        if let Some(cause) = ["member", "order", "restore"].into_iter().find_map(|kind| seen.unschedulable(kind)) {
+        if let Some(cause) =
+            ["member", "order", "restore", "survey"].into_iter().find_map(|kind| seen.unschedulable(kind))
+        {
             return Condition::not_ready("Unschedulable", cause);
         }
         let primary = names.pod(record.primary);
         let (reason, message) = match record.stage {
+            _ if record.owner != owner(self.db) => (
+                "CheckingRecord",
+                format!("the objects were restored; waiting for {primary} and its partner to confirm them"),
+            ),
             Stage::New => ("Creating", format!("waiting for {primary} to start")),
             Stage::Restoring if self.restore_failed() => {
                 let last = seen.outcomes("restore").max_by_key(|outcome| outcome.time);
@@ -103,7 +109,7 @@ impl Report<'_> {
         self.seen.members.get(&member)?.trouble.as_deref()
     }
 
-    /// A backup's Pod ends with the backup's name and time as its message. The status remembers it once the Pod is gone.
+    /// A backup's Pod ends with the backup's name and time. The status remembers them once the Pod is gone.
     fn last_backup(&self) -> Option<LastBackup> {
         let succeeded = self.seen.outcomes("backup").filter(|outcome| outcome.succeeded);
         let remembered = self.db.status.as_ref().and_then(|status| status.last_backup.clone());

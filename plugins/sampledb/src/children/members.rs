@@ -58,7 +58,12 @@ impl Builder<'_> {
         let Self { db, names, .. } = *self;
         let probe = |question: &str, period: u32, failures: u32| {
             let command = [command("probe"), vec![question.into()]].concat();
-            json!({ "exec": { "command": command }, "periodSeconds": period, "failureThreshold": failures, "timeoutSeconds": 5 })
+            json!({
+                "exec": { "command": command },
+                "periodSeconds": period,
+                "failureThreshold": failures,
+                "timeoutSeconds": 5,
+            })
         };
         let mut pod = ScriptPod::new(names, &db.spec.image, "member")
             .env("ID", format_args!("{:08x}", self.record.id))
@@ -72,7 +77,8 @@ impl Builder<'_> {
         container["readinessProbe"] = probe("ready", 2, 2);
         container["livenessProbe"] = probe("alive", 20, 6);
         container["resources"] = json!(db.spec.resources);
-        let apart = json!({ "topologyKey": "kubernetes.io/hostname", "labelSelector": { "matchLabels": names.labels("member") } });
+        let members = json!({ "matchLabels": names.labels("member") });
+        let apart = json!({ "topologyKey": "kubernetes.io/hostname", "labelSelector": members });
         pod.0["affinity"]["podAntiAffinity"]["preferredDuringSchedulingIgnoredDuringExecution"] =
             json!([{ "weight": 100, "podAffinityTerm": apart }]);
         pod.0

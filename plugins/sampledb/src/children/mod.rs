@@ -18,7 +18,7 @@ use pintle_sdk::{
 };
 
 use crate::{
-    api::SampleDb,
+    api::{SampleDb, owner},
     names::Names,
     observe::Observation,
     record::{Member, Record},
@@ -50,8 +50,12 @@ impl Builder<'_> {
         let mut children = vec![record(self.db, self.cx, next)?];
         children.extend(lasting.into_iter().map(|child| child.removal(removal(self.db, Removal::WithParent))));
         children.extend(passing.into_iter().map(|child| child.removal(removal(self.db, Removal::Standard))));
-        children.extend(self.order());
-        children.extend(self.restore());
+        if self.record.owner == owner(self.db) {
+            children.extend(self.order());
+            children.extend(self.restore());
+        } else if self.seen.members.values().any(|state| state.ready) {
+            children.push(self.survey());
+        }
         children.extend(self.backups(last_backup)?);
         Ok(self.settle_the_rest(children))
     }
@@ -117,6 +121,7 @@ fn scripts(db: &SampleDb) -> Child {
             "probe.sh": include_str!("../../scripts/probe.sh"),
             "restore.sh": include_str!("../../scripts/restore.sh"),
             "server.sh": include_str!("../../scripts/server.sh"),
+            "survey.sh": include_str!("../../scripts/survey.sh"),
             "volume.sh": include_str!("../../scripts/volume.sh"),
         },
     });

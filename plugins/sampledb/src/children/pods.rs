@@ -12,7 +12,10 @@ pub struct ScriptPod(pub Value);
 
 impl ScriptPod {
     pub fn new(names: Names, image: &str, script: &str) -> Self {
-        let password = |secret: String, path| json!({ "secret": { "name": secret, "items": [{ "key": "password", "path": path }] } });
+        let password = |secret: String, path| {
+            let items = json!([{ "key": "password", "path": path }]);
+            json!({ "secret": { "name": secret, "items": items } })
+        };
         let passwords = [password(names.credentials(), "app"), password(names.superuser(), "system")];
         Self(json!({
             "automountServiceAccountToken": false,

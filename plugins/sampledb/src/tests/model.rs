@@ -60,7 +60,7 @@ pub struct Model {
 impl Model {
     pub fn new(size: Member, decide: fn(&Record, &View) -> Step) -> Self {
         let nodes = vec![Node::default(); MAX_MEMBERS.into()];
-        let (records, orders) = (vec![Record::new(1, size)], BTreeMap::new());
+        let (records, orders) = (vec![Record::new(1, 1, size)], BTreeMap::new());
         Self {
             decide,
             size,

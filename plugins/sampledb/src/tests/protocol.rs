@@ -158,3 +158,21 @@ fn a_primary_that_loses_its_volume_is_replaced_and_rejoins_with_the_data() {
     assert_eq!((model.record().primary, model.acknowledged.len()), (1, 1));
     assert_eq!(model.nodes[0].log.as_ref(), Some(&model.acknowledged));
 }
+
+#[test]
+fn the_primary_never_gives_way_to_a_partner_that_only_looks_alive() {
+    let mut model = running(3);
+    model.image = 1;
+    while model.view(model.record()).outdated.len() > 1 || down(&model) > 0 {
+        model.calm_round();
+    }
+    let (view, partner) = (model.view(model.record()), model.record().partner.unwrap());
+    model.crash(partner);
+    for _ in 0..10 {
+        model.deliver(0, model.records.len() - 1);
+        model.unfinished_orders().into_iter().for_each(|order| model.advance_order(order));
+        let order = model.view(model.record()).order;
+        model.pass(model.records.len() - 1, &View { order, ..view.clone() });
+    }
+    assert_eq!(model.record().primary, 0);
+}

@@ -166,7 +166,13 @@ fn deletion_waits_for_the_last_backup_and_leaves_its_claim() {
     assert!(!sim.parent_is_gone());
     assert_eq!(sim.names::<StatefulSet>(), ["db-0"]);
 
-    sim.set_health::<Job>(&sim.names::<Job>()[0], Health::Ready);
+    let job = sim.names::<Job>().remove(0);
+    sim.set_health::<Job>(&job, Health::Failed("BackoffLimitExceeded".into()));
+    assert!(sim.settle().unwrap().iter().any(|write| matches!(write, Write::Created(id) if id.name == job)));
+
+    sim.set_health::<Job>(&job, Health::Ready);
+    sim.settle().unwrap();
+    sim.delete::<ConfigMap>("db-record");
     sim.settle().unwrap();
     assert!(sim.parent_is_gone());
     assert_eq!(sim.names::<PersistentVolumeClaim>(), ["db-backups"]);

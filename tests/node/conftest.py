@@ -26,6 +26,7 @@ def namespace(pintle: Installation, request: pytest.FixtureRequest) -> Iterator[
     space = Namespace(f"pintle-test-{secrets.token_hex(3)}")
     run("kubectl", "create", "namespace", space.name)
     run("kubectl", "label", "namespace", space.name, "pod-security.kubernetes.io/enforce=restricted")
+    pintle.wait_rolled_out()
     failed_before = request.session.testsfailed
     yield space
     if request.session.testsfailed > failed_before:

@@ -62,7 +62,8 @@ class Database:
 
     def sql(self, statement: str, pod: str | None = None) -> str:
         """As the superuser, on the primary unless a Pod is named."""
-        psql = ["psql", "--host", "/run/sampledb", "--username", "postgres", "--dbname", "app", "-XqAtc", statement]
+        psql = ["env", r"PGOPTIONS=-c default_transaction_isolation=read\ committed", "psql"]
+        psql += ["--host", "/run/sampledb", "--username", "postgres", "--dbname", "app", "-XqAtc", statement]
         return self.namespace.kubectl("exec", pod or self.status()["primary"], "--", *psql).strip()
 
     def rows(self, pod: str | None = None) -> set[int]:

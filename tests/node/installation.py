@@ -63,6 +63,7 @@ class Installation:
 
     def wait_rolled_out(self) -> None:
         self.namespace.kubectl("rollout", "status", "deployment/pintle", "--timeout", "4m")
+        wait("both replicas are ready", lambda: [is_ready(pod) for pod in self.pods()] == [True, True])
 
     def pods(self) -> list[Object]:
         return [pod for pod in self.namespace.find("pods", HOST_PODS) if "deletionTimestamp" not in pod["metadata"]]
@@ -76,9 +77,9 @@ class Installation:
 
         return wait("a Pod holds the Lease", holder)
 
-    def kill(self, pod: str) -> None:
-        """Deletes the Pod with no grace period."""
-        self.namespace.kubectl("delete", "pod", pod, "--force", "--grace-period", "0")
+    def kill(self, *pods: str) -> None:
+        """Deletes Pods with no grace period."""
+        self.namespace.kubectl("delete", "pod", *pods, "--force", "--grace-period", "0")
 
     @contextmanager
     def stopped(self) -> Iterator[None]:

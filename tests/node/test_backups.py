@@ -1,6 +1,7 @@
 """Getting a database back: from a backup, and from its saved objects."""
 
 import json
+import re
 
 from database import Database
 from kube import Namespace, Object, wait
@@ -34,6 +35,7 @@ def test_backups_outlive_the_database_and_restore_to_the_same_rows(namespace: Na
         scheduled.append(wait_backup(db, unlike=scheduled[-1]))
 
     late = add_rows(db, 1001, 2000)
+    writer = db.start_writer(first=10**6)
     namespace.kubectl("delete", "sampledb", "db", "--cascade=foreground", "--timeout", "4m")
     wait("only the backups are left", lambda: namespace.names("pvc,statefulsets") == ["db-backups"])
 
@@ -43,11 +45,12 @@ def test_backups_outlive_the_database_and_restore_to_the_same_rows(namespace: Na
     assert known == ["early", final, *scheduled[-2:]]
 
     copy.change(restore={"backup": final}).wait_ready()
-    assert copy.rows() == late
+    assert {row for row in copy.rows() if row < 10**6} == late
+    assert set(writer.acknowledged()) <= copy.rows()
     other = Database(namespace, "other").create(restore={"from": "db", "backup": "early"})
     other.wait_ready()
     assert other.rows() == early
-    other.start_writer(first=5000)
+    other.start_writer("newcomer", first=5000)
 
 
 def as_restored(thing: Object) -> Object:
@@ -65,6 +68,7 @@ def test_restored_objects_keep_primary_password_and_data(namespace: Namespace) -
     db = Database(namespace, "db").create(size=2)
     first = db.wait_ready()["primary"]
     rows = add_rows(db, 1, 1000)
+    old_record = namespace.get("configmap", "db-record")["data"]
     primary = db.change(parameters={"work_mem": "8MB"}).wait_ready()["primary"]
     assert primary != first
     password = namespace.get("secret", "db-credentials")["data"]["password"]
@@ -78,6 +82,8 @@ def test_restored_objects_keep_primary_password_and_data(namespace: Namespace) -
     for volume in volumes:
         namespace.patch("pv", volume, spec={"claimRef": {"uid": None, "resourceVersion": None}})
     items = [as_restored(thing) for thing in saved]
+    # Objects and volumes are seldom saved at the same moment. This record is from before the switchover.
+    next(item for item in items if item["metadata"]["name"] == "db-record")["data"] = old_record
     namespace.kubectl(
         "create", "--filename", "-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
     )
@@ -93,7 +99,9 @@ def test_restored_objects_keep_primary_password_and_data(namespace: Namespace) -
     writer.wait_progress()
     lines = [namespace.shell(pod, "cat /data/record") for pod in db.pods()]
     newest = max(lines, key=lambda line: int(line.split("epoch=")[1].split()[0]))
-    namespace.kubectl("create", "configmap", "db-record", "--from-literal", f"record={newest}")
+    namespace.kubectl(
+        "create", "configmap", "db-record", "--from-literal", f"record={re.sub('owner=[0-9a-f]+', 'owner=0', newest)}"
+    )
     namespace.kubectl(
         "annotate", "configmap", "db-record", f"pintle.dev/parent=example.com/SampleDB/{namespace.name}/db"
     )

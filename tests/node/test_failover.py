@@ -37,7 +37,7 @@ def test_every_row_survives_scaling_upgrades_and_failovers(
 
     row = writer.wait_progress()
     motto = "it's $(DB) `id` \\ #1"
-    parameters = {"max_connections": "60", "app.motto": motto}
+    parameters = {"max_connections": "60", "app.motto": motto, "default_transaction_isolation": "serializable"}
     second = db.change(image=f"{IMAGE}-bookworm", parameters=parameters).wait_ready()["primary"]
     assert second != first
     assert images(db) == [f"{IMAGE}-bookworm"] * 3
@@ -53,11 +53,12 @@ def test_every_row_survives_scaling_upgrades_and_failovers(
     row = writer.wait_progress()
     term = db.record()["term"]
     with db.stopped_for_good(third):
-        wait("the failover has begun", lambda: "doubt" in (record := db.record()) or record["term"] != term)
-        for pod in pintle.pods():
-            pintle.kill(pod["metadata"]["name"])
+        wait("the failover has begun", lambda: "doubt" in db.record())
+        pintle.kill(*(pod["metadata"]["name"] for pod in pintle.pods()))
+        assert (record := db.record())["term"] == term or record["proven"] == "false", "it was over already"
         wait("another member is the primary", lambda: db.status()["primary"] != third)
         report("the same, with both host Pods killed midway", writer.longest_pause(row))
+    pintle.wait_rolled_out()
     fourth = db.wait_ready()["primary"]
 
     assert db.change(size=1).wait_ready()["primary"] == fourth

@@ -60,10 +60,10 @@ def test_a_myapp_answers_through_its_service_and_reaches_its_database(namespace:
 
 
 def test_the_other_replica_takes_over_from_a_killed_leader(pintle: Installation, namespace: Namespace) -> None:
-    pintle.wait_rolled_out()
     leader = pintle.leader()
     pintle.kill(leader)
-    crontab(namespace, "afterwards")
+    # For a moment the API server may still send its admission call to the dead Pod.
+    wait("the CronTab is admitted", lambda: crontab(namespace, "afterwards") or True)
     namespace.wait_ready("crontab", "afterwards")
     assert pintle.leader() != leader
     assert namespace.names("cronjobs") == ["afterwards"]
@@ -73,7 +73,6 @@ def test_a_plugin_is_swapped_with_no_pod_restart(pintle: Installation, namespace
     def containers() -> set[str]:
         return {pod["status"]["containerStatuses"][0]["containerID"] for pod in pintle.pods()}
 
-    pintle.wait_rolled_out()
     crontab(namespace, "steady")
     namespace.wait_ready("crontab", "steady")
     before = containers(), namespace.get("cronjob", "steady")["metadata"]["uid"]

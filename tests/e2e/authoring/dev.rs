@@ -7,6 +7,8 @@ fn on_a_named_context_a_broken_save_changes_nothing_and_leaving_unregisters() {
     let (t, shop) = (Test::new(), Workshop::new());
     let group = format!("{}.example.com", t.ns);
     shop.scaffold("visitor", &["--group", &group]);
+    // The waits below have a time limit, which compiling the dependencies must not count against.
+    shop.build("visitor");
     let command = || {
         let mut dev = shop.command(pintle_path());
         dev.args([

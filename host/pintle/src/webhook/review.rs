@@ -112,7 +112,7 @@ fn patch(before: &Value, after: &str) -> Result<Vec<Value>, String> {
             .map(members)
             .concat()
             .iter()
-            .find(|key| key.starts_with(keys::PREFIX) && before[key] != after[key])
+            .find(|key| keys::is_reserved(key) && before[key] != after[key])
         {
             return Err(format!("changes {key}, but keys under {} are the host's", keys::PREFIX));
         }
@@ -240,5 +240,6 @@ mod tests {
         assert!(patch(&before, r#"{"metadata": {"name": "b"}}"#).unwrap_err().contains("name"));
         let paused = r#"{"metadata": {"name": "a", "annotations": {"pintle.dev/paused": "true"}}}"#;
         assert!(patch(&before, paused).unwrap_err().contains("pintle.dev/paused"));
+        assert!(patch(&before, &paused.replace("pintle.dev/paused", "finalized.pintle.dev/a")).is_err());
     }
 }

@@ -108,11 +108,8 @@ fn patch(before: &Value, after: &str) -> Result<Vec<Value>, String> {
     let mut paths = ["/metadata/labels", "/metadata/annotations"].map(String::from).to_vec();
     for path in &paths {
         let [before, after] = [before, &after].map(|object| object.pointer(path).unwrap_or(&Value::Null));
-        if let Some(key) = [before, after]
-            .map(members)
-            .concat()
-            .iter()
-            .find(|key| keys::is_reserved(key) && before[key] != after[key])
+        if let Some(key) =
+            [before, after].map(members).concat().iter().find(|key| keys::is_reserved(key) && before[key] != after[key])
         {
             return Err(format!("changes {key}, but keys under {} are the host's", keys::PREFIX));
         }

@@ -52,6 +52,11 @@ impl Registrant {
         let Manifest { name, version, .. } = program.manifest();
         *self.metrics.loaded.lock() = Some([name.clone(), version.clone(), program.artifact.digest.clone()]);
         self.fleet.keep_artifact(&self.name, Some(&program.artifact));
+        // A watch that was opened under the old schema goes on pruning the new fields from what it delivers.
+        let outdated = self.serving.as_mut().filter(|old| old.definition.revision != definition.revision);
+        if let Some(controller) = outdated.and_then(|old| old.controller.take()) {
+            controller.stop().await;
+        }
         self.serving = Some(Serving {
             asked: asked.clone(),
             config_secret: program.registration.config_secret.as_ref().map(watch),

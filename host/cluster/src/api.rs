@@ -93,10 +93,9 @@ impl<'a> Request<'a> {
     pub fn apply(kind: &'a Kind, name: &Name, manager: &str, body: &Value) -> Self {
         let mut request = Self::get(kind, name).writing(Method::PATCH, "apply", body);
         request.body = yaml_safe(request.body);
-        Self {
-            content_type: "application/apply-patch+yaml",
-            ..request.with("fieldManager", manager).with("force", "true")
-        }
+        // An apply refuses unknown fields in any case. Validation would parse the body again, to look for repeated keys.
+        let request = request.with("fieldManager", manager).with("force", "true").with("fieldValidation", "Ignore");
+        Self { content_type: "application/apply-patch+yaml", ..request }
     }
 
     /// Deletes this very object as it was last seen, and no namesake.
@@ -330,7 +329,7 @@ mod tests {
         let kind = Kind::new("apps/v1", "Deployment", "deployments", true);
         let request = Request::apply(&kind, &Name::new("n", "a?b#c"), "pintle/p", &Value::Null).on_status();
         let expected = "/apis/apps/v1/namespaces/n/deployments/a%3Fb%23c/status?fieldManager=pintle%2Fp&force=true";
-        assert_eq!(request.target, expected);
+        assert_eq!(request.target, format!("{expected}&fieldValidation=Ignore"));
         assert_eq!(
             Request::list(&kind, "").with("labelSelector", "a&b").target,
             "/apis/apps/v1/deployments?labelSelector=a%26b"

@@ -18,8 +18,8 @@ pub struct Change {
     pub new: Option<Arc<Object>>,
     /// The parents that `old` and `new` are filed under, if the cache has an index.
     pub parents: [Option<Name>; 2],
-    /// It comes from the first list, so nothing need have happened to it.
-    pub initial: bool,
+    /// It comes from the first list, or from one that settles a doubt, so nothing need have happened to it.
+    pub routine: bool,
 }
 
 #[derive(Default)]
@@ -33,6 +33,8 @@ pub(crate) struct Store {
     buried: HashSet<Box<str>>,
     /// A list replaces objects one by one, so the view is never half empty nor held twice.
     listing: Option<Listing>,
+    /// Until a list has ended, an equal resource version does not mean an equal object.
+    doubted: bool,
 }
 
 #[derive(Default)]
@@ -60,6 +62,10 @@ impl Store {
 
     pub fn handle(&mut self, event: Event) -> Vec<Change> {
         match event {
+            Event::Doubted => {
+                self.doubted = true;
+                Vec::new()
+            }
             Event::ListBegan => {
                 // The list is a consistent read, so it is later than every deletion that we know of.
                 self.buried.clear();
@@ -73,7 +79,7 @@ impl Store {
                     |object: &Object| written.contains(object.name()) && is_later(object.version(), &version);
                 let gone = self.all().filter(|object| !listed.contains(object.name()) && !is_newer(object));
                 let gone: Vec<_> = gone.map(|object| object.name().clone()).collect();
-                self.cursor = version;
+                (self.cursor, self.doubted) = (version, false);
                 gone.iter().filter_map(|name| self.remove(name)).collect()
             }
             Event::Changed(object) => {
@@ -120,10 +126,13 @@ impl Store {
         let held = self.objects.get(object.name()).map(|(held, _)| held);
         listing.listed.insert(held.unwrap_or(&object).name().clone());
         // An older version is believed unless we wrote since the list began: etcd may have been restored.
-        let keep = held.is_some_and(|held| {
-            held.version() == object.version() || listing.written.contains(held.name()) && is_ahead(held, &object)
-        });
-        if keep { None } else { self.insert(object) }
+        let ours = held.filter(|held| listing.written.contains(held.name()) && is_ahead(held, &object)).cloned();
+        if ours.is_none() && held.is_none_or(|held| held.version() != object.version()) {
+            return self.insert(object);
+        }
+        // Even one that is held rightly by now is reported, since a pass may have decided by its pruned forerunner.
+        let change = if self.doubted { self.insert(ours.unwrap_or(object)) } else { None };
+        change.map(|change| Change { routine: true, ..change })
     }
 
     fn advance(&mut self, object: Arc<Object>) -> Option<Change> {
@@ -145,13 +154,13 @@ impl Store {
                 self.by_parent.entry(parent.clone()).or_insert_with(|| Vec::with_capacity(1)).push(name);
             }
         }
-        Some(Change { old, new: Some(object), parents: [former, parent], initial: self.cursor.is_empty() })
+        Some(Change { old, new: Some(object), parents: [former, parent], routine: self.cursor.is_empty() })
     }
 
     fn remove(&mut self, name: &Name) -> Option<Change> {
         let (old, parent) = self.objects.remove(name)?;
         self.unfile(parent.as_ref(), name);
-        Some(Change { old: Some(old), new: None, parents: [parent, None], initial: false })
+        Some(Change { old: Some(old), new: None, parents: [parent, None], routine: false })
     }
 
     fn unfile(&mut self, parent: Option<&Name>, name: &Name) {
@@ -235,6 +244,23 @@ mod tests {
         let changes = store.handle(Event::ListEnded { version: "5".into() });
         assert!(matches!(&changes[..], [Change { old: Some(old), new: None, .. }] if old.uid() == "gone"));
         assert_eq!(view(&store), ["new@9", "same@2"]);
+    }
+
+    #[test]
+    fn a_list_after_a_doubt_replaces_and_reports_what_has_the_same_version() {
+        let mut store = listed(&[("a", 1), ("written", 2)], 2);
+        let whole = object("a", 1);
+        store.handle(Event::Doubted);
+        store.handle(Event::ListBegan);
+        store.record(object("written", 9));
+        let changes = store.handle(Event::Listed(vec![whole.clone(), object("written", 2)]));
+        store.handle(Event::ListEnded { version: "5".into() });
+        assert_eq!(changes.iter().filter(|change| change.routine).count(), 2);
+        assert!(Arc::ptr_eq(store.get(whole.name()).unwrap(), &whole));
+        assert_eq!(view(&store), ["a@1", "written@9"]);
+
+        store.handle(Event::ListBegan);
+        assert!(store.handle(Event::Listed(vec![object("a", 1)])).is_empty());
     }
 
     #[test]

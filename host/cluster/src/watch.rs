@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use http_body_util::BodyExt;
-use pintle_model::{id::Kind, object::Object, selector::Selector};
+use pintle_model::{crd, id::Kind, object::Object, selector::Selector};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, timeout};
@@ -12,6 +12,8 @@ use crate::{Api, ApiError, api::Request};
 
 /// The server sends a bookmark every minute, so a watch that is silent for longer is dead.
 pub const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(75);
+/// How far the server's clock may run ahead of ours in the course of one watch.
+const CLOCK_SLACK: Duration = Duration::from_secs(1);
 const MIN_DELAY: Duration = Duration::from_millis(100);
 const MAX_DELAY: Duration = Duration::from_secs(5);
 
@@ -44,12 +46,18 @@ pub struct Link {
 }
 
 pub(crate) enum Event {
+    /// What was delivered so far may differ from what the server now gives for the same resource versions.
+    Doubted,
     ListBegan,
     Listed(Vec<Arc<Object>>),
-    ListEnded { version: String },
+    ListEnded {
+        version: String,
+    },
     Changed(Arc<Object>),
     Deleted(Arc<Object>),
-    Bookmark { version: String },
+    Bookmark {
+        version: String,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -57,6 +65,13 @@ pub(crate) enum Depth {
     Objects,
     /// No list, and only the metadata of what changes.
     Changes,
+}
+
+#[derive(PartialEq)]
+enum Ending {
+    /// The server closed the watch in good order, but before its time.
+    Dismissed,
+    Other,
 }
 
 pub(crate) struct Watcher<F> {
@@ -90,11 +105,17 @@ impl<F: Fn(Event)> Watcher<F> {
     }
 
     async fn attempt(&self, version: &mut Option<String>) -> Result<(), ApiError> {
-        let version = match version {
-            Some(version) => version,
+        let held = match version {
+            Some(held) => held,
             None => version.insert(self.list().await?),
         };
-        self.follow(version).await
+        // A second or more after a CRD changes, the server ends its watches. Until then they prune by the old schema.
+        let ending = self.follow(held).await?;
+        if ending == Ending::Dismissed && self.depth == Depth::Objects && crd::may_define(&self.watched.kind) {
+            (self.sink)(Event::Doubted);
+            *version = None;
+        }
+        Ok(())
     }
 
     async fn list(&self) -> Result<String, ApiError> {
@@ -116,23 +137,30 @@ impl<F: Fn(Event)> Watcher<F> {
         }
     }
 
-    async fn follow(&self, version: &mut String) -> Result<(), ApiError> {
+    async fn follow(&self, version: &mut String) -> Result<Ending, ApiError> {
+        // Rights are checked only when a watch opens, so none stays open for long.
+        let (opened, seconds) = (Instant::now(), rand::random_range(300..600));
         let mut request = (self.watched.list(&self.namespace))
             .with("watch", "true")
             .with("allowWatchBookmarks", "true")
             .with("resourceVersion", version)
-            // Rights are checked only when a watch opens, so none stays open for long.
-            .with("timeoutSeconds", &rand::random_range(300..600).to_string());
+            .with("timeoutSeconds", &seconds.to_string());
         if self.depth == Depth::Changes {
             request =
                 request.accepting("application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json");
         }
-        let Ok(body) = timeout(self.watched.idle_timeout, self.api.stream(&request)).await else { return Ok(()) };
+        let Ok(body) = timeout(self.watched.idle_timeout, self.api.stream(&request)).await else {
+            return Ok(Ending::Other);
+        };
         let mut body = body?;
         self.set_trouble(None);
 
         let mut partial = Vec::new();
-        while let Ok(Some(frame)) = timeout(self.watched.idle_timeout, body.frame()).await {
+        while let Ok(frame) = timeout(self.watched.idle_timeout, body.frame()).await {
+            let Some(frame) = frame else {
+                let is_early = opened.elapsed() + CLOCK_SLACK < Duration::from_secs(seconds);
+                return Ok(if is_early { Ending::Dismissed } else { Ending::Other });
+            };
             // A broken connection is no trouble yet: the next attempt tells.
             let Ok(Ok(data)) = frame.map(|frame| frame.into_data()) else { break };
             for piece in data.split_inclusive(|&byte| byte == b'\n') {
@@ -146,7 +174,7 @@ impl<F: Fn(Event)> Watcher<F> {
                 }
             }
         }
-        Ok(())
+        Ok(Ending::Other)
     }
 
     fn deliver(&self, line: &[u8], version: &mut String) -> Result<(), ApiError> {

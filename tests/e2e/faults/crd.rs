@@ -89,3 +89,64 @@ fn a_status_that_the_schema_refuses_is_shown_and_one_that_it_defaults_is_quiet()
     host.assert_quiet(&[&parent]);
     assert_quiet_after_restart(&host, &[&parent]);
 }
+
+/// A puppet whose spec holds nothing but its script and these fields, and whose status tells the zone that it saw.
+fn zoned(t: &Test, mut fields: Value) -> Puppet {
+    let text = json!({"type": "string"});
+    fields["status"] = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    let mut crd = typed(t, fields, json!({"zone": text, "version": text})).described()["crd"].take();
+    let spec = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+    spec.as_object_mut().unwrap().remove("x-kubernetes-preserve-unknown-fields");
+    Puppet::new().own_group(t).crd(crd)
+}
+
+fn zone_script() -> Value {
+    json!({"status": {"zone": "${/parent/spec/zone|none}", "version": "${/version}"}})
+}
+
+fn set_zone_once_it_is_stored(parent: &Object) {
+    wait_until("the zone is stored", || parent.patch(json!({"spec": {"zone": "north"}}))["spec"]["zone"] == "north");
+}
+
+#[test]
+fn a_field_that_is_set_just_after_someone_adds_it_to_the_crd_reaches_the_plugin() {
+    let t = Test::new();
+    let host = t.host();
+    let parent = zoned(&t, json!({})).start(&t, zone_script());
+    parent.wait_for(json!({"status": {"zone": "none"}}));
+    wait_until("the parents are watched", || host.proxy().watches().iter().any(is_parent_watch));
+
+    let path = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/zone";
+    crd(&t).patch(json!([{"op": "add", "path": path, "value": {"type": "string"}}]));
+    set_zone_once_it_is_stored(&parent);
+    parent.wait_for(json!({"status": {"zone": "north"}}));
+}
+
+#[test]
+fn a_plugin_that_extends_its_crd_is_shown_nothing_from_a_watch_of_the_old_schema() {
+    let t = Test::new();
+    let host = t.host();
+    let parent = zoned(&t, json!({})).start(&t, zone_script());
+    parent.reconciled();
+    wait_until("the parents are watched", || host.proxy().watches().iter().any(is_parent_watch));
+    // So the host does not learn of the change by the end of that watch.
+    host.proxy().silence_watches(is_parent_watch);
+    host.proxy().clear();
+
+    t.install(&zoned(&t, json!({"zone": {"type": "string"}})).version("2.0.0").build());
+    parent.wait_for(json!({"status": {"version": "2.0.0"}}));
+    let lists = host.proxy().matching(|request| request.resource == "puppets" && request.query.contains_key("limit"));
+    assert!(!lists.is_empty(), "the new version was called on the old view");
+    set_zone_once_it_is_stored(&parent);
+    parent.wait_for(json!({"status": {"zone": "north"}}));
+}
+
+#[test]
+fn a_misspelt_field_of_a_child_is_refused_and_not_dropped() {
+    let mut child = deployment("web", "nginx", 1);
+    child["spec"]["replcas"] = 2.into();
+    let (t, _host) = install(&puppet());
+    let parent = t.apply(puppet().parent("parent", json!({"children": [child]})));
+    assert_says(&parent.wait_message("Reconciled", "replcas")["message"].to_string(), &["Deployment"]);
+    assert!(!t.object("Deployment", "web").exists());
+}

@@ -11,6 +11,8 @@ pub struct Assignment {
     pub program: Arc<Program>,
     /// Of the parent's CRD as installed, if it has one.
     pub schema: Option<Schema>,
+    /// Changes with that CRD. A watch goes on pruning by the schema under which it was opened.
+    pub crd_revision: String,
     /// The plugin is unregistered, and only finishes with parents that are being deleted.
     pub retiring: bool,
     pub trial: Option<Trial>,
@@ -38,6 +40,7 @@ impl Assignment {
         Self {
             program: trial.program.clone(),
             schema: self.schema.clone(),
+            crd_revision: self.crd_revision.clone(),
             retiring: self.retiring,
             trial: None,
             stranded: None,
@@ -60,6 +63,7 @@ impl Assignment {
     pub fn needs_the_same_watches(&self, other: &Self) -> bool {
         let (ours, theirs) = (self.watched(), other.watched());
         self.program.serves_the_same_parents(&other.program)
+            && self.crd_revision == other.crd_revision
             && (ours.children, ours.reads) == (theirs.children, theirs.reads)
     }
 }

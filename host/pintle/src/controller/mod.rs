@@ -120,7 +120,7 @@ impl Controller {
             (queue.clone(), queue.clone(), queue.clone(), Arc::clone(&orphaning));
         let on_parent = Arc::new(move |change| parent_changed(&for_parents, &orphans, change));
         let on_child = Arc::new(move |change: Change| {
-            let priority = if change.initial { Priority::Resync } else { Priority::Change };
+            let priority = if change.routine { Priority::Resync } else { Priority::Change };
             change.parents.iter().flatten().for_each(|parent| for_children.push(parent, priority));
         });
         let on_read = Arc::new(move |parent: &Name| for_reads.push(parent, Priority::Change));
@@ -277,8 +277,8 @@ fn parent_changed(queue: &Queue<Memory>, orphaning: &Mutex<HashSet<Box<str>>>, c
                 orphaning.lock().insert(parent.uid().into());
             }
             let seen = || parent.is_observed() && !parent.is_terminating();
-            let priority = if change.initial && seen() { Priority::Resync } else { Priority::Change };
-            queue.push_version(parent.name(), priority, parent.version().parse().ok());
+            let priority = if change.routine && seen() { Priority::Resync } else { Priority::Change };
+            queue.push_version(parent.name(), priority, parent.version().parse().ok().filter(|_| !change.routine));
         }
         (Some(gone), None) => {
             orphaning.lock().remove(gone.uid());

@@ -52,11 +52,6 @@ impl Registrant {
         let Manifest { name, version, .. } = program.manifest();
         *self.metrics.loaded.lock() = Some([name.clone(), version.clone(), program.artifact.digest.clone()]);
         self.fleet.keep_artifact(&self.name, Some(&program.artifact));
-        // A watch that was opened under the old schema goes on pruning the new fields from what it delivers.
-        let outdated = self.serving.as_mut().filter(|old| old.definition.revision != definition.revision);
-        if let Some(controller) = outdated.and_then(|old| old.controller.take()) {
-            controller.stop().await;
-        }
         self.serving = Some(Serving {
             asked: asked.clone(),
             config_secret: program.registration.config_secret.as_ref().map(watch),
@@ -86,8 +81,9 @@ impl Registrant {
         }
         let Some(fence) = &self.term else { return Ok(()) };
         let api = host.api_for(&program.registration)?;
-        let (schema, retiring) = (serving.definition.schema.clone(), serving.retiring);
-        let assignment = Assignment { program, schema, retiring, trial, stranded: stranded.filter(|_| !retiring) };
+        let (Definition { schema, revision }, retiring) = (serving.definition.clone(), serving.retiring);
+        let stranded = stranded.filter(|_| !retiring);
+        let assignment = Assignment { program, schema, crd_revision: revision, retiring, trial, stranded };
         if let Some(controller) = serving.controller.as_ref().filter(|controller| controller.can_run(&assignment)) {
             controller.swap(assignment);
             return Ok(());

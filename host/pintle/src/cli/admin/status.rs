@@ -11,7 +11,10 @@ use pintle_cluster::{
 use pintle_model::{keys, object::Object, status::READY, text};
 use serde_json::json;
 
-use crate::cli::cluster::{ClusterOptions, HostNamespace};
+use crate::cli::{
+    cluster::{ClusterOptions, HostNamespace},
+    format::Format,
+};
 
 /// List the registered plugins, with their state and their objects
 #[derive(clap::Args)]
@@ -22,16 +25,10 @@ pub struct Status {
     #[command(flatten)]
     host: HostNamespace,
     /// How to print them
-    #[arg(long, short, value_name = "FORMAT", default_value = "table")]
+    #[arg(long, short, value_name = "FORMAT", default_value = "text")]
     output: Format,
     #[command(flatten)]
     cluster: ClusterOptions,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Table,
-    Json,
 }
 
 pub(super) struct Listed {
@@ -65,14 +62,14 @@ impl Status {
                 });
                 serde_json::to_string_pretty(&plugins.collect::<Vec<_>>())? + "\n"
             }
-            Format::Table if plugins.is_empty() => {
+            Format::Text if plugins.is_empty() => {
                 eprintln!(
                     "No plugins in the namespace {}. `pintle manifest REF` prints a registration.",
                     self.host.namespace
                 );
                 return Ok(());
             }
-            Format::Table => table(&plugins),
+            Format::Text => table(&plugins),
         };
         Ok(std::io::stdout().write_all(text.as_bytes())?)
     }

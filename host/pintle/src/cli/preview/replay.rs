@@ -11,9 +11,10 @@ use serde_json::{Map, Value, json};
 
 use super::{
     files::Files,
-    terminal::{self, Format, GOOD, NOTABLE, PLAIN, Page},
+    terminal::{self, GOOD, NOTABLE, PLAIN, Page},
 };
 use crate::{
+    cli::format::Format,
     cli::publish::target::{Loaded, PullOptions},
     preview::{FieldChange, Mask, View},
     recording::{Playback, RecordedCall, Recording, Reply},

@@ -23,12 +23,6 @@ pub const PLAIN: Style = Style::new();
 const MAX_LINE_BYTES: usize = 8192;
 const CONTEXT_LINES: usize = 2;
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Format {
-    Text,
-    Json,
-}
-
 /// Lines for a terminal. What goes into them may be anyone's text, so none of it can act as a control.
 #[derive(Default)]
 pub struct Page(String);

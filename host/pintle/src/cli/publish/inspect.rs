@@ -8,7 +8,8 @@ use pintle_model::{
 };
 use serde_json::json;
 
-use super::{Format, rbac, target::Target};
+use super::{rbac, target::Target};
+use crate::cli::format::Format;
 
 const EXAMPLES: &str = "Examples:
   pintle inspect target/plugins/crontab.wasm

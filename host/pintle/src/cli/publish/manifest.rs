@@ -14,7 +14,10 @@ use super::{
     rbac::Account,
     target::{Loaded, Target},
 };
-use crate::cli::cluster::{HostNamespace, dns_label};
+use crate::cli::{
+    cluster::{HostNamespace, dns_label},
+    format::Syntax,
+};
 
 const EXAMPLES: &str = "Examples:
   pintle manifest registry.example.com/plugins/crontab:1.0.0 | kubectl apply -f -
@@ -62,15 +65,9 @@ pub struct Args {
     also: Option<String>,
     /// The format of the result; json gives a List
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
-    output: Format,
+    output: Syntax,
     #[command(flatten)]
     target: Target,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Yaml,
-    Json,
 }
 
 impl Args {
@@ -109,8 +106,8 @@ impl Args {
             eprintln!("note: {note}");
         }
         Ok(match self.output {
-            Format::Yaml => input::to_yaml_documents(&objects),
-            Format::Json => format!("{:#}", json!({"apiVersion": "v1", "kind": "List", "items": objects})),
+            Syntax::Yaml => input::to_yaml_documents(&objects),
+            Syntax::Json => format!("{:#}", json!({"apiVersion": "v1", "kind": "List", "items": objects})),
         })
     }
 

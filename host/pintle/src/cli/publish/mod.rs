@@ -19,12 +19,6 @@ pub enum Command {
     Manifest(manifest::Args),
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
-}
-
 impl Command {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         let output = match self {

@@ -9,7 +9,8 @@ use pintle_model::manifest::Manifest;
 use serde_json::json;
 use wit_component::DecodedWasm;
 
-use super::{Format, progress::Activity, target::RegistryOptions};
+use super::{progress::Activity, target::RegistryOptions};
+use crate::cli::format::Format;
 
 const EXAMPLES: &str = "Examples:
   pintle push target/plugins/crontab.wasm registry.example.com/plugins/crontab:1.0.0

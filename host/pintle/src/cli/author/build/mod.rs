@@ -16,6 +16,7 @@ use indicatif::HumanBytes;
 pub use project::Project;
 
 use super::report;
+use crate::cli::format::Format;
 
 /// Compile plugins to WebAssembly components
 ///
@@ -31,9 +32,13 @@ pub struct Args {
     /// Where to write <name>.wasm [default: "plugins" in the target folder]
     #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     out_dir: Option<PathBuf>,
+    /// The format of the result
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
 }
 
 /// A component on disk.
+#[derive(serde::Serialize)]
 pub struct Built {
     pub name: String,
     pub path: PathBuf,
@@ -44,8 +49,10 @@ pub struct Built {
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
         let projects = self.dirs.iter().map(|dir| Project::around(dir)).collect::<Result<Vec<_>, _>>()?;
-        for built in build(&projects, self.out_dir.as_deref()).await? {
-            println!("{}", built.path.display());
+        let built = build(&projects, self.out_dir.as_deref()).await?;
+        match self.output {
+            Format::Text => built.iter().for_each(|built| println!("{}", built.path.display())),
+            Format::Json => println!("{}", serde_json::to_string_pretty(&built)?),
         }
         Ok(())
     }

@@ -16,11 +16,9 @@ use pintle_model::{
 use serde_json::Value;
 
 use self::{report::Report, upgrade::Upgrade};
-use super::{
-    live::Session,
-    terminal::{self, Format},
-};
+use super::{live::Session, terminal};
 use crate::{
+    cli::format::Format,
     cli::{
         cluster::{ClusterOptions, HostNamespace},
         publish::target::{Loaded, Target},

@@ -15,11 +15,9 @@ use anyhow::{Context, bail};
 use pintle_model::object::Object;
 
 use self::inquiry::{Inquiry, Plugins, serving};
-use super::{
-    live::Session,
-    terminal::{self, Format},
-};
+use super::{live::Session, terminal};
 use crate::{
+    cli::format::Format,
     cli::{
         cluster::{ClusterOptions, dns_label},
         publish::target::PullOptions,

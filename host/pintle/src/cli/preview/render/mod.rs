@@ -27,6 +27,7 @@ use self::{
 };
 use super::{files::Files, terminal};
 use crate::{
+    cli::format::Syntax,
     cli::{cluster::dns_label, publish::target::Target},
     preview::is_secret,
 };
@@ -62,7 +63,7 @@ pub struct Args {
     #[arg(long)]
     show_secrets: bool,
     #[arg(short, long, value_enum, default_value = "yaml")]
-    output: Format,
+    output: Syntax,
 
     /// The registration's config, as YAML or JSON
     #[arg(long, value_name = "FILE", help_heading = "Registration")]
@@ -81,12 +82,6 @@ pub struct Args {
     memory_limit: Option<usize>,
     #[command(flatten)]
     target: Target,
-}
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Format {
-    Yaml,
-    Json,
 }
 
 fn parse_hosts(text: &str) -> Result<AllowedHosts, String> {
@@ -137,8 +132,8 @@ impl Args {
         // Half an answer could be taken for the whole, and the rest be pruned.
         ensure!(errors.is_empty(), errors.join("\nerror: "));
         Ok(match self.output {
-            Format::Json => terminal::print_json(&json!({"apiVersion": "v1", "kind": "List", "items": output.objects})),
-            Format::Yaml => terminal::print(&output.yaml),
+            Syntax::Json => terminal::print_json(&json!({"apiVersion": "v1", "kind": "List", "items": output.objects})),
+            Syntax::Yaml => terminal::print(&output.yaml),
         }?)
     }
 

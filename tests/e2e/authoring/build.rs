@@ -1,7 +1,7 @@
 use std::{fs, os::unix::fs::MetadataExt};
 
 use pintle_harness::{pintle_path, root, run};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::workshop::Workshop;
 
@@ -29,7 +29,7 @@ fn a_component_keeps_the_line_of_a_panic_but_no_folder_of_this_machine() {
     let inode = fs::metadata(&component).unwrap().ino();
     assert_eq!(fs::metadata(shop.build("panicky/src")).unwrap().ino(), inode, "an unchanged file was written again");
 
-    let listed: Value = serde_json::from_str(&shop.pintle(&["build", "panicky", "-o", "json"]).ok()).unwrap();
+    let listed = shop.pintle(&["build", "panicky", "-o", "json"]).json()["plugins"].take();
     let size = fs::metadata(listed[0]["path"].as_str().unwrap()).unwrap().len();
     assert_eq!(listed, json!([{"name": "panicky", "path": listed[0]["path"], "size": size, "changed": false}]));
 }

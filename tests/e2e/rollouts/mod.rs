@@ -91,6 +91,9 @@ fn a_candidate_that_would_prune_is_held_with_no_child_touched_until_it_is_approv
         "{message}"
     );
     assert!(fleet.t.pintle(&["status", "-n", &fleet.t.host_ns]).ok().contains("would delete"));
+    let listed = fleet.t.pintle(&["status", "--host-namespace", &fleet.t.host_ns, "-o", "json"]).json();
+    let rollout = &listed["plugins"][0]["status"]["rollout"];
+    assert!(rollout["phase"] == "Held" && rollout["registration"].is_null(), "{rollout}");
 
     // Neither a restart nor the approval of some other digest lets it go.
     fleet.t.registration("puppet").annotate("pintle.dev/approve", &*fleet.stable.digest);

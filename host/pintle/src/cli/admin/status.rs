@@ -9,7 +9,7 @@ use pintle_cluster::{
     pluginstatus::{self, PluginStatus},
 };
 use pintle_model::{keys, object::Object, status::READY, text};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::cli::{
     cluster::{ClusterOptions, HostNamespace},
@@ -20,7 +20,7 @@ use crate::cli::{
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   pintle status
-  pintle status -o json | jq '.[] | select(.status.objects.failing > 0) | .name'")]
+  pintle status -o json | jq '.plugins[] | select(.status.objects.failing > 0) | .name'")]
 pub struct Status {
     #[command(flatten)]
     host: HostNamespace,
@@ -56,12 +56,7 @@ impl Status {
     pub async fn run(self) -> anyhow::Result<()> {
         let plugins = list(&self.cluster.connect().await?.1, &self.host.namespace).await?;
         let text = match self.output {
-            Format::Json => {
-                let plugins = plugins.into_iter().map(|Listed { name, shard, status }| {
-                    json!({"name": name, "shard": shard, "status": PluginStatus { running: None, ..status }})
-                });
-                serde_json::to_string_pretty(&plugins.collect::<Vec<_>>())? + "\n"
-            }
+            Format::Json => format!("{:#}\n", json!({"plugins": plugins.into_iter().map(entry).collect::<Value>()})),
             Format::Text if plugins.is_empty() => {
                 eprintln!(
                     "No plugins in the namespace {}. `pintle manifest REF` prints a registration.",
@@ -73,6 +68,16 @@ impl Status {
         };
         Ok(std::io::stdout().write_all(text.as_bytes())?)
     }
+}
+
+/// Without what only the host needs to remember, which includes the registration's `config`.
+fn entry(Listed { name, shard, status }: Listed) -> Value {
+    const OF_A_ROLLOUT: [&str; 7] = ["image", "digest", "phase", "message", "step", "steps", "moved"];
+    let mut status = json!(PluginStatus { running: None, ..status });
+    if let Some(Value::Object(rollout)) = status.get_mut("rollout") {
+        rollout.retain(|field, _| OF_A_ROLLOUT.contains(&field.as_str()));
+    }
+    json!({"name": name, "shard": shard, "status": status})
 }
 
 fn table(plugins: &[Listed]) -> String {

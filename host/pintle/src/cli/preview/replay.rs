@@ -14,8 +14,10 @@ use super::{
     terminal::{self, GOOD, NOTABLE, PLAIN, Page},
 };
 use crate::{
-    cli::format::Format,
-    cli::publish::target::{Loaded, PullOptions},
+    cli::{
+        format::Format,
+        publish::target::{Loaded, PullOptions},
+    },
     preview::{FieldChange, Mask, View},
     recording::{Playback, RecordedCall, Recording, Reply},
 };

@@ -52,7 +52,7 @@ impl Args {
         let built = build(&projects, self.out_dir.as_deref()).await?;
         match self.output {
             Format::Text => built.iter().for_each(|built| println!("{}", built.path.display())),
-            Format::Json => println!("{}", serde_json::to_string_pretty(&built)?),
+            Format::Json => println!("{:#}", serde_json::json!({"plugins": serde_json::to_value(built)?})),
         }
         Ok(())
     }

@@ -18,9 +18,9 @@ use serde_json::Value;
 use self::{report::Report, upgrade::Upgrade};
 use super::{live::Session, terminal};
 use crate::{
-    cli::format::Format,
     cli::{
         cluster::{ClusterOptions, HostNamespace},
+        format::Format,
         publish::target::{Loaded, Target},
     },
     preview::{NOT_ALLOWED, Shadow, children_by_parent, list_all},

@@ -17,9 +17,9 @@ use pintle_model::object::Object;
 use self::inquiry::{Inquiry, Plugins, serving};
 use super::{live::Session, terminal};
 use crate::{
-    cli::format::Format,
     cli::{
         cluster::{ClusterOptions, dns_label},
+        format::Format,
         publish::target::PullOptions,
     },
     recording,

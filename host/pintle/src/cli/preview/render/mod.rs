@@ -27,8 +27,7 @@ use self::{
 };
 use super::{files::Files, terminal};
 use crate::{
-    cli::format::Syntax,
-    cli::{cluster::dns_label, publish::target::Target},
+    cli::{cluster::dns_label, format::Syntax, publish::target::Target},
     preview::is_secret,
 };
 

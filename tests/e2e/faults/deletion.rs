@@ -127,6 +127,7 @@ fn a_finalize_that_fails_for_good_is_shown_and_pintle_release_frees_the_parent()
     assert_says(&parent.wait_reason("Stalled", "BucketGone"), &["nowhere to put the backup"]);
 
     let name = format!("{}/parent", t.ns);
+    assert_says(&t.pintle(&["release", "puppet", "--namespace", &t.host_ns]).exits(2).stderr, &["--all"]);
     t.pintle(&["release", "puppet", &name, "--namespace", &t.host_ns, "--dry-run"]).ok();
     assert!(parent.exists());
     assert_says(&t.pintle(&["release", "puppet", &name, "--namespace", &t.host_ns]).ok(), &[&name, "released"]);

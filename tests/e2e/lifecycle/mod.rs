@@ -77,7 +77,7 @@ fn a_plugin_whose_rights_went_first_says_how_to_finish_and_that_works() {
 
     let status = t.plugin_status(&t.ns);
     assert!(status.wait_reason("Ready", "ReleaseFailed").contains("pintle release"));
-    t.pintle(&["release", &t.ns, "-n", &t.host_ns]).ok();
+    t.pintle(&["release", &t.ns, "--all", "-n", &t.host_ns]).ok();
     assert_eq!(finalizers(&parent), Value::Null);
     status.delete();
     host.wait_log("unregistered");

@@ -82,7 +82,7 @@ fn a_host_that_is_down_blocks_no_deletion_and_no_other_kind() {
     t.apply(config_map("unrelated", json!({})));
     t.cluster.wake_garbage_collector();
     parent.delete_with("Foreground");
-    t.pintle(&["release", &t.ns, "-n", &t.host_ns]).ok();
+    t.pintle(&["release", &t.ns, "--all", "-n", &t.host_ns]).ok();
     parent.wait_gone();
 }
 

@@ -123,7 +123,7 @@ impl Registrant {
             Ok(dying) => format!("{dying} parents there were being deleted, and got no finalize"),
             Err(error) => error.message,
         };
-        Err(Problem::new("ReleaseFailed", format!("{cause}; `pintle release {}` frees them", manifest.name)))
+        Err(Problem::new("ReleaseFailed", format!("{cause}; `pintle release {} --all` frees them", manifest.name)))
     }
 
     /// Gives way to an older registration of the same plugin or kind.
@@ -166,7 +166,7 @@ impl Registrant {
                 "another registration is loading, and may be of the same plugin",
             ));
         }
-        let fix = format!("`pintle release {plugin}` frees them at once");
+        let fix = format!("`pintle release {plugin} --all` frees them at once");
         let host = &self.fleet.host;
         let parents =
             Watched { labels: Selector::default(), ..watched_parents(host, &running.manifest, &registration) };

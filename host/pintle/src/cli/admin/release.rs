@@ -17,14 +17,17 @@ use crate::cli::cluster::{ClusterOptions, HostNamespace};
 #[command(after_help = "Examples:
   pintle release sampledb shop/orders    # one parent that is stuck
   pintle release sampledb --dry-run      # list every parent that holds the finalizer
-  pintle release sampledb --resource sampledbs.example.com    # when the PluginStatus is gone")]
+  pintle release sampledb --all --resource sampledbs.example.com    # when the PluginStatus is gone")]
 pub struct Release {
     /// The plugin's name, or its registration's
     #[arg(value_name = "PLUGIN")]
     plugin: String,
-    /// Only these parents, as NAMESPACE/NAME, or NAME for a cluster-scoped kind [default: all]
+    /// The parents, as NAMESPACE/NAME, or NAME for a cluster-scoped kind
     #[arg(value_name = "PARENT")]
     parents: Vec<String>,
+    /// Every parent that holds the finalizer
+    #[arg(long, conflicts_with = "parents")]
+    all: bool,
     /// The parents' CRD, as PLURAL.GROUP [default: from the PluginStatus]
     #[arg(long, value_name = "CRD")]
     resource: Option<String>,
@@ -39,6 +42,9 @@ pub struct Release {
 
 impl Release {
     pub async fn run(self) -> anyhow::Result<()> {
+        if self.parents.is_empty() && !self.all && !self.dry_run {
+            bail!("name the parents to release, or give --all; --dry-run lists them");
+        }
         let (_, api) = self.cluster.connect().await?;
         let (plugin, kind) = match &self.resource {
             Some(resource) => (self.plugin.clone(), kind_defined_by(&api, resource).await?),

@@ -28,7 +28,8 @@ fn a_plugin_names_the_crd_that_it_lacks_and_starts_by_itself_when_it_arrives() {
 fn a_plugin_names_the_right_that_it_lacks_and_starts_by_itself_when_it_arrives() {
     let (t, _host, other) = start_with(&bystander(), json!({}));
     let image = t.push(&puppet().build(), "1");
-    let manifests = t.pintle(&["manifest", &image.reference, "-n", &t.host_ns, "--namespaces", &t.ns]).ok();
+    let manifests =
+        t.pintle(&["manifest", &image.reference, "--host-namespace", &t.host_ns, "--namespaces", &t.ns]).ok();
     let apply = |yaml: &str| t.kubectl_with_input(&["apply", "-f", "-"], yaml).ok();
     apply(&manifests.replace("statefulsets", "daemonsets"));
     let lack = t.plugin_status("puppet").wait_reason("Ready", "MissingRights");

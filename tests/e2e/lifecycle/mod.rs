@@ -10,8 +10,11 @@ fn finalizing(t: &Test) -> Puppet {
 
 /// Gives the output of `pintle manifest` to a kubectl command.
 fn manifest(t: &Test, verb: &str, image: &Image, flags: &[&str]) {
-    let printed =
-        t.pintle(&[&["manifest", &image.reference, "-n", &t.host_ns, "--namespaces", &t.ns], flags].concat()).ok();
+    let printed = t
+        .pintle(
+            &[&["manifest", &image.reference, "--host-namespace", &t.host_ns, "--namespaces", &t.ns], flags].concat(),
+        )
+        .ok();
     t.kubectl_with_input(&[verb, "-f", "-"], &printed).ok();
 }
 

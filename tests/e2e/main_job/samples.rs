@@ -17,7 +17,7 @@ fn the_three_samples_reconcile_from_a_registry_and_go_with_their_parents() {
     for name in ["myapp", "sampledb", "crontab"] {
         // MyApp comes before the kind of its database, and must start by itself once that is there.
         let image = t.push(&plugin(name), "1.0.0");
-        let manifests = t.pintle(&["manifest", &image.reference, "--namespace", &t.host_ns]).ok();
+        let manifests = t.pintle(&["manifest", &image.reference, "--host-namespace", &t.host_ns]).ok();
         t.kubectl_with_input(&["apply", "-f", "-"], &manifests).ok();
     }
     for name in ["myapp", "sampledb", "crontab"] {

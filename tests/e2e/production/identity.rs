@@ -28,7 +28,7 @@ pub fn host_as_deployed(t: &Test) -> Host {
 /// `pintle manifest IMAGE | kubectl apply -f -`
 #[track_caller]
 pub fn apply_manifest(t: &Test, image: &Image, flags: &[&str]) {
-    let yaml = t.pintle(&[&["manifest", &image.reference, "-n", &t.host_ns], flags].concat()).ok();
+    let yaml = t.pintle(&[&["manifest", &image.reference, "--host-namespace", &t.host_ns], flags].concat()).ok();
     t.kubectl_with_input(&["apply", "-f", "-"], &yaml).ok();
 }
 
@@ -154,8 +154,9 @@ fn missing_rights_are_listed_and_picked_up_once_granted() {
     wait_until("the host is ready all the same", || host.admin("/readyz").status == 200);
 
     let before = registration.get();
-    let printed =
-        t.pintle(&["manifest", &image.reference, "-n", &t.host_ns, "--namespaces", &t.ns, "-o", "json"]).json();
+    let printed = t
+        .pintle(&["manifest", &image.reference, "--host-namespace", &t.host_ns, "--namespaces", &t.ns, "-o", "json"])
+        .json();
     for object in printed["items"].as_array().unwrap().iter().filter(|object| object["kind"] != "ConfigMap") {
         t.apply(object.clone());
     }

@@ -101,7 +101,16 @@ fn manifest_grants_no_wildcard_and_confines_rights_to_the_given_namespaces() {
     assert!(!json!(everywhere).to_string().contains('*'));
     assert_eq!(pintle(&["manifest", puppet.path(), "-o", "json"]).json()["items"], json!(everywhere));
 
-    let confined = install_objects(&[puppet.path(), "--namespaces", "b,a", "--crd", "-n", "hosts", "--shard", "east"]);
+    let confined = install_objects(&[
+        puppet.path(),
+        "--namespaces",
+        "b,a",
+        "--crd",
+        "--host-namespace",
+        "hosts",
+        "--shard",
+        "east",
+    ]);
     assert_eq!(kinds(&confined)[4..], ["Role", "RoleBinding", "Role", "RoleBinding", "ConfigMap"]);
     assert_eq!(confined[0]["metadata"]["annotations"]["helm.sh/resource-policy"], "keep");
     let only_crd = json!({"resourceNames": ["puppets.puppet.example.com"], "verbs": ["get"]});

@@ -4,6 +4,9 @@ use std::path::PathBuf;
 
 use pintle_cluster::{Api, connect::Server};
 
+const DEFAULT_NAMESPACE: &str = "pintle-system";
+const NAMESPACE_VARIABLE: &str = "PINTLE_NAMESPACE";
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct ClusterOptions {
@@ -26,7 +29,17 @@ impl ClusterOptions {
 #[derive(clap::Args)]
 pub struct HostNamespace {
     /// The host's namespace, which holds the registrations
-    #[arg(long, short, value_name = "NAME", default_value = "pintle-system", env = "PINTLE_NAMESPACE", value_parser = dns_label)]
+    #[arg(long, short, visible_alias = "host-namespace", value_name = "NAME", value_parser = dns_label)]
+    #[arg(default_value = DEFAULT_NAMESPACE, env = NAMESPACE_VARIABLE)]
+    pub namespace: String,
+}
+
+/// For a command on which `--namespace` would be taken for that of the parents.
+#[derive(clap::Args)]
+pub struct HostNamespaceInFull {
+    /// The host's namespace, which holds the registrations
+    #[arg(id = "host-namespace", long = "host-namespace", value_name = "NAME", value_parser = dns_label)]
+    #[arg(default_value = DEFAULT_NAMESPACE, env = NAMESPACE_VARIABLE)]
     pub namespace: String,
 }
 

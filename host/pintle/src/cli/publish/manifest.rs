@@ -15,7 +15,7 @@ use super::{
     target::{Loaded, Target},
 };
 use crate::cli::{
-    cluster::{HostNamespace, dns_label},
+    cluster::{HostNamespaceInFull, dns_label},
     format::Syntax,
 };
 
@@ -44,7 +44,7 @@ const KEEP: [(&str, &str); 3] = [
 #[group(skip)]
 pub struct Args {
     #[command(flatten)]
-    host: HostNamespace,
+    host: HostNamespaceInFull,
     /// Serve only these namespaces, with a Role in each [default: all]
     #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = dns_label)]
     namespaces: Vec<String>,

@@ -18,7 +18,7 @@ use self::inquiry::{Inquiry, Plugins, serving};
 use super::{live::Session, terminal};
 use crate::{
     cli::{
-        cluster::{ClusterOptions, dns_label},
+        cluster::{ClusterOptions, HostNamespaceInFull, dns_label},
         format::Format,
         publish::target::PullOptions,
     },
@@ -41,9 +41,8 @@ pub struct Args {
     /// The object's namespace [default: the context's]
     #[arg(short, long, value_parser = dns_label)]
     namespace: Option<String>,
-    /// The host's namespace
-    #[arg(long, value_name = "NAMESPACE", env = "PINTLE_NAMESPACE", default_value = "pintle-system", value_parser = dns_label)]
-    host_namespace: String,
+    #[command(flatten)]
+    host: HostNamespaceInFull,
     /// Instead, save the calls recorded under the annotation pintle.dev/record; - for standard output
     #[arg(long, value_name = "FILE")]
     save_recording: Option<PathBuf>,
@@ -62,7 +61,7 @@ impl Args {
         else {
             bail!("{reference:?} is not KIND/NAME, as crontab/nightly is");
         };
-        let session = Session::open(&self.cluster, &self.host_namespace).await?;
+        let session = Session::open(&self.cluster, &self.host.namespace).await?;
         let plugins = session.plugins().await?;
         let namespace = self.namespace.as_deref().unwrap_or(&session.default_namespace);
         let parent = find::parent(&session, &plugins, kind, namespace, name).await?;

@@ -126,7 +126,8 @@ impl Registration {
 
     fn set_value(&mut self, key: &str, text: &str) -> Result<(), String> {
         match key {
-            // An empty key, as a template leaves it, must not turn verification off.
+            // An empty key, as a template leaves it, must not turn verification off, nor open the whole cluster.
+            "namespaces" => self.namespaces = values::namespaces(text, MAX_NAMESPACES)?,
             "publicKey" => self.public_key = Some(values::public_key(text)?),
             _ if text.is_empty() => {}
             "image" => self.image = values::word(text)?,
@@ -141,7 +142,6 @@ impl Registration {
             "timeout" => self.limits.timeout = Self::parse_timeout(text)?,
             "memoryLimit" => self.limits.memory = Self::parse_memory_limit(text)?,
             "concurrency" => self.concurrency = values::count(text, 1..=MAX_CONCURRENCY)?,
-            "namespaces" => self.namespaces = values::namespaces(text, MAX_NAMESPACES)?,
             "selector" => self.selector = values::selector(text)?,
             "allowedHosts" => self.allowed_hosts = AllowedHosts::parse(values::list(text))?,
             _ => unreachable!("{key} is in KEYS, so it needs a parser"),

@@ -129,6 +129,7 @@ pub(super) fn namespaces(text: &str, most: usize) -> Result<Vec<String>, String>
     match names.iter().find(|name| !is_dns_label(name)) {
         Some(name) if name.contains('*') => Err("there are no wildcards; leave the key out for all namespaces".into()),
         Some(name) => Err(format!("{} is not a namespace's name: lower-case letters, digits and dashes", shown(name))),
+        None if names.is_empty() => Err("it names no namespace; leave the key out for all, or set `paused`".into()),
         None if names.len() > most => Err(format!("it names more than {most}; leave the key out and use a selector")),
         None => Ok(names.into_iter().map(str::to_owned).collect()),
     }

@@ -12,7 +12,7 @@ use pintle_model::{
     status::Condition,
 };
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::{Api, ApiError, api::Request, crd};
 
@@ -80,9 +80,13 @@ pub struct Running {
 }
 
 impl PluginStatus {
-    /// A status that cannot be read counts as empty, and is written anew.
+    /// A field that cannot be read, as a later release may have written it, counts as absent. The others stand.
     pub fn of(object: &Object) -> Self {
-        serde_json::from_str(object.status_json()).unwrap_or_default()
+        serde_json::from_str(object.status_json()).unwrap_or_else(|_| {
+            let mut fields: Map<String, Value> = serde_json::from_str(object.status_json()).unwrap_or_default();
+            fields.retain(|field, value| Self::deserialize(json!({field: value})).is_ok());
+            Self::deserialize(Value::Object(fields)).unwrap_or_default()
+        })
     }
 
     pub fn condition(&self, r#type: &str) -> Option<Condition> {
@@ -110,4 +114,18 @@ pub async fn ensure_crd(api: &Api) -> Result<(), Problem> {
         crd::install(api, &kind, MANAGER, crd::get(api, &kind).await?, &wanted).await?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_unreadable_field_does_not_hide_the_others() {
+        let status = json!({"digest": "sha256:1", "rejectedDigests": ["sha256:2"], "rollout": {"phase": "Later"}});
+        let object = Object::parse(&kind(), &json!({"metadata": {"name": "a"}, "status": status}).to_string()).unwrap();
+        let expected =
+            PluginStatus { digest: "sha256:1".into(), rejected_digests: vec!["sha256:2".into()], ..Default::default() };
+        assert_eq!(PluginStatus::of(&object), expected);
+    }
 }

@@ -10,6 +10,7 @@ use crate::{
 
 /// What the host does when a child exists and differs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Update {
     /// Keep the object as returned, and undo drift.
     #[default]
@@ -22,6 +23,7 @@ pub enum Update {
 
 /// When the host deletes a child.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Removal {
     /// `WithParent` for a PersistentVolumeClaim, Namespace or CRD, else `Prune`.
     #[default]

@@ -19,6 +19,7 @@ use crate::{
 /// An object with a spec and a status: the usual parent.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(bound = "Spec: DeserializeOwned, Status: DeserializeOwned")]
+#[non_exhaustive]
 pub struct Object<Spec, Status = NoStatus> {
     /// Its name, labels and the like.
     #[serde(default)]

@@ -5,8 +5,8 @@ use crate::{
     error::Result,
 };
 
-/// The annotation that says which body a member was last given. Keys under `pintle.dev/` are the host's.
-const REVISION: &str = "pintle-revision";
+/// The annotation that says which body a member was last given.
+const REVISION: &str = "sdk.pintle.dev/revision";
 
 /// What [`roll`] decided.
 #[derive(Debug)]
@@ -54,7 +54,8 @@ impl Member {
         let revision = checksum_of_json(&child.json);
         let (outdated, ready) = match cx.observed(&child.id()) {
             Some(live) => {
-                let given: Option<String> = live.field(&format!("/metadata/annotations/{REVISION}"))?;
+                let given: Option<String> =
+                    live.field(&format!("/metadata/annotations/{}", REVISION.replace('/', "~1")))?;
                 (given.as_ref() != Some(&revision), live.is_ready())
             }
             None => (false, false),

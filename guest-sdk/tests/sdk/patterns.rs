@@ -137,6 +137,11 @@ fn a_stuck_rollout_does_not_hold_back_a_lost_member() {
 }
 
 #[test]
+fn the_checksum_of_a_float_does_not_depend_on_how_it_is_printed() {
+    assert_eq!(checksum(&json!({ "a": [1e16] })), "ca390342dd5d658949da04fd2844f7da");
+}
+
+#[test]
 fn a_checksum_ignores_the_order_of_keys() {
     #[derive(Serialize)]
     struct Backwards {

@@ -2,9 +2,10 @@
 
 pub const PREFIX: &str = "pintle.dev/";
 
-/// Whether a key is under `pintle.dev` or one of its subdomains.
+/// Whether a key is under `pintle.dev` or one of its subdomains, but for the one that is left to the SDKs.
 pub fn is_reserved(key: &str) -> bool {
-    key.split_once(PREFIX).is_some_and(|(subdomain, _)| subdomain.is_empty() || subdomain.ends_with('.'))
+    let is_ours = |subdomain: &str| subdomain.is_empty() || subdomain.ends_with('.') && subdomain != "sdk.";
+    key.split_once(PREFIX).is_some_and(|(subdomain, _)| is_ours(subdomain))
 }
 
 /// On a registration.
@@ -48,4 +49,15 @@ pub fn manager(plugin: &str) -> String {
 /// Apart from [`manager`], since a parent may be the same plugin's child and one apply would erase the other.
 pub fn metadata_manager(plugin: &str) -> String {
     format!("{MANAGER_PREFIX}{plugin}/metadata")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_sdks_subdomain_is_the_only_one_that_plugins_may_use() {
+        assert!(["pintle.dev/a", "finalized.pintle.dev/a", "a.sdk.pintle.dev/a"].into_iter().all(is_reserved));
+        assert!(!["sdk.pintle.dev/revision", "notpintle.dev/a"].into_iter().any(is_reserved));
+    }
 }

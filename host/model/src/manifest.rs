@@ -115,6 +115,12 @@ pub struct Rule {
     pub verbs: Vec<String>,
 }
 
+/// Features that a host must not ignore. None is defined yet.
+#[derive(Deserialize)]
+struct Demands {
+    requires: Vec<Value>,
+}
+
 #[derive(Debug, thiserror::Error)]
 #[error("the plugin's manifest is invalid: {0}")]
 pub struct InvalidManifest(String);
@@ -123,6 +129,12 @@ impl Manifest {
     pub fn parse(json: &str) -> Result<Self, InvalidManifest> {
         if json.len() > MAX_BYTES {
             return Err(InvalidManifest(format!("it is {} bytes, and the limit is {MAX_BYTES}", json.len())));
+        }
+        // First, since what a later host understands may not parse here.
+        if let Ok(Demands { requires }) = serde_json::from_str(json)
+            && let Some(feature) = requires.first()
+        {
+            return Err(InvalidManifest(format!("it requires {feature}, which this host lacks; upgrade Pintle")));
         }
         let manifest: Self = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json))
             .map_err(|error| InvalidManifest(error.to_string()))?;
@@ -255,5 +267,23 @@ fn check_distinct<'a>(list: &str, mut kinds: impl Iterator<Item = &'a Kind>) -> 
     match kinds.find(|kind| !seen.insert((kind.group(), &kind.kind))) {
         Some(kind) => Err(format!("{list} names {} twice; one version of it is enough", kind.kind)),
         None => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_unknown_key_is_ignored_unless_it_is_required() {
+        let parent = Kind::new("example.com/v1", "App", "apps", true);
+        let with = |requires: &[&str]| {
+            let manifest = json!({"name": "a", "version": "1", "parent": parent, "later": 1, "requires": requires});
+            Manifest::parse(&manifest.to_string())
+        };
+        assert_eq!(with(&[]).unwrap().name, "a");
+        assert!(with(&["later"]).unwrap_err().to_string().contains(r#"requires "later""#));
     }
 }

@@ -9,12 +9,13 @@ from ._errors import Error, Invalid, Retry
 from ._names import label_value, safe_name
 from ._operator import Operator, Rule
 from ._parents import Column, Crd, Decorated, Existing, Object, Scale, Version
-from ._reply import Admitted, Child, Condition, Desired, Removal, Update
+from ._reply import DONE, Admitted, Child, Condition, Desired, Done, Removal, Update
 from ._schema import Field
 from ._values import Json, decode, encode
 from .kinds import Kind, ObjectId
 
 __all__ = [
+    "DONE",
     "Admitted",
     "Child",
     "Column",
@@ -23,6 +24,7 @@ __all__ = [
     "Crd",
     "Decorated",
     "Desired",
+    "Done",
     "Error",
     "Existing",
     "Field",

@@ -21,7 +21,7 @@ from wit_world.imports import pintle_operator_types as types
 from ._errors import Error, Retry
 from ._host import Host, lower_id
 from ._operator import Operator
-from ._reply import Admitted, Child, Desired, metadata_of, requeue_of, status_of
+from ._reply import DONE, Admitted, Child, Desired, metadata_of, requeue_of, status_of
 from ._values import encode
 
 T = TypeVar("T")
@@ -120,9 +120,11 @@ class Finalizer:
     def finalize(self, parent: str, children: Sequence[types.Observed]) -> finalizer.Progress:
         def hook() -> finalizer.Progress:
             host = Host(children)
-            pending = _operator.finalize(_parse(parent), host) if _operator.finalize else None
-            if pending is None:
+            pending = _operator.finalize(_parse(parent), host) if _operator.finalize else DONE
+            if pending is DONE:
                 return finalizer.Progress_Done()
+            if not isinstance(pending, Desired):
+                raise TypeError(f"finalize must return pintle.DONE or a pintle.Desired, not {type(pending).__name__}")
             return finalizer.Progress_Pending(_lower(pending, host, holds_metadata=False))
 
         return _run(hook, _failure)

@@ -18,7 +18,10 @@ Level = Literal["trace", "debug", "info", "warn", "error"]
 
 
 class Observed:
-    """A child as it now stands. `detail` says why it is progressing or has failed."""
+    """A child as it now stands. `detail` says why it is progressing or has failed.
+
+    Only the SDK makes one; a test uses `testing.observed`.
+    """
 
     def __init__(self, id: ObjectId, text: str, health: Health, detail: str = "") -> None:
         self.id = id
@@ -56,7 +59,10 @@ class Response:
 
 
 class Context(ABC):
-    """The circumstances of one call. `now` is in UTC, and fixed for the whole call."""
+    """The circumstances of one call. `now` is in UTC, and fixed for the whole call.
+
+    It may gain methods, so do not subclass it; a test uses `testing.FakeContext`.
+    """
 
     def __init__(self, observed: Sequence[Observed], now: datetime, dry_run: bool) -> None:
         self.now = now

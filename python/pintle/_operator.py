@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 from ._context import Context
 from ._parents import Parent
-from ._reply import Admitted, Desired
+from ._reply import Admitted, Desired, Done
 from ._values import Json, encode
 from .kinds import Kind
 
@@ -27,8 +27,8 @@ class Rule:
 class Operator(Generic[P]):
     """What `plugin.py` defines as `operator`. Any hook may raise `Invalid` or `Retry`.
 
-    `finalize` runs in place of `reconcile` while a parent is deleted, and returns None to let it go. `admit` gets the
-    new and the old parent before one is stored. `convert` gets an object and the `apiVersion` to turn it into.
+    `finalize` runs in place of `reconcile` while a parent is deleted, and returns `DONE` to let it go. `admit` gets
+    the new and the old parent before one is stored. `convert` gets an object and the `apiVersion` to turn it into.
     `reads` may be read in the parent's namespace, and `reads_everywhere` in any. `gauges` maps names to help texts.
     """
 
@@ -41,7 +41,7 @@ class Operator(Generic[P]):
     children: Sequence[Kind] = ()
     reads: Sequence[Kind] = ()
     reads_everywhere: Sequence[Kind] = ()
-    finalize: Callable[[P, Context], Desired | None] | None = None
+    finalize: Callable[[P, Context], Desired | Done] | None = None
     admit: Callable[[P, P | None, Context], Admitted | None] | None = None
     convert: Callable[[Json, str], Json] | None = None
     hosts: Sequence[str] = ()

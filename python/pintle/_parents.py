@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Generic, Literal, TypeVar
 
-from ._errors import Invalid
 from ._names import safe_name
 from ._schema import schema, validations
 from ._values import Json, decode, encode
@@ -154,11 +153,8 @@ class Crd(Parent[Object[Spec, Status]]):
 
     def parse(self, object: Json) -> Object[Spec, Status]:
         spec, stored = decode(self._spec, object.get("spec") or {}, "spec"), object.get("status") or {}
-        try:
-            status = decode(self._status, stored) if stored.keys() - _HOST_FIELDS else None
-        except Invalid:
-            # Only the plugin can mend a status, so an unfit one must not stop it from running.
-            status = None
+        # An unfit status is refused, since it may hold what cannot be learnt again, such as an outside ID.
+        status = decode(self._status, stored, "status") if stored.keys() - _HOST_FIELDS else None
         return Object(spec, status, object)
 
     def manifest(self) -> Json:

@@ -4,10 +4,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime, timedelta
 from enum import Enum, auto
-from typing import Any, Self
+from typing import Any, Final, Self
 
 from ._values import Json, encode
 from .kinds import Kind, ObjectId
+
+
+class Done(Enum):
+    """The type of `DONE`."""
+
+    DONE = auto()
+
+
+DONE: Final = Done.DONE
+"""What `finalize` returns to let the parent go."""
 
 
 class Update(Enum):

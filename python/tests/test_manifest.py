@@ -2,7 +2,7 @@ import unittest
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
-from pintle import Column, Crd, Decorated, Desired, Existing, Field, Kind, Operator, Rule, Scale, Version, kinds
+from pintle import Column, Crd, Decorated, Desired, Existing, Field, Invalid, Kind, Operator, Rule, Scale, Version, kinds
 
 WIDGET = Kind("example.com/v2", "Widget", "widgets")
 
@@ -91,11 +91,12 @@ class SchemaTest(unittest.TestCase):
         scale = {"specReplicasPath": ".spec.size", "statusReplicasPath": ".status.count"}
         self.assertEqual(version["subresources"], {"status": {}, "scale": scale})
 
-    def test_a_status_that_is_only_the_hosts_or_does_not_fit_reads_as_none(self):
+    def test_a_status_that_is_only_the_hosts_reads_as_none_and_one_that_does_not_fit_is_refused(self):
         parse = Crd(WIDGET, Spec, Status).parse
         self.assertEqual(parse({"status": {"phase": "Up"}}).status, Status("Up"))
-        for status in (None, {"observedGeneration": -1, "conditions": []}, {"phase": 5}):
+        for status in (None, {"observedGeneration": -1, "conditions": []}):
             self.assertIsNone(parse({"status": status}).status)
+        self.assertRaisesRegex(Invalid, r"status\.phase", parse, {"status": {"phase": 5}})
 
 
 class ManifestTest(unittest.TestCase):

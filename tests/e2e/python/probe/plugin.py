@@ -5,7 +5,7 @@ import random
 import time
 from datetime import datetime, timedelta
 
-from pintle import Admitted, Child, Condition, Desired, Existing, Invalid, Kind, Operator, Removal, Retry, Update
+from pintle import DONE, Admitted, Child, Condition, Desired, Existing, Invalid, Kind, Operator, Removal, Retry, Update
 from pintle.kinds import POD
 
 
@@ -64,7 +64,7 @@ operator = Operator(
     "0.1.0",
     Existing(Kind("test.pintle.dev/v1", "Probe", "probes"), crd={}),
     reconcile,
-    finalize=lambda _parent, cx: Desired() if cx.children(POD) else None,
+    finalize=lambda _parent, cx: Desired() if cx.children(POD) else DONE,
     admit=admit,
     convert=lambda object, api_version: object | {"to": api_version},
     gauges={"size": ""},

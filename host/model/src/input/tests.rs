@@ -102,6 +102,7 @@ fn a_broken_file_is_refused_with_its_cause() {
 fn input_past_a_limit_is_refused() {
     assert!(refusal(vec![b' '; MAX_BYTES + 1]).contains("32 MiB"));
     assert!(refusal("[".repeat(100_000)).contains("nested more than 100"));
+    assert!(refusal(format!("a: {}", "[".repeat(100_000))).contains("nested more than 100"));
     assert!(refusal("- ".repeat(200) + "a").contains("nested more than 100"));
     let laughs = (1..12).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9)));
     assert!(refusal(format!("a0: &a0 ha\n{}", laughs.collect::<String>())).contains("more than 2000000 values"));

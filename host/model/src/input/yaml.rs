@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Map, Value};
-use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle, Tag};
+use serde_saphyr::granit_parser::{self, ErrorKind, Event, Parser, ScalarStyle, Tag};
 
 use super::{Flaw, MAX_BYTES, MAX_DEPTH, MAX_VALUES, document::Place, scalar};
 
@@ -13,6 +13,9 @@ pub(super) fn events(text: &str) -> impl Iterator<Item = Result<(Event<'_>, usiz
     let options = granit_parser::options! { emit_comments: false };
     Parser::new_from_str_with_options(text, options).map(|event| match event {
         Ok((event, span)) => Ok((event, span.start.line())),
+        Err(error) if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) => {
+            Err(Flaw::too_deep(error.marker().line()))
+        }
         Err(error) => {
             let line = error.marker().line();
             Err(Flaw::at(line, format!("invalid YAML: {}{}", error.info(), hint(text, line))))

@@ -13,7 +13,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::{
+    runtime::{Handle, RuntimeFlavor},
+    sync::{Semaphore, SemaphorePermit},
+};
 use wasmtime::{Engine, Store, UpdateDeadline};
 
 use crate::ticker::{TICK, Ticker};
@@ -78,8 +81,11 @@ impl Share {
         loop {
             let turn = if computed < FIRST_SLICE { None } else { self.slow_lane.acquire().await.ok() };
             let start = Instant::now();
-            let step = poll_fn(|context| Poll::Ready(self.all.ticker.during(|| call.as_mut().poll(context)))).await;
-            if let Poll::Ready(outcome) = step {
+            let step = poll_fn(|context| {
+                let mut step = || self.all.ticker.during(|| call.as_mut().poll(context));
+                Poll::Ready(if turn.is_some() { beside_the_runtime(step) } else { step() })
+            });
+            if let Poll::Ready(outcome) = step.await {
                 return outcome;
             }
             computed += start.elapsed();
@@ -93,6 +99,14 @@ impl Share {
                 futures::pending!();
             }
         }
+    }
+}
+
+/// Hands this thread's other tasks to another thread meanwhile, if the runtime can have more than one.
+fn beside_the_runtime<T>(compute: impl FnOnce() -> T) -> T {
+    match Handle::current().runtime_flavor() {
+        RuntimeFlavor::MultiThread => tokio::task::block_in_place(compute),
+        _ => compute(),
     }
 }
 

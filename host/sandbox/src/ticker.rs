@@ -12,8 +12,11 @@ use std::{
 
 use wasmtime::Engine;
 
-/// How long a computing guest keeps a worker thread from other tasks; its first turn lasts up to twice that.
+/// How long a computing guest keeps a worker thread from other tasks. Its first turn may last a [`LULL`] longer.
 pub const TICK: Duration = Duration::from_millis(2);
+/// The wait instead, when no guest was running at the last look. Most calls take far less than a tick, so in a burst of
+/// them nearly every wake-up is in vain.
+const LULL: Duration = Duration::from_millis(10);
 
 /// Advances the engine's epoch while guest code runs, and sleeps otherwise. It is a thread of its own because the
 /// guests may occupy every worker of the runtime.
@@ -32,7 +35,7 @@ impl Ticker {
                 if count == 0 {
                     thread::park();
                 }
-                thread::sleep(TICK);
+                thread::sleep(if count == 0 { LULL } else { TICK });
                 engine.increment_epoch();
             }
         })?;
@@ -43,7 +46,7 @@ impl Ticker {
     pub fn during<T>(&self, run: impl FnOnce() -> T) -> T {
         let _running = self.running.as_deref().map(|count| {
             if count.fetch_add(1, Ordering::SeqCst) == 0 {
-                // No system call unless it really is parked, which it never is between the calls of a burst.
+                // No system call unless it really is parked.
                 self.thread.unpark();
             }
             Running(count)

@@ -3,10 +3,11 @@
 mod admin;
 mod author;
 mod cluster;
+mod format;
 mod preview;
 mod publish;
 
-use std::process::ExitCode;
+use std::{env, process::ExitCode, thread};
 
 use clap::{CommandFactory, Parser};
 
@@ -36,6 +37,10 @@ pub fn command() -> clap::Command {
 
 pub fn main() -> ExitCode {
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    // Long calls run beside the workers, on the other half. More workers would mostly wake each other.
+    if env::var_os("TOKIO_WORKER_THREADS").is_none() {
+        runtime.worker_threads(thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2)));
+    }
     let runtime = runtime.enable_all().on_thread_park(allocator::give_back).build();
     runtime.expect("threads can be started").block_on(run())
 }

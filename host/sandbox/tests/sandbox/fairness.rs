@@ -28,6 +28,15 @@ fn at_the_gate() -> Value {
 /// The runtime has a single thread, so nothing at all would happen unless the spinners gave way.
 #[tokio::test]
 async fn spinning_calls_hold_up_neither_timers_nor_another_plugin_nor_their_own_plugins_other_calls() {
+    others_finish_beside_spinners().await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn nor_do_they_when_they_move_to_threads_of_their_own() {
+    tokio::spawn(others_finish_beside_spinners()).await.unwrap();
+}
+
+async fn others_finish_beside_spinners() {
     let sandbox = Sandbox::new(64).unwrap();
     let (spinner, other) = (rogue_in(&sandbox).await, rogue_in(&sandbox).await);
     let mut spinning = start(&spinner, 16, &call(), json!({"mode": "spin"}));

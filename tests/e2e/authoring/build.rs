@@ -29,9 +29,11 @@ fn a_component_keeps_the_line_of_a_panic_but_no_folder_of_this_machine() {
     let inode = fs::metadata(&component).unwrap().ino();
     assert_eq!(fs::metadata(shop.build("panicky/src")).unwrap().ino(), inode, "an unchanged file was written again");
 
-    let listed = shop.pintle(&["build", "panicky", "-o", "json"]).json()["plugins"].take();
-    let size = fs::metadata(listed[0]["path"].as_str().unwrap()).unwrap().len();
-    assert_eq!(listed, json!([{"name": "panicky", "path": listed[0]["path"], "size": size, "changed": false}]));
+    let listed = shop.pintle(&["build", "panicky", "--out-dir", "out", "-o", "json"]).json()["plugins"].take();
+    assert_eq!(
+        listed,
+        json!([{"name": "panicky", "path": "out/panicky.wasm", "size": fs::metadata(&component).unwrap().len(), "changed": false}])
+    );
 }
 
 #[test]

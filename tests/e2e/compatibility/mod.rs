@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use pintle_harness::{Component, Test, Value, config_map, eventually, json, root};
+use pintle_harness::{Component, Test, Value, config_map, eventually, json, pintle, root};
+use pintle_sdk::{Context, Desired, Manifest, Operator, Progress, k8s::core::v1::ConfigMap, testing::Recording};
 
 use crate::webhooks::serving_webhooks;
 
@@ -60,4 +61,33 @@ fn the_first_releases_plugin_resumes_from_its_plugin_status_and_uses_all_of_the_
     parent.wait_for(json!({"status": {"health": "finalizing"}}));
     parent.annotate("done", "yes");
     parent.wait_gone();
+}
+
+/// Tells what it was shown.
+struct Witness;
+
+impl Operator for Witness {
+    type Parent = Value;
+
+    fn manifest() -> Manifest<Value> {
+        Manifest::existing::<ConfigMap>().finalize(|_, _| Ok(Progress::Done))
+    }
+
+    fn reconcile(_: &Value, cx: &Context) -> pintle_sdk::Result<Desired> {
+        let read = cx.get::<ConfigMap>("read")?.and_then(|found| found.data);
+        let child = cx.child::<ConfigMap>("child").map(|child| child.is_ready());
+        Ok(Desired::new().status(&json!({"read": read, "config": cx.config::<Value>()?, "child": child})))
+    }
+}
+
+#[test]
+fn the_first_releases_recording_replays_with_the_command_and_with_the_test_kit() {
+    let [recording, component] =
+        ["recording.json", "wasm"].map(|suffix| format!("{}/tests/compatibility/0.1.0.{suffix}", root().display()));
+    let replayed = pintle(&["replay", &recording, &component]).ok();
+    assert_eq!(replayed.matches(": the same reply").count(), 4, "{replayed}");
+
+    let replies = Recording::load(&recording).replay::<Witness>();
+    let seen = json!({"read": {"key": "value"}, "config": {"tier": "gold"}, "child": true});
+    assert_eq!((&replies[1]["desired"]["status"], &replies[2]), (&seen, &json!("done")));
 }

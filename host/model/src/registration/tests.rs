@@ -12,7 +12,7 @@ fn with(key: &str, value: &str) -> Registration {
 #[test]
 fn an_image_is_enough_and_an_empty_value_means_the_default() {
     assert_eq!(parse(&[]).unwrap(), Registration::new("example.com/a:1"));
-    for key in KEYS.into_iter().filter(|key| !["image", "publicKey"].contains(key)) {
+    for key in KEYS.into_iter().filter(|key| !["image", "publicKey", "namespaces"].contains(key)) {
         assert_eq!(with(key, " \n"), Registration::new("example.com/a:1"), "{key}");
     }
 }

@@ -215,3 +215,56 @@ impl fmt::Display for Answer {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use pintle_model::{
+        call::Health,
+        reply::{RemovalPolicy, UpdatePolicy},
+    };
+    use serde::de::DeserializeOwned;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[track_caller]
+    fn assert_spelt<T: Serialize + DeserializeOwned>(cases: Value) {
+        assert_eq!(json!(Vec::<T>::deserialize(&cases).unwrap()), cases);
+    }
+
+    /// The spellings are derived from types that have other uses, where a renaming would look harmless.
+    #[test]
+    fn every_case_keeps_the_spelling_of_version_1() {
+        let id = json!({"apiVersion": "v1", "kind": "Pod", "namespace": "n", "name": "a"});
+        let problem = json!({"reason": "R", "message": "m"});
+        let list = |scope: Value, result: Value| {
+            let query =
+                json!({"apiVersion": "v1", "kind": "Pod", "scope": scope, "labelSelector": "", "fieldSelector": ""});
+            json!({"list": {"query": query, "result": result}})
+        };
+        let http = |result: Value| json!({"http": {"method": "GET", "url": "https://a.test/", "result": result}});
+        assert_spelt::<Answer>(json!([
+            {"secret": {"key": "k", "value": "dg=="}},
+            {"get": {"id": id, "result": {"Ok": null}}},
+            list(json!("parentNamespace"), json!({"Ok": ["{}"]})),
+            list(json!({"inNamespace": "n"}), json!({"Err": {"refused": problem}})),
+            list(json!("all"), json!({"Err": {"unavailable": "down"}})),
+            http(json!({"Ok": {"status": 200, "headers": [["h", "dg=="]], "body": "dg=="}})),
+            http(json!({"Err": {"denied": "no"}})),
+            http(json!({"Err": {"failed": "no"}})),
+            http(json!({"Err": "tooLarge"})),
+            http(json!({"Err": "timeout"})),
+        ]));
+        assert_spelt::<Reply>(json!([
+            "done",
+            {"failure": {"invalid": problem}},
+            {"failure": {"retry": {"problem": problem, "afterMs": 5}}},
+            {"fault": {"trap": "panicked"}},
+            {"fault": {"limit": {"limit": "timeout", "detail": "slow"}}},
+            {"fault": {"unavailable": "down"}},
+        ]));
+        assert_spelt::<Health>(json!(["ready", {"progressing": "p"}, {"failed": "f"}, "terminating"]));
+        assert_spelt::<UpdatePolicy>(json!(["apply", "create-only", "replace"]));
+        assert_spelt::<RemovalPolicy>(json!(["standard", "prune", "with-parent", "after-finalize", "retain"]));
+    }
+}

@@ -9,6 +9,7 @@ use std::{
 
 use cap_std::{ambient_authority, fs::Dir};
 use pintle_model::reply::Problem;
+use tokio::sync::Semaphore;
 
 use crate::{
     Access, Reference, Source,
@@ -21,6 +22,9 @@ use crate::{
     signature::Keys,
 };
 
+/// Files being read or written at once. Each takes a thread, and each thread a heap of its own.
+const PARALLEL_FILES: usize = 4;
+
 /// A component in the cache.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Artifact {
@@ -32,11 +36,12 @@ pub struct Artifact {
 
 /// The cache and the plugin folder, held as handles that no name can lead out of. Clones share them.
 ///
-/// The methods that are not `async` read whole files to check them, so they block for as long.
+/// The methods that are not `async` read whole files to check them, so they block for as long: see [`Store::blocking`].
 #[derive(Clone)]
 pub struct Store {
     cache: Arc<Cache>,
     plugins: Option<Arc<(Dir, PathBuf)>>,
+    threads: Arc<Semaphore>,
 }
 
 impl Store {
@@ -45,7 +50,11 @@ impl Store {
             Ok(folder) => Ok(Arc::new((folder, path.to_owned()))),
             Err(error) => Err(Reason::ImageNotFound.because(format_args!("--plugin-dir {}: {error}", path.display()))),
         };
-        Ok(Self { plugins: plugin_dir.map(open).transpose()?, cache: Arc::new(Cache::open(cache_dir)?) })
+        Ok(Self {
+            plugins: plugin_dir.map(open).transpose()?,
+            cache: Arc::new(Cache::open(cache_dir)?),
+            threads: Arc::new(Semaphore::new(PARALLEL_FILES)),
+        })
     }
 
     /// The digest that `source` stands for now. A file is cached as it is read, so that [`Store::fetch`] gives these
@@ -197,11 +206,12 @@ impl Store {
         self.blocking(move |store| Ok(store.cache.open_blob(&digest).map(check_component).transpose()?.is_some())).await
     }
 
-    async fn blocking<T: Send + 'static>(
+    /// Runs `work` on a thread that may block, once one of the few is free.
+    pub async fn blocking<T: Send + 'static>(
         &self,
         work: impl FnOnce(Self) -> Result<T, Problem> + Send + 'static,
     ) -> Result<T, Problem> {
-        let store = self.clone();
+        let (store, _turn) = (self.clone(), self.threads.acquire().await);
         tokio::task::spawn_blocking(|| work(store)).await.map_err(|error| self.cache.failed(error.into()))?
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use pintle_cluster::{Api, watch::Watched};
 use pintle_model::{registration::Registration, reply::Problem, territory::Territory};
 
-use crate::{loader::Loader, metrics::Metrics, program::secret_kind, webhook::Webhooks};
+use crate::{loader::Loader, metrics::Metrics, program::secret_kind, ramp::Ramp, webhook::Webhooks};
 
 pub struct Host {
     /// With the host's own identity.
@@ -16,6 +16,7 @@ pub struct Host {
     pub watch_idle_timeout: Duration,
     pub loader: Loader,
     pub metrics: Metrics,
+    pub ramp: Ramp,
     /// `None` where the host was given no address for them.
     pub webhooks: Option<Webhooks>,
 }

@@ -13,6 +13,7 @@ mod metrics;
 mod outbound;
 mod preview;
 mod program;
+mod ramp;
 mod recording;
 mod supervisor;
 mod telemetry;

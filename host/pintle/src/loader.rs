@@ -14,7 +14,7 @@ use pintle_artifact::{Artifact, Store};
 use pintle_model::{reply::Problem, text};
 use pintle_sandbox::{Plugin, Sandbox};
 use rustix::process::{Resource, Rlimit};
-use tokio::{process::Command, sync::Semaphore, task::spawn_blocking};
+use tokio::{process::Command, sync::Semaphore};
 
 const COMPILE_TIMEOUT: Duration = Duration::from_secs(600);
 const COMPILE_MEMORY: u64 = 4 << 30;
@@ -38,8 +38,8 @@ impl Loader {
     }
 
     pub async fn load(&self, artifact: &Artifact) -> Result<Plugin, Problem> {
-        let (store, wanted, fingerprint) = (self.store.clone(), artifact.clone(), self.fingerprint.clone());
-        if let Some(compiled) = spawn_blocking(move || store.compiled(&wanted, &fingerprint)).await.map_err(failed)? {
+        let (wanted, fingerprint) = (artifact.clone(), self.fingerprint.clone());
+        if let Some(compiled) = self.store.blocking(move |store| Ok(store.compiled(&wanted, &fingerprint))).await? {
             match self.sandbox.load(compiled).await {
                 Err(problem) if problem.reason == "CorruptCache" => tracing::warn!(%problem, "compiling again"),
                 loaded => return loaded,
@@ -51,8 +51,8 @@ impl Loader {
     async fn compile(&self, artifact: &Artifact) -> Result<File, Problem> {
         let _turn = self.compiles.acquire().await;
         tracing::info!(digest = artifact.digest, "compiling");
-        let (store, wanted) = (self.store.clone(), artifact.clone());
-        let component = spawn_blocking(move || store.open_component(&wanted)).await.map_err(failed)??;
+        let wanted = artifact.clone();
+        let component = self.store.blocking(move |store| store.open_component(&wanted)).await?;
         self.store.save_compiled(artifact, &self.fingerprint, |output| run_compiler(component, output)).await
     }
 }

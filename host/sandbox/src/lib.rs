@@ -20,6 +20,7 @@ mod wasi;
 use std::{fs::File, sync::Arc};
 
 use pintle_model::reply::Problem;
+use tokio::sync::Semaphore;
 use wasmtime::component::{HasSelf, Linker};
 
 pub use crate::{
@@ -28,11 +29,15 @@ pub use crate::{
 };
 use crate::{image::Image, schedule::Scheduler, state::State};
 
+/// Each takes a thread, whose heap stays for as long as the plugin that it mapped.
+const PARALLEL_MAPPINGS: usize = 2;
+
 /// The engine and the instance pool that all plugins share. Clones are handles to the same one.
 #[derive(Clone)]
 pub struct Sandbox {
     linker: Arc<Linker<State>>,
     scheduler: Arc<Scheduler>,
+    mappings: Arc<Semaphore>,
 }
 
 impl Sandbox {
@@ -47,7 +52,11 @@ impl Sandbox {
         let mut linker = Linker::new(&engine);
         wasi::add_to_linker(&mut linker)?;
         contract::FullOperator::add_to_linker::<_, HasSelf<State>>(&mut linker, |state| state)?;
-        Ok(Self { linker: Arc::new(linker), scheduler: Arc::new(Scheduler::new(&engine, slots)?) })
+        Ok(Self {
+            linker: Arc::new(linker),
+            scheduler: Arc::new(Scheduler::new(&engine, slots)?),
+            mappings: Arc::new(Semaphore::new(PARALLEL_MAPPINGS)),
+        })
     }
 
     /// Maps a file that holds the output of [`precompile`], links it and reads its manifest.
@@ -57,11 +66,12 @@ impl Sandbox {
     ///
     /// The reasons for a refusal are `CorruptCache`, `WrongWorld`, `InvalidManifest` and `LimitExceeded`.
     pub async fn load(&self, precompiled: File) -> Result<Plugin, Problem> {
-        let engine = self.linker.engine().clone();
+        let (engine, turn) = (self.linker.engine().clone(), self.mappings.acquire().await);
         let image =
             tokio::task::spawn_blocking(move || Image::map(&engine, &precompiled)).await.map_err(|error| {
                 Problem::new("CorruptCache", format!("the compiled plugin cannot be mapped: {error}"))
             })??;
+        drop(turn);
         Plugin::link(image, &self.linker, self.scheduler.share()).await
     }
 }

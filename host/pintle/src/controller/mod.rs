@@ -47,7 +47,7 @@ use self::{
     memory::Memory,
     queue::{Next, Priority, Queue},
 };
-use crate::{backoff, host::Host, metrics::PluginMetrics, recording::Recorder};
+use crate::{backoff, host::Host, metrics::PluginMetrics, ramp::Place, recording::Recorder};
 
 /// How long passes under way may take to end when a controller stops. Any pass may be cut short without harm.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
@@ -305,7 +305,9 @@ async fn dispatch(shared: Arc<Shared>, stop: CancellationToken) {
                 biased;
                 turn = shared.queue.next(workers) => {
                     while passes.try_join_next().is_some() {}
-                    passes.spawn(take_turn(shared.clone(), turn));
+                    let place = shared.host.ramp.enter().await;
+                    shared.metrics.queue_wait_seconds.observe(turn.wanted_since.elapsed().as_secs_f64());
+                    passes.spawn(take_turn(shared.clone(), turn, place));
                     resident = true;
                 }
                 () = async { tokio::time::sleep(IDLE_AFTER).await }, if resident => {
@@ -322,14 +324,10 @@ async fn dispatch(shared: Arc<Shared>, stop: CancellationToken) {
     while passes.join_next().await.is_some() {}
 }
 
-async fn take_turn(shared: Arc<Shared>, mut turn: queue::Turn<Memory>) {
-    shared.metrics.queue_wait_seconds.observe(turn.waited.as_secs_f64());
+async fn take_turn(shared: Arc<Shared>, mut turn: queue::Turn<Memory>, place: Place) {
     // A bug in one pass must not strand its parent, nor take a worker with it.
-    let (next, version) = match AssertUnwindSafe(pass::run(&shared, &turn.name, &mut turn.memory)).catch_unwind().await
-    {
-        Ok(ended) => ended,
-        Err(_) => (Next::After(MAX_BACKOFF), None),
-    };
+    let pass = AssertUnwindSafe(Box::pin(pass::run(&shared, &turn.name, &mut turn.memory))).catch_unwind();
+    let (next, version) = place.hold_during(pass).await.unwrap_or((Next::After(MAX_BACKOFF), None));
     if next == Next::Forget {
         shared.metrics.set_gauges(&turn.name, Vec::new());
     }

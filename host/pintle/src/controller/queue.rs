@@ -39,7 +39,7 @@ pub enum Next {
 pub struct Turn<M> {
     pub name: Name,
     pub memory: Box<M>,
-    pub waited: Duration,
+    pub wanted_since: Instant,
     priority: Priority,
 }
 
@@ -219,7 +219,7 @@ impl<M: Default> Queue<M> {
                 self.depth.set(state.waiting as i64);
                 state.running[priority as usize] += 1;
                 state.turns = state.turns.wrapping_add(1);
-                return Some(Turn { name, memory, waited: wanted.since.elapsed(), priority });
+                return Some(Turn { name, memory, wanted_since: wanted.since, priority });
             }
         }
         None

@@ -119,6 +119,7 @@ impl Run {
             self.plugin_dir.as_deref(),
         )?;
         let host = Arc::new(Host {
+            ramp: Default::default(),
             api,
             policy: self.policy(server.is_in_cluster())?,
             webhooks: self.webhook_address().map(Webhooks::new),

@@ -2,7 +2,21 @@ import unittest
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
-from pintle import Column, Crd, Decorated, Desired, Existing, Field, Invalid, Kind, Operator, Rule, Scale, Version, kinds
+from pintle import (
+    Column,
+    Crd,
+    Decorated,
+    Desired,
+    Existing,
+    Field,
+    Invalid,
+    Kind,
+    Operator,
+    Rule,
+    Scale,
+    Version,
+    kinds,
+)
 
 WIDGET = Kind("example.com/v2", "Widget", "widgets")
 

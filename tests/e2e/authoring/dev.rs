@@ -37,6 +37,8 @@ fn on_a_named_context_a_broken_save_changes_nothing_and_leaving_unregisters() {
 
     shop.edit("visitor/src/lib.rs", "message.shout()", "message.to_uppercase()");
     config.wait_for(json!({"data": {"message": "AGAIN"}}));
+    shop.edit("visitor/sample.yaml", "message:", "mesage:");
+    dev.wait_for(&["error: ...mesage..."]);
 
     dev.interrupt();
     assert!(!t.registration("visitor").exists() && !t.plugin_status("visitor").exists());

@@ -7,7 +7,10 @@ mod rebuild;
 mod session;
 mod workdir;
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::atomic::AtomicBool,
+};
 
 use anyhow::Context;
 use pintle_model::id::is_dns_label;
@@ -74,16 +77,17 @@ impl Args {
         let samples = self.samples(&project.root)?;
         let workdir = Workdir::claim(&project.root)?;
         let (built, builds) = watch::channel(None);
+        let building = AtomicBool::new(false);
         let mut session = None;
         let serve = async {
             let session = session.insert(Session::start(&self, &workdir).await?);
-            session.serve(builds, &samples).await
+            session.serve(builds, &building, &samples).await
         };
         let outcome = tokio::select! {
             // Listening must begin before anything starts that needs cleaning up.
             biased;
             outcome = interruption() => outcome,
-            outcome = rebuild::on_every_save(&project, &samples, workdir.path(), built) => outcome,
+            outcome = rebuild::on_every_save(&project, &samples, workdir.path(), built, &building) => outcome,
             outcome = serve => outcome,
         };
         if let Some(session) = session {

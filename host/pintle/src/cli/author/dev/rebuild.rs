@@ -2,6 +2,7 @@
 
 use std::{
     path::{Path, PathBuf},
+    sync::atomic::{AtomicBool, Ordering},
     time::Duration,
 };
 
@@ -22,6 +23,7 @@ pub async fn on_every_save(
     samples: &[PathBuf],
     out_dir: &Path,
     built: watch::Sender<Option<String>>,
+    building: &AtomicBool,
 ) -> anyhow::Result<()> {
     let mut folders = vec![project.root.clone()];
     loop {
@@ -50,6 +52,7 @@ pub async fn on_every_save(
         loop {
             tokio::time::sleep(POLL).await;
             let now = snapshot()?;
+            building.store(now != source, Ordering::Relaxed);
             if now != source && last.as_ref() == Some(&now) {
                 break;
             }

@@ -1,6 +1,11 @@
 //! A cluster and a host, kept in step with the latest build and the sample files.
 
-use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+use std::{
+    collections::BTreeMap,
+    path::PathBuf,
+    sync::atomic::{AtomicBool, Ordering},
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, bail};
 use pintle_localstack::Scratch;
@@ -17,6 +22,9 @@ use super::{
 use crate::cli::author::{report, sources::Snapshot};
 
 const POLL: Duration = Duration::from_millis(50);
+/// How long a refused sample goes unreported, since a build that takes it may be about to begin, or to be swapped in.
+const GRACE_FOR_A_SAVE: Duration = Duration::from_millis(500);
+const GRACE_FOR_A_SWAP: Duration = Duration::from_secs(5);
 /// The host loads a registration again when this annotation changes.
 const RELOAD: &str = "pintle.dev/reload";
 
@@ -59,10 +67,12 @@ impl Session {
     pub async fn serve(
         &mut self,
         mut builds: watch::Receiver<Option<String>>,
+        building: &AtomicBool,
         samples: &[PathBuf],
     ) -> anyhow::Result<()> {
         // None until the plugin first runs: before that the samples' kind does not exist.
         let mut applied = None;
+        let (mut refusal, mut quiet_until) = (None, Instant::now());
         loop {
             tokio::time::sleep(POLL).await;
             let exited = self.host.exited();
@@ -77,7 +87,9 @@ impl Session {
             let saved = Snapshot::of(samples)?;
             // A new build may accept what the last one's schema refused.
             if swapped || applied.as_ref().is_some_and(|applied| *applied != saved) {
-                self.apply(samples).await;
+                refusal = self.apply(samples).await.err();
+                let save = Instant::now() + GRACE_FOR_A_SAVE;
+                quiet_until = if swapped { save } else { quiet_until.max(save) };
                 if let (None, Some(plane)) = (applied.replace(saved), self.cluster.control_plane().cloned()) {
                     // Or deleting a parent would leave its children for half a minute.
                     let restart =
@@ -85,6 +97,10 @@ impl Session {
                     tokio::task::spawn_blocking(restart);
                 }
             }
+            if building.load(Ordering::Relaxed) {
+                quiet_until = Instant::now() + GRACE_FOR_A_SWAP;
+            }
+            refusal.take_if(|_| Instant::now() >= quiet_until).inspect(report::error);
         }
     }
 
@@ -116,17 +132,12 @@ impl Session {
         Ok(())
     }
 
-    async fn apply(&self, samples: &[PathBuf]) {
-        if samples.is_empty() {
-            return;
+    async fn apply(&self, samples: &[PathBuf]) -> anyhow::Result<()> {
+        if !samples.is_empty() {
+            let lines = self.cluster.apply(samples).await?;
+            lines.lines().filter(|line| !line.ends_with(" unchanged")).for_each(|line| report::step("Applied", line));
         }
-        match self.cluster.apply(samples).await {
-            Ok(lines) => lines
-                .lines()
-                .filter(|line| !line.ends_with(" unchanged"))
-                .for_each(|line| report::step("Applied", line)),
-            Err(error) => report::error(&error),
-        }
+        Ok(())
     }
 
     /// On a cluster that stays, unregisters the plugin while the host can still release its finalizers.

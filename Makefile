@@ -32,7 +32,7 @@ soak: host
 check-install:
 	scripts/check-install
 
-# About a quarter of an hour on two cores. `make bench BENCH=--help` shows how to run a part.
+# About 20 minutes on two cores, after the builds. `make bench BENCH=--help` shows how to run a part.
 bench: build
 	cargo build --profile $(PROFILE) --package pintle-bench --target-dir target
 	$(PINTLE)-bench $(BENCH)

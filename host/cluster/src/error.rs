@@ -101,6 +101,11 @@ impl ApiError {
         matches!(self.code, 0 | 401 | 408 | 410 | 429 | 500..) && !self.is_misfit()
     }
 
+    /// The server's answer to a watch while it fills its cache of the kind, as it must for every new CRD.
+    pub(crate) fn is_warming_up(&self) -> bool {
+        self.code == 429 && self.message.contains("storage is (re)initializing")
+    }
+
     /// Whether validation found a null where the schema allows none.
     pub(crate) fn is_about_null(&self) -> bool {
         self.code == 422 && self.message.contains(r#"Invalid value: "null""#)
@@ -126,6 +131,13 @@ mod tests {
         let error =
             ApiError::answered(422, &status.to_string()).redacted_for(&Kind::new("v1", "Secret", "secrets", true));
         assert_eq!(error.message, "422 Invalid, FieldValueInvalid at data[key] (details about a Secret are withheld)");
+    }
+
+    #[test]
+    fn a_cache_that_is_filling_is_told_from_an_overloaded_server() {
+        let busy = |message| ApiError::answered(429, &json!({"code": 429, "message": message}).to_string());
+        assert!(busy("storage is (re)initializing").is_warming_up());
+        assert!(!busy("Too many requests, please try again later.").is_warming_up());
     }
 
     #[test]

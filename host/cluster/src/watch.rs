@@ -94,7 +94,8 @@ impl<F: Fn(Event)> Watcher<F> {
                 if expired || !error.is_outage() {
                     version = None;
                 }
-                self.set_trouble(Some(error).filter(|_| !expired));
+                let routine = expired || error.is_warming_up() && delay < MAX_DELAY;
+                self.set_trouble(Some(error).filter(|_| !routine));
             }
             if began.elapsed() > MAX_DELAY {
                 delay = MIN_DELAY;

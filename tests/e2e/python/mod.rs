@@ -11,7 +11,7 @@ use pintle_sandbox::{Plugin, Sandbox, precompile};
 /// An interpreter that can import `tzdata`, the SDK and the modules in `folder`.
 fn python(folder: &str) -> Command {
     let mut python = Command::new(tool("tzdata-python"));
-    let path = std::env::join_paths([root().join("python"), root().join(folder)]).unwrap();
+    let path = std::env::join_paths([root().join("guest-sdk/python"), root().join(folder)]).unwrap();
     python.current_dir(root().join(folder)).env("PYTHONPATH", path).env("PYTHONDONTWRITEBYTECODE", "1");
     python
 }
@@ -34,6 +34,6 @@ async fn load(component: &Component) -> Plugin {
 
 #[test]
 fn the_sdks_unit_tests_pass() {
-    let report = run(python("python/tests").args(["-m", "unittest"])).exits(0).stderr;
+    let report = run(python("guest-sdk/python/tests").args(["-m", "unittest"])).exits(0).stderr;
     assert!(!report.contains("Ran 0 tests"), "{report}");
 }

@@ -1,4 +1,4 @@
-//! python/examples/crontab against plugins/crontab.
+//! guest-sdk/python/examples/crontab against plugins/crontab.
 
 use pintle_harness::{Component, Test, Value, json, plugin, root, run_with_input};
 use pintle_model::{manifest::Manifest, reply::Failure};
@@ -6,7 +6,7 @@ use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng, seq::IndexedRandom};
 
 use super::{build, contract::call_at, load, python};
 
-const EXAMPLE: &str = "python/examples/crontab";
+const EXAMPLE: &str = "guest-sdk/python/examples/crontab";
 
 #[test]
 fn the_rust_crontab_keeps_a_cron_job() {

@@ -1,34 +1,29 @@
 //! `pintle run`.
 
-use std::{fs, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+use std::{fs, net::SocketAddr, path::PathBuf, time::Duration};
 
 use anyhow::Context;
 use clap::builder::BoolishValueParser;
 use pintle_artifact::Store;
-use pintle_cluster::{fence::Fence, lease::Election, watch::DEFAULT_IDLE_TIMEOUT};
+use pintle_cluster::watch::DEFAULT_IDLE_TIMEOUT;
 use pintle_model::{id::Name, registration::values};
-use tokio::{
-    net::TcpListener,
-    signal::unix::{SignalKind, signal},
-    sync::watch,
+use pintle_runtime::{
+    daemon::{self, Settings},
+    host::Policy,
+    telemetry::{self, Telemetry},
+    webhook::Address,
 };
-use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
 
-use crate::{
-    admin,
-    cli::cluster::{ClusterOptions, HostNamespace, dns_label},
-    host::{Host, Policy},
-    loader::Loader,
-    metrics::Metrics,
-    supervisor,
-    telemetry::{LogFormat, Telemetry},
-    webhook::{self, Address, Webhooks},
-};
+use crate::cli::cluster::{ClusterOptions, HostNamespace, dns_label};
 
-/// Calls under way at once, of all plugins together. No one plugin gets more than half.
-const SANDBOX_SLOTS: u32 = 64;
 const ADMIN_PORT: u16 = 8080;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
 
 /// Run the host: load every registered plugin and reconcile its resources
 #[derive(clap::Args)]
@@ -110,52 +105,26 @@ pub struct Run {
 
 impl Run {
     pub async fn run(self) -> anyhow::Result<()> {
-        let telemetry = Telemetry::start(self.log_format, self.log_level, self.otlp_endpoint.as_ref())?;
-        let shutdown = on_termination()?;
-        raise_open_file_limit();
+        let format = match self.log_format {
+            LogFormat::Text => telemetry::LogFormat::Text,
+            LogFormat::Json => telemetry::LogFormat::Json,
+        };
+        let telemetry = Telemetry::start(format, self.log_level, self.otlp_endpoint.as_ref())?;
+        let shutdown = daemon::on_termination()?;
         let (server, api) = self.cluster.connect().await?;
-        let store = Store::open(
-            &self.cache_dir.clone().unwrap_or_else(pintle_artifact::default_cache_dir),
-            self.plugin_dir.as_deref(),
-        )?;
-        let host = Arc::new(Host {
-            ramp: Default::default(),
-            api,
+        let cache_dir = self.cache_dir.clone().unwrap_or_else(pintle_artifact::default_cache_dir);
+        let default_ip = if server.is_in_cluster() { [0, 0, 0, 0] } else { [127, 0, 0, 1] };
+        let settings = Settings {
+            store: Store::open(&cache_dir, self.plugin_dir.as_deref())?,
             policy: self.policy(server.is_in_cluster())?,
-            webhooks: self.webhook_address().map(Webhooks::new),
+            webhooks: self.webhook_addr.zip(self.webhook_address()),
+            admin_address: self.admin_addr.unwrap_or((default_ip, ADMIN_PORT).into()),
             namespace: self.host.namespace,
             shard: self.shard,
+            leader_elect: self.leader_elect,
             watch_idle_timeout: self.watch_idle_timeout.unwrap_or(DEFAULT_IDLE_TIMEOUT),
-            loader: Loader::new(store, SANDBOX_SLOTS)?,
-            metrics: Metrics::default(),
-        });
-        tracing::info!(version = env!("CARGO_PKG_VERSION"), server = server.url(), shard = host.shard, "starting");
-
-        let default_ip = if server.is_in_cluster() { [0, 0, 0, 0] } else { [127, 0, 0, 1] };
-        let address = self.admin_addr.unwrap_or((default_ip, ADMIN_PORT).into());
-        let listener = listen(address, "--admin-addr").await?;
-        tracing::info!(address = %listener.local_addr()?, "admin server listening");
-        let (ready, readiness) = watch::channel(false);
-        tokio::spawn(admin::serve(listener, host.metrics.clone(), readiness));
-
-        if let Some(address) = self.webhook_addr {
-            tokio::spawn(webhook::serve(host.clone(), listen(address, "--webhook-addr").await?));
-        }
-
-        let lease = Name::new(&host.namespace, &host.per_shard("pintle"));
-        let election = self.leader_elect.then(|| Election::join(&server, lease, identity())).transpose()?;
-        let (_sole_leader, always) = watch::channel(Some(Fence::default()));
-        supervisor::run(
-            host,
-            election.as_ref().map_or(always, |election| election.leadership.clone()),
-            ready,
-            shutdown,
-        )
-        .await;
-
-        if let Some(election) = election {
-            election.resign().await;
-        }
+        };
+        daemon::run(&server, api, settings, shutdown).await?;
         telemetry.flush().await;
         tracing::info!("stopped");
         Ok(())
@@ -177,38 +146,6 @@ impl Run {
             registry_ca: self.registry_ca.as_ref().map(read).transpose()?,
         })
     }
-}
-
-async fn listen(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
-    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}; choose another with {flag}"))
-}
-
-/// Cancelled by SIGTERM or SIGINT.
-fn on_termination() -> anyhow::Result<CancellationToken> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let shutdown = CancellationToken::new();
-    let trigger = shutdown.clone();
-    tokio::spawn(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-        tracing::info!("shutting down");
-        trigger.cancel();
-    });
-    Ok(shutdown)
-}
-
-/// Each watch is a connection, and the usual soft limit of 1,024 would do for only a hundred plugins.
-fn raise_open_file_limit() {
-    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    let _keeps_the_old_limit = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
-}
-
-/// The Pod's name, made unique so that a restarted container does not take its predecessor's Lease for its own.
-fn identity() -> String {
-    format!("{}_{:08x}", std::env::var("HOSTNAME").unwrap_or_else(|_| "pintle".into()), rand::random::<u32>())
 }
 
 fn idle_timeout(text: &str) -> Result<Duration, String> {

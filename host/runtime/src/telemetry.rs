@@ -18,7 +18,7 @@ use tracing_subscriber::{
 
 const MAX_PLUGIN_LINE_BYTES: usize = 8192;
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy)]
 pub enum LogFormat {
     Text,
     Json,

@@ -1,0 +1,109 @@
+//! Starts and stops the parts of a running host, in a fixed order.
+
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+
+use anyhow::Context;
+use pintle_artifact::Store;
+use pintle_cluster::{Api, connect::Server, fence::Fence, lease::Election};
+use pintle_model::id::Name;
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+    sync::watch,
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    admin,
+    host::{Host, Policy},
+    loader::Loader,
+    metrics::Metrics,
+    supervisor,
+    webhook::{self, Address, Webhooks},
+};
+
+/// How many calls may be under way at once, over all plugins. No one plugin gets more than half.
+const SANDBOX_SLOTS: u32 = 64;
+
+/// What the admin chose on the command line.
+pub struct Settings {
+    pub namespace: String,
+    pub shard: Option<String>,
+    pub leader_elect: bool,
+    pub watch_idle_timeout: Duration,
+    pub store: Store,
+    pub policy: Policy,
+    pub admin_address: SocketAddr,
+    /// Where the webhooks listen, and how the API server reaches them there.
+    pub webhooks: Option<(SocketAddr, Address)>,
+}
+
+/// Runs the host until `shutdown` is cancelled.
+pub async fn run(server: &Server, api: Api, settings: Settings, shutdown: CancellationToken) -> anyhow::Result<()> {
+    raise_open_file_limit();
+    let (webhook_listen_address, webhook_address) = settings.webhooks.unzip();
+    let host = Arc::new(Host {
+        ramp: Default::default(),
+        api,
+        policy: settings.policy,
+        webhooks: webhook_address.map(Webhooks::new),
+        namespace: settings.namespace,
+        shard: settings.shard,
+        watch_idle_timeout: settings.watch_idle_timeout,
+        loader: Loader::new(settings.store, SANDBOX_SLOTS)?,
+        metrics: Metrics::default(),
+    });
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), server = server.url(), shard = host.shard, "starting");
+
+    let listener = listen(settings.admin_address, "--admin-addr").await?;
+    tracing::info!(address = %listener.local_addr()?, "admin server listening");
+    let (ready, readiness) = watch::channel(false);
+    tokio::spawn(admin::serve(listener, host.metrics.clone(), readiness));
+
+    if let Some(address) = webhook_listen_address {
+        tokio::spawn(webhook::serve(host.clone(), listen(address, "--webhook-addr").await?));
+    }
+
+    let lease = Name::new(&host.namespace, &host.per_shard("pintle"));
+    let election = settings.leader_elect.then(|| Election::join(server, lease, identity())).transpose()?;
+    let (_sole_leader, always_leading) = watch::channel(Some(Fence::default()));
+    let leadership = election.as_ref().map_or(always_leading, |election| election.leadership.clone());
+    supervisor::run(host, leadership, ready, shutdown).await;
+
+    if let Some(election) = election {
+        election.resign().await;
+    }
+    Ok(())
+}
+
+async fn listen(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
+    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}; choose another with {flag}"))
+}
+
+/// Cancelled by SIGTERM or SIGINT.
+pub fn on_termination() -> anyhow::Result<CancellationToken> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let shutdown = CancellationToken::new();
+    let trigger = shutdown.clone();
+    tokio::spawn(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        tracing::info!("shutting down");
+        trigger.cancel();
+    });
+    Ok(shutdown)
+}
+
+/// Each watch is a connection, and the usual soft limit of 1,024 would do for only a hundred plugins.
+fn raise_open_file_limit() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    let _keeps_the_old_limit = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+}
+
+/// The Pod's name, made unique so that a restarted container does not take its predecessor's Lease for its own.
+fn identity() -> String {
+    format!("{}_{:08x}", std::env::var("HOSTNAME").unwrap_or_else(|_| "pintle".into()), rand::random::<u32>())
+}

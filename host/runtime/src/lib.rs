@@ -1,0 +1,20 @@
+//! Pintle's daemon: queues, workers, registrations, webhooks and metrics.
+
+mod admin;
+mod backoff;
+mod controller;
+pub mod daemon;
+pub mod host;
+mod http_server;
+mod imports;
+pub mod loader;
+mod metrics;
+pub mod outbound;
+pub mod preview;
+pub mod program;
+mod ramp;
+pub mod recording;
+mod supervisor;
+pub mod telemetry;
+pub mod tls;
+pub mod webhook;

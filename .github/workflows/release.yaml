@@ -30,7 +30,9 @@ jobs:
         run: |
           : "${REPOSITORY:?set the variable RELEASE_REPOSITORY}"
           grep -qxF "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
-      - run: rustup default 1.95 && rustup target add wasm32-unknown-unknown && rustup component add clippy rustfmt
+      - run: rustup default 1.95 && rustup component add clippy rustfmt
+      - name: Allow the user namespaces that the tests run PostgreSQL in
+        run: sudo sysctl --write kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
       - run: '"$(scripts/tools cargo-deny)" check'
 
@@ -42,14 +44,14 @@ jobs:
           # The oldest runners, so that the binaries need the oldest glibc.
           - {runner: ubuntu-22.04, platform: linux-amd64}
           - {runner: ubuntu-22.04-arm, platform: linux-arm64}
-          - {runner: macos-14, platform: darwin-arm64}
+          - {runner: macos-15, platform: darwin-arm64}
     runs-on: ${{ matrix.runner }}
     env:
       PLATFORM: ${{ matrix.platform }}
     steps:
       - uses: actions/checkout@v4
         with: {persist-credentials: false}
-      - run: rustup default 1.95 && rustup target add wasm32-unknown-unknown
+      - run: rustup default 1.95
       - run: cargo fetch --locked && make host
       - name: Pack the binary
         run: |

@@ -2,12 +2,17 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := build
-.PHONY: build host plugins test test-node check-install soak bench lint demo
+.PHONY: build host plugins image test test-node check-install soak bench lint demo
 
 # `make demo PROFILE=dev` skips the long optimised build.
 PROFILE ?= release
 PINTLE := target/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))/pintle
 PLUGINS := $(patsubst %/Cargo.toml,%,$(wildcard plugins/*/Cargo.toml))
+
+# `make test KUBERNETES=1.30` runs the tests on that version's servers.
+ifdef KUBERNETES
+export PINTLE_KUBERNETES := $(KUBERNETES)
+endif
 
 build: host plugins
 
@@ -17,6 +22,10 @@ host:
 plugins: host
 	PINTLE_CARGO=$$(scripts/tools wasm-cargo); export PINTLE_CARGO; \
 	CARGO_TARGET_DIR="$$PWD/target/guest" $(PINTLE) build $(PLUGINS) --out-dir target/plugins
+
+# Needs no Docker engine: make image IMAGE=registry.example.com/pintle:0.1.0
+image: $(if $(IMAGE),host)
+	deploy/push-image $(PINTLE) "$${IMAGE:?name the image to push, as in make image IMAGE=registry.example.com/pintle:0.1.0}"
 
 test:
 	cargo test --workspace --no-fail-fast

@@ -1,3 +1,4 @@
+# `make image` pushes the same image with no Docker engine.
 # The context is what deploy/image-root makes: the binary, the libraries it loads and the CA certificates.
 #
 #   deploy/image-root target/release/pintle target/image

@@ -31,7 +31,7 @@ class Installation:
         assert not existing or OURS in existing, "this cluster has a Pintle of its own, which the tests would disturb"
 
         image = {"name": "pintle", "newName": f"{self.registry}/pintle", "newTag": digest_of(Path(self.binary))}
-        run(str(ROOT / "tests/node/cluster/images.sh"), "host", f"{image['newName']}:{image['newTag']}")
+        run(str(ROOT / "deploy/push-image"), self.binary, f"{image['newName']}:{image['newTag']}")
         overlay = Path(os.environ["NODE_STATE"]) / "overlay"
         overlay.mkdir(exist_ok=True)
         kustomization = {

@@ -1,12 +1,10 @@
 #!/usr/bin/env bash
-# Makes images from this machine's files and pushes them.
+# Makes pause, busybox, nginx and postgres from this machine's files, and pushes them under their names on Docker Hub.
 #
-#   images.sh stand-ins REGISTRY   pause, busybox, nginx and postgres, under the names that they have on Docker Hub
-#   images.sh host REFERENCE       $PINTLE_BIN, laid out as deploy/Dockerfile does
+#   images.sh REGISTRY
 set -euo pipefail
 
-deploy=$(realpath "$(dirname "$0")/../../../deploy")
-readonly cache=$NODE_STATE/layers postgres=/usr/lib/postgresql/15
+readonly registry=$1 cache=$NODE_STATE/layers postgres=/usr/lib/postgresql/15
 readonly path=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 
 # Each fill_ function works in the image's root folder.
@@ -30,7 +28,7 @@ fill_busybox() {
 fill_postgres() {
   local programs
   programs=(/usr/bin/{bash,cat,chmod,cut,date,df,dirname,du,env,find,grep,head,locale,ls,mkdir,mkfifo,mktemp,mv,rm}
-    /usr/bin/{sed,sleep,sync,tail,timeout,touch})
+    /usr/bin/{sed,sleep,stat,sync,tail,timeout,touch})
   copy "${programs[@]}" "$postgres/bin" /usr/share/postgresql/15 /usr/lib/locale/C.utf8
   cp --archive --parents /usr/share/zoneinfo .
   mkdir "./$postgres/lib" etc
@@ -40,11 +38,6 @@ fill_postgres() {
   ln -s bash usr/bin/sh
   printf '%s\n' root:x:0:0::/root:/bin/bash postgres:x:999:999::/var/lib/postgresql:/bin/bash >etc/passwd
   printf '%s\n' root:x:0: postgres:x:999: >etc/group
-}
-
-fill_host() {
-  rmdir tmp
-  "$deploy/image-root" "$PINTLE_BIN" .
 }
 
 # layer NAME SOURCE: prints the layer's path. It is made anew when SOURCE or this script has changed.
@@ -71,19 +64,11 @@ push() {
 }
 
 shopt -s inherit_errexit
-case $1 in
-  stand-ins)
-    file=$(layer busybox /bin/busybox)
-    push "$file" "$2/library/pause:1" --entrypoint /bin/sleep,2147483647
-    push "$file" "$2/library/busybox:latest" --env "PATH=$path" --cmd sh
-    push "$file" "$2/nginxinc/nginx-unprivileged:1.29-alpine" --user 101 --entrypoint /bin/httpd,-f,-p,8080,-h,/www
-    file=$(layer postgres "$postgres/bin/postgres")
-    push "$file" "$2/library/postgres:15" --env "PATH=$path:$postgres/bin" --env PG_MAJOR=15 \
-      --env PGDATA=/var/lib/postgresql/data --env LANG=C.UTF-8 --cmd postgres
-    crane mutate "$2/library/postgres:15" --label variant=bookworm --tag "$2/library/postgres:15-bookworm"
-    ;;
-  host)
-    file=$(layer host "$PINTLE_BIN")
-    push "$file" "$2" --env PATH=/usr/local/bin --entrypoint /usr/local/bin/pintle --cmd run --user 65532:65532
-    ;;
-esac
+file=$(layer busybox /bin/busybox)
+push "$file" "$registry/library/pause:1" --entrypoint /bin/sleep,2147483647
+push "$file" "$registry/library/busybox:latest" --env "PATH=$path" --cmd sh
+push "$file" "$registry/nginxinc/nginx-unprivileged:1.29-alpine" --user 101 --entrypoint /bin/httpd,-f,-p,8080,-h,/www
+file=$(layer postgres "$postgres/bin/postgres")
+push "$file" "$registry/library/postgres:15" --env "PATH=$path:$postgres/bin" --env PG_MAJOR=15 \
+  --env PGDATA=/var/lib/postgresql/data --env LANG=C.UTF-8 --cmd postgres
+crane mutate "$registry/library/postgres:15" --label variant=bookworm --tag "$registry/library/postgres:15-bookworm"

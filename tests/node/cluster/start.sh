@@ -73,7 +73,7 @@ start_node() {
   start crane registry serve --address "$node:5000" --disk registry
   start containerd --config "$here/containerd.toml"
   await crane catalog "$node:5000"
-  "$here/images.sh" stand-ins "$node:5000"
+  "$here/images.sh" "$node:5000"
   start kubelet --kubeconfig kubeconfig --config "$here/kubelet.yaml" --node-ip "$node"
   start kube-proxy --kubeconfig kubeconfig --cluster-cidr 10.200.0.0/24 --oom-score-adj 0 \
     --conntrack-max-per-core 0 --conntrack-tcp-timeout-established 0 --conntrack-tcp-timeout-close-wait 0

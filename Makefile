@@ -17,7 +17,7 @@ endif
 build: host plugins
 
 host:
-	cargo build --profile $(PROFILE) --package pintle --package pintle-localstack --target-dir target
+	cargo build --profile $(PROFILE) --package pintle --package pintle-devtools --target-dir target
 
 plugins: host
 	PINTLE_CARGO=$$(scripts/tools wasm-cargo); export PINTLE_CARGO; \

@@ -6,8 +6,8 @@ use std::{
     time::Instant,
 };
 
+use pintle_devtools::localstack::runtime;
 use pintle_harness::{block_on, eventually};
-use pintle_localstack::runtime;
 use reqwest::Method;
 use serde_json::Value;
 use tokio::task::JoinHandle;

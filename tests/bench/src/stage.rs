@@ -7,8 +7,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use pintle_devtools::localstack::Programs;
 use pintle_harness::{Api, ControlPlane, Options, Registry, Response, Scratch, condition, tool};
-use pintle_localstack::Programs;
 use serde_json::{Value, json};
 
 pub const PATIENCE: Duration = Duration::from_secs(600);

@@ -8,7 +8,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use pintle_localstack::{ControlPlane, Options, Programs, Registry, Scratch};
+use pintle_devtools::localstack::{ControlPlane, Options, Programs, Registry, Scratch};
 use reqwest::Method;
 use serde_json::{Value, json};
 

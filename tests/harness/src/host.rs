@@ -11,7 +11,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use pintle_localstack::{Process, Scratch};
+use pintle_devtools::localstack::{Process, Scratch};
 use rustix::process::Signal;
 use serde_json::Value;
 

@@ -27,7 +27,9 @@ pub use component::{Component, fixture, guest_target_dir, plugin};
 pub use host::{Host, HostBuilder};
 pub use log::LogLine;
 pub use object::{Object, condition};
-pub use pintle_localstack::{Api, ControlPlane, Options, Process, Registry, Response, Scratch, block_on, free_port};
+pub use pintle_devtools::localstack::{
+    Api, ControlPlane, Options, Process, Registry, Response, Scratch, block_on, free_port,
+};
 pub use programs::{Run, pintle, pintle_command, pintle_path, root, run, run_with_input, tool};
 pub use proxy::{Fault, Held, Injected, Proxy, Request};
 pub use puppet::{Puppet, config_map, kind};

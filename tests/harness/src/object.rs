@@ -8,7 +8,7 @@ use std::{
     },
 };
 
-use pintle_localstack::Response;
+use pintle_devtools::localstack::Response;
 use serde_json::{Value, json};
 
 use crate::{
@@ -200,7 +200,7 @@ impl Object {
     }
 
     #[track_caller]
-    fn done(&self, verb: &str, answer: pintle_localstack::Result<Response>) -> Value {
+    fn done(&self, verb: &str, answer: pintle_devtools::localstack::Result<Response>) -> Value {
         match answer.and_then(Response::success) {
             Ok(body) => body,
             Err(error) => panic!("cannot {verb} {self}: {error}"),

@@ -13,7 +13,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use pintle_localstack::{Options, Response, Scratch};
+use pintle_devtools::localstack::{Options, Response, Scratch};
 use reqwest::Method;
 use serde_json::{Value, json};
 

@@ -9,7 +9,7 @@ mod watch;
 
 use std::{sync::Arc, time::Duration};
 
-use pintle_localstack::{Api, runtime};
+use pintle_devtools::localstack::{Api, runtime};
 pub use request::Request;
 use state::{Action, Order, Shared, Trigger};
 use tokio::task::JoinHandle;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use parking_lot::Mutex;
-use pintle_localstack::Api;
+use pintle_devtools::localstack::Api;
 use tokio::sync::watch;
 
 use super::{Fault, Request};

@@ -4,9 +4,6 @@ mod build;
 mod completions;
 mod dev;
 mod new;
-mod report;
-mod sources;
-mod tools;
 
 use std::process::ExitCode;
 

@@ -1,0 +1,62 @@
+//! `pintle dev`.
+
+use std::path::PathBuf;
+
+use pintle_devtools::dev;
+use pintle_model::id::is_dns_label;
+
+/// Run a plugin on a private cluster, and swap it in again on every save
+///
+/// The cluster is an API server with no node: objects are stored and checked, and no Pod runs. It ends with this
+/// command. Your own kubeconfig is used only with --context.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  pintle dev
+  pintle dev plugins/shop -f shop.yaml --set 'config={region: eu}'
+  pintle dev --context kind-kind --set namespaces=sandbox")]
+pub struct Args {
+    /// The plugin's folder
+    #[arg(default_value = ".", value_hint = clap::ValueHint::DirPath)]
+    dir: PathBuf,
+    /// Objects to apply, and again when saved [default on the private cluster: the plugin's sample.yaml]
+    #[arg(short = 'f', long = "filename", value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// A key of the registration, such as config or allowedHosts
+    #[arg(long = "set", value_name = "KEY=VALUE", value_parser = key_and_value)]
+    settings: Vec<(String, String)>,
+    /// Use this context's cluster, with your rights there, in place of a private one
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    context: Option<String>,
+    /// The file that holds --context
+    #[arg(long, value_name = "FILE", requires = "context")]
+    kubeconfig: Option<PathBuf>,
+    /// The namespace of the registration. The plugin cannot see into it
+    #[arg(long, value_name = "NAME", default_value = "pintle-dev", value_parser = namespace)]
+    namespace: String,
+    /// The least severe log lines to show
+    #[arg(long, value_name = "LEVEL", default_value = "info", value_parser = ["trace", "debug", "info"])]
+    log_level: String,
+}
+
+fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
+    match text.split_once('=') {
+        Some(("image", _)) => Err("the image is always the plugin being built"),
+        Some((key, value)) => Ok((key.into(), value.into())),
+        None => Err("write it as KEY=VALUE"),
+    }
+}
+
+fn namespace(name: &str) -> Result<String, &'static str> {
+    match name {
+        "default" => Err("samples go there, and a plugin cannot see into its host's namespace"),
+        _ if !is_dns_label(name) => Err("a namespace is up to 63 lower-case letters, digits and inner dashes"),
+        _ => Ok(name.into()),
+    }
+}
+
+impl Args {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let Self { dir, files, settings, context, kubeconfig, namespace, log_level } = self;
+        dev::run(&dev::Options { dir, files, settings, context, kubeconfig, namespace, log_level }).await
+    }
+}

@@ -4,43 +4,53 @@ use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http::{Method, Response, header};
-use kube::client::Body;
+use k8s_openapi::{ClusterResourceScope, Resource};
+use kube::{
+    client::Body,
+    core::params::{DeleteParams, Preconditions},
+};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use pintle_model::{
     id::{Kind, Name},
     object::Object,
 };
 use serde::Deserialize;
-use serde_json::{Value, value::RawValue};
+use serde_json::{Value, json, value::RawValue};
 
 use crate::{
     ApiError,
+    access::Denials,
     connect::{ConnectError, Connection, Server},
     fence::Fence,
 };
 
-/// Above the 30 s that admission webhooks may take together.
+/// This is above the 30 s that admission webhooks may take together.
 const TIMEOUT: Duration = Duration::from_secs(40);
 const ATTEMPTS: u32 = 3;
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(5);
 const PAGE_SIZE: usize = 250;
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
-/// Told the verb of each write that is sent.
+/// Is called with the verb of each write that is sent.
 pub type WriteCounter = Arc<dyn Fn(&'static str) + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Api {
     connection: Arc<Connection>,
-    user: Option<Arc<str>>,
+    pub(crate) user: Option<Arc<str>>,
     fence: Fence,
     counter: Option<WriteCounter>,
+    pub(crate) denials: Arc<Denials>,
 }
 
 /// One request. It is a write unless it is a GET or a dry run.
+///
+/// `kube::core::Request` does not build these. It puts the namespace into the path unescaped, refuses a watch of five
+/// minutes or more, and gives a finished request, whereas callers here add a dry run, a subresource or a page later.
 #[derive(Clone)]
 pub struct Request<'a> {
     method: Method,
+    /// The verb under which a write is counted. It is `None` for a request that stores nothing.
     verb: Option<&'static str>,
     kind: Option<&'a Kind>,
     target: String,
@@ -69,40 +79,41 @@ impl<'a> Request<'a> {
         if kind.namespaced && !namespace.is_empty() {
             path.extend(["/namespaces/"].into_iter().chain(utf8_percent_encode(namespace, ESCAPED)));
         }
-        Self { kind: Some(kind), ..Self::get_path(path) }.below(&kind.plural)
+        Self { kind: Some(kind), ..Self::get_path(path) }.with_segment(&kind.plural)
     }
 
     pub fn get(kind: &'a Kind, name: &Name) -> Self {
-        Self::list(kind, name.namespace()).below(name.name())
+        Self::list(kind, name.namespace()).with_segment(name.name())
     }
 
     pub fn create(kind: &'a Kind, namespace: &str, body: &Value) -> Self {
-        Self::list(kind, namespace).writing(Method::POST, "create", body)
+        Self::list(kind, namespace).with_body(Method::POST, "create", body)
     }
 
     pub fn replace(kind: &'a Kind, name: &Name, body: &Value) -> Self {
-        Self::get(kind, name).writing(Method::PUT, "update", body)
+        Self::get(kind, name).with_body(Method::PUT, "update", body)
     }
 
     pub fn merge(kind: &'a Kind, name: &Name, manager: &str, patch: &Value) -> Self {
-        let request = Self::get(kind, name).writing(Method::PATCH, "patch", patch).with("fieldManager", manager);
+        let request = Self::get(kind, name).with_body(Method::PATCH, "patch", patch).with("fieldManager", manager);
         Self { content_type: "application/merge-patch+json", ..request }
     }
 
     /// A server-side apply that takes the fields it names from any other manager.
     pub fn apply(kind: &'a Kind, name: &Name, manager: &str, body: &Value) -> Self {
-        let mut request = Self::get(kind, name).writing(Method::PATCH, "apply", body);
+        let mut request = Self::get(kind, name).with_body(Method::PATCH, "apply", body);
         request.body = yaml_safe(request.body);
         // An apply refuses unknown fields in any case. Validation would parse the body again, to look for repeated keys.
         let request = request.with("fieldManager", manager).with("force", "true").with("fieldValidation", "Ignore");
         Self { content_type: "application/apply-patch+yaml", ..request }
     }
 
-    /// Deletes this very object as it was last seen, and no namesake.
+    /// Deletes this object as it was last seen, and no other of the same name.
     pub fn delete(kind: &'a Kind, object: &Object) -> Self {
-        let preconditions = serde_json::json!({"uid": object.uid(), "resourceVersion": object.version()});
-        let options = serde_json::json!({"preconditions": preconditions, "propagationPolicy": "Background"});
-        Self::get(kind, object.name()).writing(Method::DELETE, "delete", &options)
+        let preconditions =
+            Preconditions { uid: Some(object.uid().into()), resource_version: Some(object.version().into()) };
+        let options = DeleteParams::background().preconditions(preconditions);
+        Self::get(kind, object.name()).with_body(Method::DELETE, "delete", &json!(options))
     }
 
     pub fn on_status(mut self) -> Self {
@@ -137,12 +148,12 @@ impl<'a> Request<'a> {
         Self { accept, ..self }
     }
 
-    fn below(mut self, segment: &str) -> Self {
+    fn with_segment(mut self, segment: &str) -> Self {
         self.target.extend(["/"].into_iter().chain(utf8_percent_encode(segment, ESCAPED)));
         self
     }
 
-    fn writing(self, method: Method, verb: &'static str, body: &Value) -> Self {
+    fn with_body(self, method: Method, verb: &'static str, body: &Value) -> Self {
         Self { method, verb: Some(verb), body: serde_json::to_vec(body).unwrap_or_default().into(), ..self }
     }
 }
@@ -151,9 +162,17 @@ impl<'a> Request<'a> {
 fn yaml_safe(json: Bytes) -> Bytes {
     let is_unsafe =
         |c| matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
-    let Some(text) = str::from_utf8(&json).ok().filter(|text| text.contains(is_unsafe)) else { return json };
+    let Ok(text) = str::from_utf8(&json) else { return json };
+    if !text.contains(is_unsafe) {
+        return json;
+    }
     let escaped = text.chars().map(|c| if is_unsafe(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() });
     escaped.collect::<String>().into()
+}
+
+/// The kind of one of Kubernetes' own cluster-scoped types.
+pub(crate) fn kind_of<K: Resource<Scope = ClusterResourceScope>>() -> Arc<Kind> {
+    Arc::new(Kind::new(K::API_VERSION, K::KIND, K::URL_PATH_SEGMENT, false))
 }
 
 pub(crate) fn group_path(api_version: &str) -> String {
@@ -170,7 +189,13 @@ pub struct Page {
 
 impl Api {
     pub fn connect(server: &Server) -> Result<Self, ConnectError> {
-        Ok(Self { connection: Arc::new(Connection::open(server)?), user: None, fence: Fence::default(), counter: None })
+        Ok(Self {
+            connection: Arc::new(Connection::open(server)?),
+            user: None,
+            fence: Fence::default(),
+            counter: None,
+            denials: Arc::default(),
+        })
     }
 
     /// The same connections, with every request impersonating a ServiceAccount.
@@ -199,7 +224,7 @@ impl Api {
             loop {
                 let delay = match self.exchange(request).await {
                     Ok(response) if response.status() == 429 && attempt < ATTEMPTS => retry_after(&response),
-                    Ok(response) => return read(checked(response).await?).await,
+                    Ok(response) => return read_text(successful_body(response).await?).await,
                     Err(_) if attempt < ATTEMPTS && self.fence.is_open() => Duration::from_millis(50) * attempt,
                     Err(error) => return Err(error),
                 };
@@ -271,7 +296,7 @@ impl Api {
 
     /// Opens a watch.
     pub(crate) async fn stream(&self, request: &Request<'_>) -> Result<Body, ApiError> {
-        let open = async { checked(self.exchange(request).await?).await };
+        let open = async { successful_body(self.exchange(request).await?).await };
         tokio::time::timeout(TIMEOUT, open).await.unwrap_or_else(|_| Err(timed_out()))
     }
 
@@ -293,7 +318,9 @@ impl Api {
             if !self.fence.is_open() {
                 return Err(ApiError::unanswered("this host is no longer the leader"));
             }
-            self.counter.iter().for_each(|count| count(verb));
+            if let Some(count) = &self.counter {
+                count(verb);
+            }
         }
         client.send(message).await.map_err(|error| ApiError::transport(&error))
     }
@@ -308,14 +335,14 @@ fn retry_after(response: &Response<Body>) -> Duration {
     Duration::from_secs(seconds.unwrap_or(1)).min(MAX_RETRY_AFTER)
 }
 
-async fn checked(response: Response<Body>) -> Result<Body, ApiError> {
+async fn successful_body(response: Response<Body>) -> Result<Body, ApiError> {
     match response.status() {
         status if status.is_success() => Ok(response.into_body()),
-        status => Err(ApiError::answered(status.as_u16(), &read(response.into_body()).await?)),
+        status => Err(ApiError::answered(status.as_u16(), &read_text(response.into_body()).await?)),
     }
 }
 
-async fn read(body: Body) -> Result<String, ApiError> {
+async fn read_text(body: Body) -> Result<String, ApiError> {
     let bytes = body.collect_bytes().await.map_err(|error| ApiError::transport(&error))?;
     String::from_utf8(bytes.into()).map_err(|_| ApiError::unanswered("the API server's answer is not UTF-8"))
 }
@@ -330,6 +357,7 @@ mod tests {
         let request = Request::apply(&kind, &Name::new("n", "a?b#c"), "pintle/p", &Value::Null).on_status();
         let expected = "/apis/apps/v1/namespaces/n/deployments/a%3Fb%23c/status?fieldManager=pintle%2Fp&force=true";
         assert_eq!(request.target, format!("{expected}&fieldValidation=Ignore"));
+        assert_eq!(Request::list(&kind, "a/b").target, "/apis/apps/v1/namespaces/a%2Fb/deployments");
         assert_eq!(
             Request::list(&kind, "").with("labelSelector", "a&b").target,
             "/apis/apps/v1/deployments?labelSelector=a%26b"

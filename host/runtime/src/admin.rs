@@ -1,32 +1,26 @@
 //! The admin port: probes and metrics. It is open to anyone who can reach it, so it shows no object's contents.
 
-use std::future;
-
-use http::{Request, Response, StatusCode, header};
-use hyper::body::Incoming;
+use axum::{Router, routing::any};
+use http::{StatusCode, header};
 use tokio::{net::TcpListener, sync::watch};
+use tokio_util::sync::CancellationToken;
 
 use crate::{http_server, metrics::Metrics};
 
-pub async fn serve(listener: TcpListener, metrics: Metrics, ready: watch::Receiver<bool>) {
-    loop {
-        let (stream, metrics, ready) = (http_server::accept(&listener).await, metrics.clone(), ready.clone());
-        tokio::spawn(http_server::converse(stream, move |request| {
-            future::ready(Ok(answer(&request, &metrics, *ready.borrow())))
-        }));
-    }
-}
+const PROMETHEUS_TEXT: &str = "text/plain; version=0.0.4; charset=utf-8";
 
-fn answer(request: &Request<Incoming>, metrics: &Metrics, ready: bool) -> Response<String> {
-    let (status, body) = match request.uri().path() {
-        "/metrics" => (StatusCode::OK, metrics.render()),
-        "/readyz" if !ready => (StatusCode::SERVICE_UNAVAILABLE, "not synced\n".into()),
-        "/healthz" | "/readyz" => (StatusCode::OK, "ok\n".into()),
-        _ => (StatusCode::NOT_FOUND, "try /healthz, /readyz or /metrics\n".into()),
+/// Serves until the process ends, so that the liveness probe also passes while the host shuts down.
+pub async fn serve(listener: TcpListener, metrics: Metrics, ready: watch::Receiver<bool>) {
+    let readiness = async move || {
+        if *ready.borrow() { (StatusCode::OK, "ok\n") } else { (StatusCode::SERVICE_UNAVAILABLE, "not synced\n") }
     };
-    let mut response = Response::new(body);
-    *response.status_mut() = status;
-    let plain = header::HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8");
-    response.headers_mut().insert(header::CONTENT_TYPE, plain);
-    response
+    let router = Router::new()
+        .route("/healthz", any("ok\n"))
+        .route("/readyz", any(readiness))
+        .route("/metrics", any(async move || ([(header::CONTENT_TYPE, PROMETHEUS_TEXT)], metrics.render())))
+        .fallback((StatusCode::NOT_FOUND, "try /healthz, /readyz or /metrics\n"));
+    loop {
+        let stream = http_server::accept(&listener).await;
+        tokio::spawn(http_server::serve_connection(stream, router.clone(), CancellationToken::new()));
+    }
 }

@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     admin,
     host::{Host, Policy},
+    http_server,
     loader::Loader,
     metrics::Metrics,
     supervisor,
@@ -60,27 +61,44 @@ pub async fn run(server: &Server, api: Api, settings: Settings, shutdown: Cancel
     let (ready, readiness) = watch::channel(false);
     tokio::spawn(admin::serve(listener, host.metrics.clone(), readiness));
 
+    let mut webhook_server = None;
     if let Some(address) = webhook_listen_address {
-        tokio::spawn(webhook::serve(host.clone(), listen(address, "--webhook-addr").await?));
+        let listener = listen(address, "--webhook-addr").await?;
+        webhook_server = Some(tokio::spawn(webhook::serve(host.clone(), listener, shutdown.clone())));
     }
 
     let lease = Name::new(&host.namespace, &host.per_shard("pintle"));
     let election = settings.leader_elect.then(|| Election::join(server, lease, identity())).transpose()?;
     let (_sole_leader, always_leading) = watch::channel(Some(Fence::default()));
     let leadership = election.as_ref().map_or(always_leading, |election| election.leadership.clone());
-    supervisor::run(host, leadership, ready, shutdown).await;
+
+    // The reviews under way need their plugins after the supervisor has dropped them.
+    let stop_plugins = CancellationToken::new();
+    let keep_hooks = async {
+        shutdown.cancelled().await;
+        let programs = host.webhooks.as_ref().map(Webhooks::programs);
+        stop_plugins.cancel();
+        programs
+    };
+    let (_programs, ()) =
+        tokio::join!(keep_hooks, supervisor::run(host.clone(), leadership, ready, stop_plugins.clone()));
 
     if let Some(election) = election {
         election.resign().await;
+    }
+    if let Some(webhook_server) = webhook_server {
+        webhook_server.await?;
     }
     Ok(())
 }
 
 async fn listen(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
-    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}; choose another with {flag}"))
+    http_server::listen(address)
+        .await
+        .with_context(|| format!("cannot listen on {address}; choose another with {flag}"))
 }
 
-/// Cancelled by SIGTERM or SIGINT.
+/// Returns a token that SIGTERM or SIGINT cancels.
 pub fn on_termination() -> anyhow::Result<CancellationToken> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let shutdown = CancellationToken::new();
@@ -100,7 +118,7 @@ pub fn on_termination() -> anyhow::Result<CancellationToken> {
 fn raise_open_file_limit() {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     let maximum = getrlimit(Resource::Nofile).maximum;
-    let _keeps_the_old_limit = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).ok();
 }
 
 /// The Pod's name, made unique so that a restarted container does not take its predecessor's Lease for its own.

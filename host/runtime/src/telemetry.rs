@@ -29,14 +29,14 @@ pub struct Telemetry(Option<SdkTracerProvider>);
 
 impl Telemetry {
     pub fn start(format: LogFormat, level: LevelFilter, otlp_endpoint: Option<&url::Url>) -> anyhow::Result<Self> {
-        // Libraries may log what they send, so they never get to say more than a warning, whatever the level.
+        // Libraries may log what they send, so they never get to say more than a warning, metadataever the level.
         let events = Targets::new().with_default(level.min(LevelFilter::WARN)).with_targets([
             ("pintle", level),
             ("plugin", level),
             ("kube_client", LevelFilter::OFF),
         ]);
-        let filter = filter_fn(move |what| {
-            is_our_span(what) || what.is_event() && events.would_enable(what.target(), what.level())
+        let filter = filter_fn(move |metadata| {
+            is_our_span(metadata) || metadata.is_event() && events.would_enable(metadata.target(), metadata.level())
         })
         .with_max_level_hint(level.max(LevelFilter::INFO));
         let logs = match format {
@@ -52,9 +52,12 @@ impl Telemetry {
 
         let provider = otlp_endpoint.map(export_to).transpose()?;
         let traces = provider.as_ref().map(|provider| {
-            let in_a_pass = |what: &Metadata| match what.is_span() {
-                true => is_our_span(what) && what.name() == "pass",
-                false => what.target().starts_with("pintle") && *what.level() <= Level::INFO,
+            let in_a_pass = |metadata: &Metadata| {
+                if metadata.is_span() {
+                    is_our_span(metadata) && metadata.name() == "pass"
+                } else {
+                    metadata.target().starts_with("pintle") && *metadata.level() <= Level::INFO
+                }
             };
             let filter = filter_fn(in_a_pass).with_max_level_hint(Level::INFO);
             tracing_opentelemetry::layer().with_tracer(provider.tracer("pintle")).with_filter(filter)
@@ -72,8 +75,8 @@ impl Telemetry {
     }
 }
 
-fn is_our_span(what: &Metadata) -> bool {
-    what.is_span() && what.target().starts_with("pintle")
+fn is_our_span(metadata: &Metadata) -> bool {
+    metadata.is_span() && metadata.target().starts_with("pintle")
 }
 
 fn export_to(endpoint: &url::Url) -> anyhow::Result<SdkTracerProvider> {
@@ -86,7 +89,7 @@ fn export_to(endpoint: &url::Url) -> anyhow::Result<SdkTracerProvider> {
     Ok(SdkTracerProvider::builder().with_batch_exporter(exporter).with_resource(resource).build())
 }
 
-/// Logs a line of a plugin's, under the target `plugin`.
+/// Logs a line that a plugin wrote, under the target `plugin`.
 pub fn log_for_plugin(level: call::Level, line: &str) {
     let line = text::one_line(line, MAX_PLUGIN_LINE_BYTES);
     match level {

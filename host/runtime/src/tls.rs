@@ -10,5 +10,6 @@ pub fn provider() -> Arc<CryptoProvider> {
 }
 
 pub fn install_provider() {
-    let _installed_already = Arc::unwrap_or_clone(provider()).install_default();
+    // This fails only if a provider is installed already.
+    Arc::unwrap_or_clone(provider()).install_default().ok();
 }

@@ -19,4 +19,5 @@ mod scope;
 mod secrets;
 mod stale_views;
 mod support;
+mod surroundings;
 mod unregistration;

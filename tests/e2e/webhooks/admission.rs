@@ -3,7 +3,7 @@ use pintle_harness::{Object, Puppet, Test, Value, config_map, eventually, json, 
 use super::serving_webhooks;
 
 /// In a group and under a name of the test's own, since webhook configurations are cluster-wide.
-fn admitting(t: &Test, hooks: &[&str]) -> (Puppet, Object) {
+pub fn admitting(t: &Test, hooks: &[&str]) -> (Puppet, Object) {
     let puppet = Puppet::new().named(&t.ns).own_group(t).hooks(hooks);
     (
         puppet,
@@ -16,14 +16,14 @@ fn admitting(t: &Test, hooks: &[&str]) -> (Puppet, Object) {
 }
 
 /// The refusal of a dry run, once the API server has picked up the configuration.
-fn refusal(t: &Test, object: &Value) -> String {
+pub fn refusal(t: &Test, object: &Value) -> String {
     eventually("it is refused", || {
         let run = t.kubectl_with_input(&["apply", "--dry-run=server", "-f", "-"], &object.to_string());
         if run.stderr.contains("webhook") { Ok(run.stderr) } else { Err(run.stdout + &run.stderr) }
     })
 }
 
-fn denied(puppet: &Puppet) -> Value {
+pub fn denied(puppet: &Puppet) -> Value {
     puppet.parent("denied", json!({"admit": {"deny": {"reason": "No", "message": "spec.size: never"}}}))
 }
 

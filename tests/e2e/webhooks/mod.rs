@@ -1,6 +1,7 @@
 //! Admission and conversion, called by the real API server.
 
 mod admission;
+mod server;
 mod versions;
 
 use pintle_harness::{HostBuilder, Test, free_port};

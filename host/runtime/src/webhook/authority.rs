@@ -3,11 +3,17 @@
 //! Replicas share them through a Secret, and each signs a short-lived certificate of its own. A new authority is
 //! trusted for a day before it signs, and an old one long after, so renewal never interrupts a request.
 
+use std::sync::Arc;
+
 use jiff::{SignedDuration, Timestamp, tz::Offset};
 use rcgen::{
     BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair, KeyUsagePurpose,
 };
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::{
+    RootCertStore,
+    client::{WebPkiServerVerifier, danger::ServerCertVerifier},
+    pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
+};
 use serde::{Deserialize, Serialize};
 
 pub const DAY: SignedDuration = SignedDuration::from_hours(24);
@@ -16,7 +22,7 @@ const KEEP_DAYS: i32 = 3 * 365;
 const AUTHORITY_DAYS: i32 = 10 * 365;
 const LEAF_DAYS: i32 = 30;
 
-/// A stored format. Oldest first. It has no `Debug`, since it holds keys.
+/// The authorities as the Secret stores them, oldest first. This has no `Debug`, since it holds keys.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Authorities(Vec<Authority>);
 
@@ -27,13 +33,32 @@ struct Authority {
     key: String,
 }
 
+impl Authority {
+    /// Whether a certificate that it signs passes its own.
+    fn is_intact(&self) -> bool {
+        const HOST: &str = "pintle.example";
+        if self.created < Timestamp::UNIX_EPOCH || self.created.checked_add(DAY * AUTHORITY_DAYS).is_err() {
+            return false;
+        }
+        let issued = Authorities(vec![self.clone()]).issue(HOST, self.created);
+        issued.is_ok_and(|(leaf, _)| trusts(&self.certificate, &leaf, HOST, self.created))
+    }
+}
+
 impl Authorities {
+    /// These without the damaged ones, or `None` if that leaves none.
+    pub fn intact(&self) -> Option<Self> {
+        let intact: Vec<_> = self.0.iter().filter(|authority| authority.is_intact()).cloned().collect();
+        if intact.is_empty() { None } else { Some(Self(intact)) }
+    }
+
     /// These, with a new one if it is due and without those that nothing can depend on any more.
     pub fn renewed(&self, now: Timestamp) -> Result<Self, rcgen::Error> {
         let age = |authority: &Authority| now.duration_since(authority.created);
         let mut kept: Vec<_> = self.0.iter().filter(|old| age(old) < DAY * KEEP_DAYS).cloned().collect();
         if kept.last().is_none_or(|newest| age(newest) > DAY * RENEW_AFTER_DAYS) {
-            let (created, key) = (Timestamp::from_second(now.as_second()).unwrap_or(now), KeyPair::generate()?);
+            let created = Timestamp::from_second(now.as_second()).unwrap_or(now);
+            let key = KeyPair::generate()?;
             let certificate = authority_params(created).self_signed(&key)?.pem();
             kept.push(Authority { created, certificate, key: key.serialize_pem() });
         }
@@ -62,7 +87,17 @@ impl Authorities {
     }
 }
 
-/// Follows from the time alone, so that an issuer can be rebuilt without parsing its certificate.
+/// Whether a client that is given `bundle` accepts `leaf` from `host`.
+fn trusts(bundle: &str, leaf: &CertificateDer, host: &str, now: Timestamp) -> bool {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(CertificateDer::pem_slice_iter(bundle.as_bytes()).flatten());
+    let verifier = WebPkiServerVerifier::builder_with_provider(Arc::new(roots), crate::tls::provider()).build();
+    let (Ok(verifier), Ok(host)) = (verifier, ServerName::try_from(host)) else { return false };
+    let now = UnixTime::since_unix_epoch(now.as_duration().unsigned_abs());
+    verifier.verify_server_cert(leaf, &[], &host, &[], now).is_ok()
+}
+
+/// The parameters follow from the time alone, so that an issuer can be rebuilt without parsing its certificate.
 fn authority_params(created: Timestamp) -> CertificateParams {
     let mut params = valid_for(CertificateParams::default(), created, AUTHORITY_DAYS);
     params.distinguished_name.push(DnType::CommonName, format!("Pintle webhook authority {}", created.as_second()));
@@ -71,7 +106,7 @@ fn authority_params(created: Timestamp) -> CertificateParams {
     params
 }
 
-/// From a day earlier, for clocks that disagree.
+/// Validity begins a day before `from`, to allow for clocks that disagree.
 fn valid_for(mut params: CertificateParams, from: Timestamp, days: i32) -> CertificateParams {
     [params.not_before, params.not_after] = [from - DAY, from + DAY * days].map(|time| {
         let date = Offset::UTC.to_datetime(time);
@@ -82,23 +117,26 @@ fn valid_for(mut params: CertificateParams, from: Timestamp, days: i32) -> Certi
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
-    use rustls::{
-        RootCertStore,
-        client::{WebPkiServerVerifier, danger::ServerCertVerifier},
-        pki_types::{ServerName, UnixTime, pem::PemObject},
-    };
-
     use super::*;
 
-    fn trusts(bundle: &str, leaf: &CertificateDer, now: Timestamp) -> bool {
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(CertificateDer::pem_slice_iter(bundle.as_bytes()).map(Result::unwrap));
-        let verifier =
-            WebPkiServerVerifier::builder_with_provider(Arc::new(roots), crate::tls::provider()).build().unwrap();
-        let now = UnixTime::since_unix_epoch(now.as_duration().unsigned_abs());
-        verifier.verify_server_cert(leaf, &[], &ServerName::try_from("pintle.ns.svc").unwrap(), &[], now).is_ok()
+    const HOST: &str = "pintle.ns.svc";
+
+    #[test]
+    fn damage_to_any_part_of_an_authority_is_found_and_spares_the_others() {
+        let now = Timestamp::from_second(1_800_000_000).unwrap();
+        let [good, other] = [(); 2].map(|()| Authorities::default().renewed(now).unwrap().0.remove(0));
+        let damaged = [
+            Authority { key: "damaged".into(), ..good.clone() },
+            Authority { key: other.key, ..good.clone() },
+            Authority { certificate: good.certificate[..200].into(), ..good.clone() },
+            Authority { created: now + DAY, ..good.clone() },
+            Authority { created: Timestamp::MAX, ..good.clone() },
+            Authority { created: Timestamp::MIN, ..good.clone() },
+        ];
+        for damaged in damaged {
+            assert!(Authorities(vec![damaged.clone()]).intact().is_none());
+            assert!(Authorities(vec![damaged, good.clone()]).intact() == Some(Authorities(vec![good.clone()])));
+        }
     }
 
     #[test]
@@ -107,12 +145,15 @@ mod tests {
         let mut authorities = Authorities::default().renewed(now).unwrap();
         let first = authorities.bundle();
         for _ in 0..12 * 365 / 25 {
-            let (old_bundle, (old_leaf, _)) = (authorities.bundle(), authorities.issue("pintle.ns.svc", now).unwrap());
+            let (old_bundle, (old_leaf, _)) = (authorities.bundle(), authorities.issue(HOST, now).unwrap());
             now += DAY * 25;
             authorities =
                 serde_json::from_str(&serde_json::to_string(&authorities.renewed(now).unwrap()).unwrap()).unwrap();
-            let (leaf, _) = authorities.issue("pintle.ns.svc", now).unwrap();
-            assert!(trusts(&old_bundle, &leaf, now) && trusts(&authorities.bundle(), &old_leaf, now), "at {now}");
+            let (leaf, _) = authorities.issue(HOST, now).unwrap();
+            assert!(
+                trusts(&old_bundle, &leaf, HOST, now) && trusts(&authorities.bundle(), &old_leaf, HOST, now),
+                "at {now}"
+            );
         }
         assert!(!authorities.bundle().contains(&first) && authorities.0.len() <= 3);
     }

@@ -2,21 +2,17 @@
 
 use std::{sync::Arc, time::Duration};
 
-use anyhow::Context;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::Timestamp;
+use k8s_openapi::{ByteString, api::core::v1::Secret};
 use pintle_cluster::{api::Request, cache::Cache};
 use pintle_model::id::Name;
 use rustls::ServerConfig;
 use serde_json::json;
 use tokio::sync::Notify;
 
-use super::{Trust, Webhooks, authority::Authorities};
-use crate::{
-    backoff,
-    host::Host,
-    program::{Secrets, secret_kind},
-};
+use super::{Certificates, Webhooks, authority::Authorities};
+use crate::{backoff, host::Host, program::secret_kind};
 
 const KEY: &str = "authorities.json";
 const REISSUE_EVERY: Duration = Duration::from_secs(3600);
@@ -29,11 +25,13 @@ pub async fn maintain(host: &Host, webhooks: &Webhooks) {
     let notify = changed.clone();
     let _watch =
         Cache::start(&host.api, host.watched_secret(name.name()), None, Arc::new(move |_| notify.notify_one()));
-    let (mut authorities, mut failures) = (Authorities::default(), 0);
+    let mut authorities = Authorities::default();
+    let mut failures = 0;
     loop {
-        let pause = match refresh(host, &name, &mut authorities).await.and_then(|()| trust(&authorities, webhooks)) {
-            Ok(trust) => {
-                webhooks.trust.send_replace(Some(trust));
+        let refreshed = refresh(host, &name, &mut authorities).await;
+        let pause = match refreshed.and_then(|()| issue(&authorities, webhooks)) {
+            Ok(certificates) => {
+                webhooks.certificates.send_replace(Some(certificates));
                 failures = 0;
                 REISSUE_EVERY
             }
@@ -43,27 +41,29 @@ pub async fn maintain(host: &Host, webhooks: &Webhooks) {
                 backoff::after(failures, MAX_BACKOFF)
             }
         };
-        let _elapsed = tokio::time::timeout(pause, changed.notified()).await;
+        tokio::time::timeout(pause, changed.notified()).await.ok();
     }
 }
 
-/// A Secret that was deleted or damaged is put back from memory, so nothing that trusts it has to change.
+/// A Secret that was deleted or damaged is put back from memory, so nothing that trusts it has to change. A damaged
+/// authority never gets into memory, so a host that has known no other makes a new one.
 async fn refresh(host: &Host, name: &Name, authorities: &mut Authorities) -> anyhow::Result<()> {
     let kind = secret_kind();
     let live = host.api.get(&kind, name).await?;
-    let stored =
-        live.as_ref().and_then(|live| serde_json::from_slice::<Authorities>(Secrets::of(live).0.get(KEY)?).ok());
-    let renewed = stored.as_ref().unwrap_or(authorities).renewed(Timestamp::now())?;
+    let stored = live.as_ref().and_then(|live| stored_in(live.json()));
+    let intact = stored.as_ref().and_then(Authorities::intact);
+    if live.is_some() && (intact.is_none() || intact != stored) {
+        tracing::warn!(secret = %name, "replacing a damaged webhook authority");
+    }
+    let renewed = intact.as_ref().unwrap_or(authorities).renewed(Timestamp::now())?;
     if stored.as_ref() != Some(&renewed) {
-        let data = json!({KEY: BASE64_STANDARD.encode(serde_json::to_vec(&renewed)?)});
-        let request = match &live {
-            Some(live) => Request::merge(
-                &kind,
-                name,
-                "pintle",
-                &json!({"metadata": {"resourceVersion": live.version()}, "data": data}),
-            ),
-            None => Request::create(&kind, name.namespace(), &json!({"metadata": {"name": name.name()}, "data": data})),
+        let data = [(KEY.to_owned(), ByteString(serde_json::to_vec(&renewed)?))];
+        let mut secret = Secret { data: Some(data.into()), ..Secret::default() };
+        secret.metadata.name = Some(name.name().into());
+        secret.metadata.resource_version = live.as_ref().map(|live| live.version().into());
+        let request = match live {
+            Some(_) => Request::merge(&kind, name, "pintle", &json!(secret)),
+            None => Request::create(&kind, name.namespace(), &json!(secret)),
         };
         host.api.send(&request).await?;
     }
@@ -71,11 +71,14 @@ async fn refresh(host: &Host, name: &Name, authorities: &mut Authorities) -> any
     Ok(())
 }
 
-fn trust(authorities: &Authorities, webhooks: &Webhooks) -> anyhow::Result<Trust> {
-    let (certificate, key) = authorities
-        .issue(&webhooks.address.host(), Timestamp::now())
-        .context("its authority is damaged; delete the Secret")?;
+fn stored_in(secret: &str) -> Option<Authorities> {
+    let secret: Secret = serde_json::from_str(secret).ok()?;
+    serde_json::from_slice(&secret.data?.get(KEY)?.0).ok()
+}
+
+fn issue(authorities: &Authorities, webhooks: &Webhooks) -> anyhow::Result<Certificates> {
+    let (certificate, key) = authorities.issue(&webhooks.address.host(), Timestamp::now())?;
     let tls = ServerConfig::builder_with_provider(crate::tls::provider()).with_safe_default_protocol_versions()?;
     let tls = tls.with_no_client_auth().with_single_cert(vec![certificate], key)?;
-    Ok(Trust { tls: Arc::new(tls), ca_bundle: BASE64_STANDARD.encode(authorities.bundle()) })
+    Ok(Certificates { tls: Arc::new(tls), ca_bundle: BASE64_STANDARD.encode(authorities.bundle()) })
 }

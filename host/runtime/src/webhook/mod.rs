@@ -1,6 +1,7 @@
 //! Admission and conversion, which every replica serves.
 
 mod authority;
+mod body;
 mod certificate;
 mod review;
 mod server;
@@ -15,11 +16,12 @@ use pintle_model::{id::Name, manifest::Hook};
 use rustls::ServerConfig;
 use serde_json::{Value, json};
 use tokio::{net::TcpListener, sync::watch};
+use tokio_util::sync::CancellationToken;
 
 use crate::{host::Host, program::Program};
 
 /// How long a request waits for a plugin that this replica is still loading.
-const LOAD_PATIENCE: Duration = Duration::from_secs(8);
+const LOAD_TIMEOUT: Duration = Duration::from_secs(8);
 
 /// Where the API server reaches the webhooks.
 #[derive(Clone)]
@@ -38,7 +40,8 @@ impl Address {
     }
 }
 
-struct Trust {
+/// This replica's certificate, and the authorities that the API server is to trust.
+struct Certificates {
     tls: Arc<ServerConfig>,
     /// In base64, as a `caBundle` field takes it.
     ca_bundle: String,
@@ -46,7 +49,7 @@ struct Trust {
 
 #[derive(Default)]
 struct Handlers {
-    /// By hook and plugin name. A handler ends when whoever offered it lets go of the program.
+    /// By hook and plugin name. A handler ends when the caller of `offer` drops the program.
     programs: HashMap<(Hook, String), Weak<Program>>,
     /// The plugins that some PluginStatus says have an admit hook. `None` until those have been read.
     admitting: Option<HashSet<String>>,
@@ -54,7 +57,7 @@ struct Handlers {
 
 pub struct Webhooks {
     address: Address,
-    trust: watch::Sender<Option<Trust>>,
+    certificates: watch::Sender<Option<Certificates>>,
     handlers: watch::Sender<Handlers>,
 }
 
@@ -67,17 +70,21 @@ enum Handler {
 
 impl Webhooks {
     pub fn new(address: Address) -> Self {
-        Self { address, trust: watch::Sender::new(None), handlers: watch::Sender::default() }
+        Self { address, certificates: watch::Sender::new(None), handlers: watch::Sender::default() }
     }
 
     /// Waits until this replica has a certificate.
     pub async fn certified(&self) {
-        let _never_closed = self.trust.subscribe().wait_for(Option::is_some).await.map(drop);
+        self.certificates.subscribe().wait_for(Option::is_some).await.ok();
+    }
+
+    fn tls_config(&self) -> Option<Arc<ServerConfig>> {
+        self.certificates.borrow().as_ref().map(|certificates| certificates.tls.clone())
     }
 
     /// What the API server is to trust at present. It changes about once a year.
     fn ca_bundle(&self) -> String {
-        self.trust.borrow().as_ref().map(|trust| trust.ca_bundle.clone()).unwrap_or_default()
+        self.certificates.borrow().as_ref().map(|certificates| certificates.ca_bundle.clone()).unwrap_or_default()
     }
 
     /// A `WebhookClientConfig` for one hook of a plugin.
@@ -112,6 +119,11 @@ impl Webhooks {
         self.handlers.send_modify(|handlers| handlers.admitting = Some(plugins));
     }
 
+    /// The programs that serve hooks now. They go on doing so for as long as the caller keeps them.
+    pub fn programs(&self) -> Vec<Arc<Program>> {
+        self.handlers.borrow().programs.values().filter_map(Weak::upgrade).collect()
+    }
+
     async fn handler(&self, hook: Hook, plugin: &str) -> Handler {
         let find = |handlers: &Handlers| {
             let program = handlers.programs.get(&(hook, plugin.to_owned())).and_then(Weak::upgrade);
@@ -124,14 +136,17 @@ impl Webhooks {
         };
         let mut handlers = self.handlers.subscribe();
         let loaded = async { drop(handlers.wait_for(|handlers| !matches!(find(handlers), Handler::Loading)).await) };
-        let _elapsed = tokio::time::timeout(LOAD_PATIENCE, loaded).await;
+        tokio::time::timeout(LOAD_TIMEOUT, loaded).await.ok();
         find(&self.handlers.borrow())
     }
 }
 
-/// Serves until the process ends.
-pub async fn serve(host: Arc<Host>, listener: TcpListener) {
+/// Serves until `shutdown` is cancelled and the reviews under way are answered.
+pub async fn serve(host: Arc<Host>, listener: TcpListener, shutdown: CancellationToken) {
     if let Some(webhooks) = &host.webhooks {
-        tokio::join!(certificate::maintain(&host, webhooks), server::accept(&host, webhooks, listener));
+        tokio::select! {
+            () = certificate::maintain(&host, webhooks) => {}
+            () = server::serve(&host, webhooks, listener, &shutdown) => {}
+        }
     }
 }

@@ -1,6 +1,11 @@
 //! `pintle run`.
 
-use std::{fs, net::SocketAddr, path::PathBuf, time::Duration};
+use std::{
+    fs,
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    path::PathBuf,
+    time::Duration,
+};
 
 use anyhow::Context;
 use clap::builder::BoolishValueParser;
@@ -113,7 +118,8 @@ impl Run {
         let shutdown = daemon::on_termination()?;
         let (server, api) = self.cluster.connect().await?;
         let cache_dir = self.cache_dir.clone().unwrap_or_else(pintle_artifact::default_cache_dir);
-        let default_ip = if server.is_in_cluster() { [0, 0, 0, 0] } else { [127, 0, 0, 1] };
+        let default_ip: IpAddr =
+            if server.is_in_cluster() { Ipv6Addr::UNSPECIFIED.into() } else { Ipv4Addr::LOCALHOST.into() };
         let settings = Settings {
             store: Store::open(&cache_dir, self.plugin_dir.as_deref())?,
             policy: self.policy(server.is_in_cluster())?,
@@ -152,10 +158,10 @@ fn idle_timeout(text: &str) -> Result<Duration, String> {
     values::duration(text, Duration::from_secs(1)..=Duration::from_secs(3600))
 }
 
-/// Takes `:8080` and `localhost:8080` too, as Go programs do.
+/// As in Go programs, `localhost:8080` is taken too, and `:8080` means every address of both families.
 fn listen_address(text: &str) -> Result<SocketAddr, &'static str> {
     let text = match text.rsplit_once(':') {
-        Some(("", port)) => format!("0.0.0.0:{port}"),
+        Some(("", port)) => format!("[::]:{port}"),
         Some(("localhost", port)) => format!("127.0.0.1:{port}"),
         _ => text.to_owned(),
     };

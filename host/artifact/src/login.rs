@@ -63,16 +63,16 @@ impl Login {
 
 impl Config {
     fn parse(bytes: &[u8]) -> Result<Self, Problem> {
-        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        if bytes.trim_ascii().is_empty() {
+        let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+        if text.trim_ascii().is_empty() {
             return Ok(Self::default());
         }
         // The parser's own message may quote a password, so only the position is kept.
-        let mut config: Self = serde_json::from_slice(bytes).map_err(|error| {
+        let mut config: Self = serde_json::from_str(&text).map_err(|error| {
             invalid(format_args!("is not the JSON that `docker login` writes (line {})", error.line()))
         })?;
         // The older `.dockercfg` is the map of logins alone.
-        config.auths = config.auths.or_else(|| serde_json::from_slice(bytes).ok());
+        config.auths = config.auths.or_else(|| serde_json::from_str(&text).ok());
         Ok(config)
     }
 

@@ -41,7 +41,7 @@ struct Signed {
 impl Keys {
     pub fn parse(pem: &str) -> Result<Self, Problem> {
         // Keys pasted into YAML come indented.
-        let pem = pem.trim_start_matches('\u{feff}').lines().map(str::trim).collect::<Vec<_>>().join("\n");
+        let pem = pem.lines().map(str::trim).collect::<Vec<_>>().join("\n");
         match SubjectPublicKeyInfoDer::pem_slice_iter(pem.as_bytes()).collect::<Result<Vec<_>, _>>() {
             // cosign signs with these by Ed25519ph, which no provider of rustls has.
             Ok(keys) if keys.iter().any(|key| key.starts_with(ED25519_KEY)) => Err(Reason::InvalidPublicKey

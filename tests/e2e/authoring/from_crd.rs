@@ -22,7 +22,7 @@ fn spec_seen_by(shop: &Workshop, component: &str, parent: &str) -> Value {
 }
 
 fn full_spec() -> Value {
-    input::value(FULL.as_bytes(), "gnarly.yaml").unwrap().unwrap()["spec"].take()
+    input::value(FULL, "gnarly.yaml").unwrap().unwrap()["spec"].take()
 }
 
 #[test]

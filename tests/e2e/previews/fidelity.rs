@@ -23,7 +23,7 @@ fn scalars_read_and_are_written_as_kubectl_reads_them() {
         9007199254740993 -0x10 1.0 1e3 .5 5. +.5 1.10 1e . ._5 .5_0 1e400 1.5e-7 12e03 2001-12-14 2001-12-14T21:59:43Z = 10Gi";
     let mut yaml: String = words.split(' ').map(|word| format!("- {word}\n")).collect();
     yaml += "- {a: 1, <<: [{a: 2, b: 2}, {b: 4}], 0x10: c, on: d}\n- &x !!str 5\n- *x\n- >\n  folded\n  text";
-    assert_eq!(input::value(yaml.as_bytes(), "test").unwrap().unwrap(), as_kubectl_reads(&yaml));
+    assert_eq!(input::value(&yaml, "test").unwrap().unwrap(), as_kubectl_reads(&yaml));
 
     let odd = [
         "",
@@ -39,6 +39,14 @@ fn scalars_read_and_are_written_as_kubectl_reads_them() {
         "a\r\n\tb",
         "\u{85}\u{2028}\u{7f}é😀",
         "{a}",
+        "0777",
+        "12:30",
+        "0_7",
+        "1e+3",
+        "a\n\tb",
+        "a\n b \n",
+        "a\u{202e}\nb",
+        "\u{a0}",
     ];
     let texts = words.split(' ').chain(odd);
     let value: Value =

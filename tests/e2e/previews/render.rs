@@ -42,7 +42,7 @@ fn the_example_gives_its_cronjob_in_both_formats_and_the_same_each_time() {
     let job = json!({"kind": "CronJob", "metadata": metadata, "spec": {"schedule": "* * * * */5"}});
     assert_contains(&list, json!({"apiVersion": "v1", "kind": "List", "items": [job]}));
     assert_eq!(list["items"][0]["metadata"].get("ownerReferences"), None);
-    let from_yaml = input::objects(yaml.as_bytes(), "output").unwrap();
+    let from_yaml = input::objects(&yaml, "output").unwrap();
     assert_eq!(from_yaml.into_iter().map(|object| object.value).collect::<Value>(), list["items"]);
 }
 
@@ -52,7 +52,7 @@ fn a_file_from_windows_or_from_kubectl_renders_like_the_clean_one() {
     let windows = format!("\u{FEFF}---\n{}---\n", example()).replace('\n', "\r\n");
     assert_eq!(render_crontab(windows.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(), &[]).ok(), clean);
 
-    let mut stored = input::value(example().as_bytes(), "example").unwrap().unwrap();
+    let mut stored = input::value(&example(), "example").unwrap().unwrap();
     stored["status"] = json!({"observedGeneration": 4, "fromANewerVersion": true});
     (stored["metadata"]["uid"], stored["metadata"]["resourceVersion"]) = (json!("1-2-3"), json!("77"));
     let list = json!({"apiVersion": "v1", "kind": "List", "items": [config_map("other", json!({})), stored]});

@@ -12,7 +12,7 @@ type Objects = BTreeMap<String, Value>;
 
 fn parse(yaml: &str) -> Objects {
     let name = |object: &Value| format!("{}/{}", object["kind"], object["metadata"]["name"]).replace('"', "");
-    input::objects(yaml.as_bytes(), "output").unwrap().into_iter().map(|it| (name(&it.value), it.value)).collect()
+    input::objects(yaml, "output").unwrap().into_iter().map(|it| (name(&it.value), it.value)).collect()
 }
 
 fn kustomize(folder: &Path) -> Objects {

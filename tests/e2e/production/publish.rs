@@ -15,7 +15,7 @@ use super::support::{
 
 fn install_objects(args: &[&str]) -> Vec<Value> {
     let yaml = pintle(&[&["manifest"], args].concat()).ok();
-    input::objects(yaml.as_bytes(), "output").unwrap().into_iter().map(|document| document.value).collect()
+    input::objects(&yaml, "output").unwrap().into_iter().map(|document| document.value).collect()
 }
 
 fn kinds(objects: &[Value]) -> Vec<&str> {
@@ -149,4 +149,40 @@ fn a_plugins_own_words_cannot_steer_the_terminal() {
     let text =
         run(pintle_command().env_remove("NO_COLOR").env("CLICOLOR_FORCE", "1").args(["inspect", puppet.path()])).ok();
     assert!(text.contains("harmless\u{fffd}[8m\u{fffd}2J\u{fffd}hidden"), "{text:?}");
+}
+
+#[test]
+fn an_endless_file_is_refused_with_the_flag_that_named_it() {
+    let (puppet, registry, folder) = (Puppet::new().build(), open_registry(), scratch());
+    let image = format!("{}/puppet:1", registry.address());
+    let new = folder.path().join("new");
+    let render = ["render", puppet.path(), "-f", "/dev/null"];
+    let cases: [(&[&str], &str); 10] = [
+        (&["inspect", &image], "--public-key"),
+        (&["inspect", &image], "--registry-ca"),
+        (&["push", puppet.path(), &image], "--registry-ca"),
+        (&render, "--filename"),
+        (&render, "--observed"),
+        (&render, "--config"),
+        (&render, "--config-secret"),
+        (&["new", new.to_str().unwrap()], "--from-crd"),
+        (&["dev"], "--filename"),
+        (&["dev", "--context", "absent"], "--kubeconfig"),
+    ];
+    for (command, flag) in cases {
+        let error = pintle(&[command, &[flag, "/dev/zero"]].concat()).exits(2).stderr;
+        assert_eq!(error, format!("error: {flag}: cannot read /dev/zero: it is larger than the limit of 32 MiB\n"));
+    }
+    assert!(pintle(&["replay", "/dev/zero"]).err().contains("RECORDING: cannot read /dev/zero: it is larger"));
+}
+
+#[test]
+fn a_certificate_that_notepad_saved_is_trusted() {
+    let (registry, puppet, folder) = (PrivateRegistry::basic(), Puppet::new().build(), scratch());
+    let ca = folder
+        .write("ca.pem", format!("\u{FEFF}{}", fs::read_to_string(registry.ca_path()).unwrap().replace('\n', "\r\n")))
+        .unwrap();
+    folder.write("config.json", registry.docker_config(ALICE)).unwrap();
+    let image = format!("{}/puppet:1", registry.address);
+    as_user(&folder, &["push", puppet.path(), &image, "--registry-ca", ca.to_str().unwrap()]).ok();
 }

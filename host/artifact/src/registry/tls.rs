@@ -27,7 +27,6 @@ pub fn config(ca_pem: Option<&[u8]>) -> Result<ClientConfig, Problem> {
 }
 
 fn parse(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, Problem> {
-    let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem);
     let is_root = |certificate: &CertificateDer| RootCertStore::empty().add(certificate.clone()).is_ok();
     let certificates: Vec<_> = CertificateDer::pem_slice_iter(pem).flatten().filter(is_root).collect();
     if certificates.is_empty() {

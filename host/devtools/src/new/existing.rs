@@ -26,8 +26,8 @@ pub struct ExistingCrd {
 
 impl ExistingCrd {
     /// `naming` chooses among several CRDs, and among versions. `source` names the input in errors.
-    pub fn read(bytes: &[u8], source: &str, naming: &Naming) -> anyhow::Result<Self> {
-        let document = choose(input::objects(bytes, source)?, source, naming)?;
+    pub fn read(text: &str, source: &str, naming: &Naming) -> anyhow::Result<Self> {
+        let document = choose(input::objects(text, source)?, source, naming)?;
         let spec = &document.value["spec"];
         let at = |keys: &[&str], message: String| anyhow!(document.error(&FieldPath::of(keys), message));
         let word = |keys: &[&str]| match keys.iter().fold(&document.value, |value, key| &value[key]).as_str() {

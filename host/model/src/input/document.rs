@@ -2,8 +2,8 @@
 
 use std::{fmt, ops::Range, sync::Arc};
 
+use granit_parser::Event;
 use serde_json::Value;
-use serde_saphyr::granit_parser::Event;
 
 use super::{Error, FieldPath, Step, did_you_mean, yaml};
 
@@ -21,7 +21,7 @@ pub struct Document {
     source: Arc<str>,
     text: Arc<str>,
     place: Place,
-    /// The way from the document's root to `value`, which may be an item of a list.
+    /// The path from the document's root to `value`, which may be an item of a list.
     root: FieldPath,
 }
 
@@ -96,8 +96,8 @@ impl Document {
             if self.value[name].as_str().is_some_and(|text| !text.is_empty()) {
                 continue;
             }
-            let misspelt = fields.keys().filter(|key| *key != name).map(|key| (key, did_you_mean(key, [name])));
-            return Err(match { misspelt }.find(|(_, advice)| !advice.is_empty()) {
+            let mut others = fields.keys().filter(|key| *key != name).map(|key| (key, did_you_mean(key, [name])));
+            return Err(match others.find(|(_, advice)| !advice.is_empty()) {
                 Some((key, advice)) => self.error(&FieldPath::of(&[key]), format!("unknown field{advice}")),
                 None => self.error(&FieldPath::of(&[name]), "every Kubernetes object needs this, as text"),
             });

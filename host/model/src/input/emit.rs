@@ -1,121 +1,72 @@
 //! Writes YAML that kubectl, and YAML 1.2 readers too, read back as the same value.
 
-use std::fmt::Write;
+use std::collections::BTreeMap;
 
+use serde::{Serialize, Serializer};
 use serde_json::Value;
+use serde_saphyr::DoubleQuoted;
 
-use super::scalar;
-
-/// YAML allows 1024 characters in a key that is not introduced by `?`.
-const LONGEST_SIMPLE_KEY: usize = 1000;
+/// The no-break space, and the characters that reorder text on a terminal. serde-saphyr would write them as they are.
+const INVISIBLE: [char; 10] = [
+    '\u{A0}', '\u{202A}', '\u{202B}', '\u{202C}', '\u{202D}', '\u{202E}', '\u{2066}', '\u{2067}', '\u{2068}',
+    '\u{2069}',
+];
 
 /// One document with sorted keys, in kubectl's layout and with no `---`. It holds no control character.
 pub fn to_yaml(value: &Value) -> String {
-    let mut out = String::new();
-    write_value(&mut out, value, 0);
-    out
+    // Long lines are not folded, so that a diff or grep sees each value whole.
+    let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX };
+    let mut yaml = serde_saphyr::to_string_with_options(&Styled(value), options).expect("JSON can be written as YAML");
+    for c in INVISIBLE {
+        if yaml.contains(c) {
+            yaml = yaml.replace(&format!("\\uFFFE{c}"), &format!("\\u{:04X}", u32::from(c)));
+        }
+    }
+    yaml
 }
 
-/// Several documents, parted by `---`.
+/// Several documents, separated by `---`.
 pub fn to_yaml_documents<'a>(values: impl IntoIterator<Item = &'a Value>) -> String {
     values.into_iter().map(to_yaml).collect::<Vec<_>>().join("---\n")
 }
 
-/// Writes from the cursor to the end of a line. Further lines start at `indent`.
-fn write_value(out: &mut String, value: &Value, indent: usize) {
-    match value {
-        Value::Object(fields) if !fields.is_empty() => {
-            let mut fields: Vec<_> = fields.iter().collect();
-            fields.sort_by_key(|(key, _)| *key);
-            for (index, (key, value)) in fields.into_iter().enumerate() {
-                pad(out, if index == 0 { 0 } else { indent });
-                write_field(out, key, value, indent);
+/// Sorts the keys, and chooses which strings are quoted beyond those that YAML requires.
+struct Styled<'a>(&'a Value);
+
+impl Serialize for Styled<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::Object(fields) => {
+                let sorted: BTreeMap<_, _> = fields.iter().collect();
+                serializer.collect_map(sorted.into_iter().map(|(key, value)| (mark_invisible(key), Styled(value))))
             }
-        }
-        Value::Array(items) if !items.is_empty() => {
-            for (index, item) in items.iter().enumerate() {
-                pad(out, if index == 0 { 0 } else { indent });
-                out.push_str("- ");
-                write_value(out, item, indent + 2);
+            Value::Array(items) => serializer.collect_seq(items.iter().map(Styled)),
+            Value::String(text) if has_fragile_whitespace(text) => {
+                DoubleQuoted(mark_invisible(text)).serialize(serializer)
             }
+            Value::String(text) => serializer.serialize_str(&mark_invisible(text)),
+            other => other.serialize(serializer),
         }
-        Value::String(text) if indent > 0 && suits_block(text) => {
-            out.push_str(if text.ends_with('\n') { "|\n" } else { "|-\n" });
-            for line in text.lines() {
-                pad(out, if line.is_empty() { 0 } else { indent });
-                out.extend([line, "\n"]);
-            }
-        }
-        Value::String(text) => out.extend([&inline(text), "\n"]),
-        _ => out.extend([&value.to_string(), "\n"]),
     }
 }
 
-fn write_field(out: &mut String, key: &str, value: &Value, indent: usize) {
-    let key = inline(key);
-    if key.len() > LONGEST_SIMPLE_KEY {
-        out.extend(["? ", &key, "\n"]);
-        pad(out, indent);
-    } else {
-        out.push_str(&key);
-    }
-    let below = match value {
-        Value::Object(fields) if !fields.is_empty() => Some(indent + 2),
-        Value::Array(items) if !items.is_empty() => Some(indent),
-        _ => None,
-    };
-    out.push_str(if below.is_some() { ":\n" } else { ": " });
-    pad(out, below.unwrap_or(0));
-    write_value(out, value, below.unwrap_or(indent + 2));
-}
-
-fn pad(out: &mut String, width: usize) {
-    out.extend(std::iter::repeat_n(' ', width));
-}
-
-/// Control characters, what YAML 1.1 takes for a line break, and what reorders text on a terminal.
-fn needs_escape(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}' | '\u{FEFF}' | '\u{FFFE}' | '\u{FFFF}')
-}
-
-fn suits_block(text: &str) -> bool {
-    text.contains('\n')
-        && !text.starts_with(char::is_whitespace)
-        && !text.ends_with("\n\n")
-        && !text.split('\n').any(|line| line.ends_with(char::is_whitespace) || line.contains(needs_escape))
-}
-
-fn suits_plain(text: &str) -> bool {
-    // Other readers take more for a number or a date than kubectl does, so only `10Gi` and its like go bare.
-    let starts_well = match text.as_bytes() {
-        [b'0'..=b'9', ..] => {
-            text.bytes().all(|c| c.is_ascii_alphanumeric()) && !text.starts_with('0') && !text.contains(['e', 'E'])
-        }
-        [b'-', b'-', first, ..] | [first, ..] => first.is_ascii_alphabetic() || *first == b'/',
-        [] => false,
-    };
-    starts_well
-        && !text.ends_with([' ', ':'])
-        && !text.contains(": ")
-        && !text.contains(" #")
-        && !text.contains(|c: char| needs_escape(c) || (c.is_whitespace() && c != ' '))
-        && scalar::resolve(text) == Ok(None)
-}
-
-fn inline(text: &str) -> String {
-    if suits_plain(text) {
-        return text.to_owned();
-    }
-    let mut quoted = String::from('"');
+/// Puts U+FFFE before each invisible character. That is the only way to make serde-saphyr double-quote a key, and
+/// [`to_yaml`] then replaces each pair with the character's own escape.
+fn mark_invisible(text: &str) -> String {
+    let mut marked = String::with_capacity(text.len());
     for c in text.chars() {
-        match c {
-            '"' | '\\' => quoted.extend(['\\', c]),
-            '\n' => quoted.push_str("\\n"),
-            '\t' => quoted.push_str("\\t"),
-            _ if needs_escape(c) => _ = write!(quoted, "\\u{:04X}", u32::from(c)),
-            _ => quoted.push(c),
+        if INVISIBLE.contains(&c) {
+            marked.push('\u{FFFE}');
         }
+        marked.push(c);
     }
-    quoted + "\""
+    marked
+}
+
+/// Whether a block scalar would hold whitespace that a reader cannot see, or that trimming the output would lose.
+fn has_fragile_whitespace(text: &str) -> bool {
+    text.contains('\t')
+        || text.starts_with(char::is_whitespace)
+        || text.ends_with("\n\n")
+        || text.split('\n').any(|line| line.ends_with(char::is_whitespace))
 }

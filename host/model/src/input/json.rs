@@ -2,37 +2,37 @@
 
 use serde_json::{Value, value::RawValue};
 
-use super::{Flaw, MAX_DEPTH, MAX_VALUES, document::Place, scalar, text::newlines};
+use super::{MAX_DEPTH, MAX_VALUES, ParseError, document::Place, newlines, scalar};
 
 /// `None` if the text does not begin as JSON does.
-pub(super) fn read(text: &str) -> Option<Result<Vec<(Value, Place)>, Flaw>> {
+pub(super) fn read(text: &str) -> Option<Result<Vec<(Value, Place)>, ParseError>> {
     text.trim_start().starts_with(['{', '[']).then(|| values(text))
 }
 
-fn values(text: &str) -> Result<Vec<(Value, Place)>, Flaw> {
+fn values(text: &str) -> Result<Vec<(Value, Place)>, ParseError> {
     check_size(text)?;
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
     let (mut values, mut counted, mut lines_before) = (Vec::new(), 0, 0);
     while let Some(raw) = stream.next() {
-        let raw = raw.map_err(|error| flaw(&error, 0))?.get();
+        let raw = raw.map_err(|error| parse_error(&error, 0))?.get();
         let bytes = stream.byte_offset() - raw.len()..stream.byte_offset();
-        lines_before += newlines(&text.as_bytes()[counted..bytes.start]);
+        lines_before += newlines(&text[counted..bytes.start]);
         counted = bytes.start;
-        let mut value = serde_json::from_str(raw).map_err(|error| flaw(&error, lines_before))?;
-        make_whole(&mut value);
+        let mut value = serde_json::from_str(raw).map_err(|error| parse_error(&error, lines_before))?;
+        floats_to_integers(&mut value);
         values.push((value, Place { bytes, lines_before, document: 0 }));
     }
     Ok(values)
 }
 
-fn flaw(error: &serde_json::Error, lines_before: usize) -> Flaw {
+fn parse_error(error: &serde_json::Error, lines_before: usize) -> ParseError {
     let message = error.to_string();
     let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
-    Flaw::at(lines_before + error.line(), format!("invalid JSON in column {}: {cause}", error.column()))
+    ParseError::at(lines_before + error.line(), format!("invalid JSON in column {}: {cause}", error.column()))
 }
 
-/// Holds the limits before any value is built.
-fn check_size(text: &str) -> Result<(), Flaw> {
+/// Enforces the limits before any value is built.
+fn check_size(text: &str) -> Result<(), ParseError> {
     let (mut line, mut depth, mut values, mut in_string) = (1, 0_usize, 0, false);
     let mut bytes = text.bytes();
     while let Some(byte) = bytes.next() {
@@ -48,19 +48,19 @@ fn check_size(text: &str) -> Result<(), Flaw> {
             _ => {}
         }
         if depth > MAX_DEPTH {
-            return Err(Flaw::too_deep(line));
+            return Err(ParseError::too_deep(line));
         }
         if values > MAX_VALUES {
-            return Err(Flaw::too_many(line));
+            return Err(ParseError::too_many(line));
         }
     }
     Ok(())
 }
 
-fn make_whole(value: &mut Value) {
+fn floats_to_integers(value: &mut Value) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(make_whole),
-        Value::Object(fields) => fields.values_mut().for_each(make_whole),
+        Value::Array(items) => items.iter_mut().for_each(floats_to_integers),
+        Value::Object(fields) => fields.values_mut().for_each(floats_to_integers),
         Value::Number(number) if number.is_f64() => *value = number.as_f64().map_or(Value::Null, scalar::number),
         _ => {}
     }

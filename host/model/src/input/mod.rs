@@ -1,4 +1,4 @@
-//! Reads YAML and JSON as people save them, and as kubectl would.
+//! Parses YAML and JSON text as kubectl would, and writes YAML. Callers read the files and decode the bytes.
 
 mod document;
 mod emit;
@@ -8,7 +8,6 @@ mod scalar;
 mod spelling;
 #[cfg(test)]
 mod tests;
-mod text;
 mod yaml;
 
 use std::{fmt, sync::Arc};
@@ -19,12 +18,14 @@ pub use path::{FieldPath, Step};
 use serde_json::Value;
 pub use spelling::{did_you_mean, is_dns_subdomain};
 
-/// The largest input. Callers should read one byte more at most.
+/// The largest input file. Whoever reads a file enforces this.
 pub const MAX_BYTES: usize = 32 * 1024 * 1024;
 /// The deepest nesting of lists and maps.
 pub const MAX_DEPTH: usize = 100;
 /// The most values in one input, counting those that aliases repeat.
 pub const MAX_VALUES: usize = 2_000_000;
+/// The message for bytes that are no text.
+pub const NOT_TEXT: &str = "this is not UTF-8 or UTF-16 text; save the file as UTF-8";
 
 /// What is wrong with an input, and where.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,12 +47,12 @@ impl fmt::Display for Error {
 impl std::error::Error for Error {}
 
 /// An [`Error`] before it is given its source.
-struct Flaw {
+struct ParseError {
     line: Option<usize>,
     message: String,
 }
 
-impl Flaw {
+impl ParseError {
     fn at(line: usize, message: impl Into<String>) -> Self {
         Self { line: Some(line), message: message.into() }
     }
@@ -66,36 +67,50 @@ impl Flaw {
 }
 
 /// Every document that is not empty, whatever it holds. `source` names the input in errors.
-pub fn documents(bytes: &[u8], source: &str) -> Result<Vec<Document>, Error> {
+pub fn documents(text: &str, source: &str) -> Result<Vec<Document>, Error> {
     let read = || {
-        let text: Arc<str> = text::decode(bytes)?.into();
+        let text: Arc<str> = normalize(text)?.into();
         let values = match json::read(&text) {
             Some(Ok(values)) => values,
             // What looks like JSON may be YAML in flow style. If it is neither, it was meant as JSON.
-            Some(Err(flaw)) => yaml::read(&text).map_err(|_| flaw)?,
+            Some(Err(json_error)) => yaml::read(&text).map_err(|_| json_error)?,
             None => yaml::read(&text)?,
         };
         let source: Arc<str> = source.into();
         let filled = values.into_iter().filter(|(value, _)| !value.is_null());
         Ok(filled.map(|(value, place)| Document::new(value, source.clone(), text.clone(), place)).collect())
     };
-    read().map_err(|Flaw { line, message }| Error { source: source.to_owned(), line, message })
+    read().map_err(|ParseError { line, message }| Error { source: source.to_owned(), line, message })
 }
 
-/// Every Kubernetes object, with lists taken apart. Each has an `apiVersion` and a `kind`.
-pub fn objects(bytes: &[u8], source: &str) -> Result<Vec<Document>, Error> {
+/// Every Kubernetes object, with each list replaced by its items. Each has an `apiVersion` and a `kind`.
+pub fn objects(text: &str, source: &str) -> Result<Vec<Document>, Error> {
     let mut objects = Vec::new();
-    for document in documents(bytes, source)? {
+    for document in documents(text, source)? {
         document.flatten_into(&mut objects)?;
     }
     Ok(objects)
 }
 
 /// The one document of an input such as a configuration, or `None` if it is empty.
-pub fn value(bytes: &[u8], source: &str) -> Result<Option<Value>, Error> {
-    let mut documents = documents(bytes, source)?.into_iter();
+pub fn value(text: &str, source: &str) -> Result<Option<Value>, Error> {
+    let mut documents = documents(text, source)?.into_iter();
     match (documents.next(), documents.next()) {
         (_, Some(second)) => Err(second.error(&FieldPath::default(), "a second document starts here; give only one")),
         (first, None) => Ok(first.map(|document| document.value)),
     }
+}
+
+/// Ends every line with `\n`, and removes a byte-order mark from the start of any line. Decoding does not remove
+/// these: files joined with `cat` have one each, and `kubectl create configmap --from-file` keeps a file's.
+fn normalize(text: &str) -> Result<String, ParseError> {
+    // A NUL is a sign of a binary file or of another encoding, which a syntax error would not tell the user.
+    if let Some((before, _)) = text.split_once('\0') {
+        return Err(ParseError::at(newlines(before) + 1, NOT_TEXT));
+    }
+    Ok(text.trim_start_matches('\u{FEFF}').replace("\r\n", "\n").replace('\r', "\n").replace("\n\u{FEFF}", "\n"))
+}
+
+fn newlines(text: &str) -> usize {
+    text.matches('\n').count()
 }

@@ -1,4 +1,4 @@
-//! The way to a field.
+//! The path to a field.
 
 use std::fmt;
 

@@ -6,15 +6,15 @@ use super::*;
 const CLEAN: &str = "apiVersion: v1\nkind: ConfigMap\ndata:\n  text: |\n    é\n    b\n";
 
 fn read(text: &str) -> Value {
-    value(text.as_bytes(), "in.yaml").unwrap().unwrap()
+    value(text, "in.yaml").unwrap().unwrap()
 }
 
-fn refusal(bytes: impl AsRef<[u8]>) -> String {
-    objects(bytes.as_ref(), "in.yaml").unwrap_err().to_string()
+fn refusal(text: impl AsRef<str>) -> String {
+    objects(text.as_ref(), "in.yaml").unwrap_err().to_string()
 }
 
-fn values(bytes: impl AsRef<[u8]>) -> Vec<Value> {
-    objects(bytes.as_ref(), "in.yaml").unwrap().into_iter().map(|document| document.value).collect()
+fn values(text: impl AsRef<str>) -> Vec<Value> {
+    objects(text.as_ref(), "in.yaml").unwrap().into_iter().map(|document| document.value).collect()
 }
 
 /// The expected values are what kubectl 1.34 prints.
@@ -45,21 +45,17 @@ fn scalars_read_as_kubectl_reads_them() {
 #[test]
 fn a_file_reads_the_same_however_it_was_saved() {
     let clean = read(CLEAN);
-    let utf16 = |text: &str, unit: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(unit).collect::<Vec<u8>>();
     let windows = format!("\u{FEFF}{}", CLEAN.replace('\n', "\r\n"));
-    for bytes in [
-        windows.clone().into_bytes(),
-        utf16(&windows, u16::to_le_bytes),
-        utf16(&windows, u16::to_be_bytes),
-        utf16(CLEAN, u16::to_le_bytes),
+    for text in [
+        windows,
         CLEAN.trim_end().into(),
-        format!("# note\n---\n---\n\u{FEFF}{CLEAN}...\n---\n# nothing\n").into_bytes(),
-        format!("{clean:#}").replace("  ", "\t").into_bytes(),
-        json!([clean]).to_string().into_bytes(),
-        to_yaml(&json!({"apiVersion": "v1", "kind": "List", "items": [clean]})).into_bytes(),
-        to_yaml(&json!({"apiVersion": "v1", "kind": "ConfigMapList", "items": [{"data": clean["data"]}]})).into_bytes(),
+        format!("# note\n---\n---\n\u{FEFF}{CLEAN}...\n---\n# nothing\n"),
+        format!("{clean:#}").replace("  ", "\t"),
+        json!([clean]).to_string(),
+        to_yaml(&json!({"apiVersion": "v1", "kind": "List", "items": [clean]})),
+        to_yaml(&json!({"apiVersion": "v1", "kind": "ConfigMapList", "items": [{"data": clean["data"]}]})),
     ] {
-        assert_eq!(values(&bytes), std::slice::from_ref(&clean), "{}", String::from_utf8_lossy(&bytes));
+        assert_eq!(values(&text), std::slice::from_ref(&clean), "{text}");
     }
     assert_eq!(values(format!("{clean}\n{clean:#}")).len(), 2);
     assert_eq!(values(format!("{clean}\n---\n{clean}")).len(), 2);
@@ -68,39 +64,38 @@ fn a_file_reads_the_same_however_it_was_saved() {
 #[test]
 fn an_error_names_file_line_and_field() {
     let item = "- apiVersion: v1\n  kind: A\n  spec:\n    ports:\n    - {a: 1}\n    - b: 2\n      c: 3\n";
-    let found = objects(format!("{CLEAN}---\nkind: List\nitems:\n{item}{item}").as_bytes(), "in.yaml").unwrap();
+    let found = objects(&format!("{CLEAN}---\nkind: List\nitems:\n{item}{item}"), "in.yaml").unwrap();
     let ports = FieldPath::of(&["spec", "ports"]);
     assert_eq!(found[2].error(&ports.index(1).key("c"), "bad").to_string(), "in.yaml:23: spec.ports[1].c: bad");
     assert_eq!(found[1].line(&ports.index(7)), 13);
 
-    let found = documents(b"{}\n\n{\n \"a\": 1,\n \"b\": 2\n}", "in.json").unwrap();
+    let found = documents("{}\n\n{\n \"a\": 1,\n \"b\": 2\n}", "in.json").unwrap();
     assert_eq!(found[1].line(&FieldPath::of(&["b"])), 5);
 }
 
 #[test]
 fn a_broken_file_is_refused_with_its_cause() {
-    for (bytes, start, cause) in [
-        (&b"a: 1\nb:\n\tc: 2\n"[..], "in.yaml:3:", "not tabs"),
-        (b"a: 1\ncronSpec: */5 * * * *\n", "in.yaml:2:", "in quotes"),
-        (b"kind: A\nkind: B\n", "in.yaml:2:", "second time"),
-        (b"a: 1\nb: caf\xE9\n", "in.yaml:2:", "save the file as UTF-8"),
-        (b"{\n\"a\": 1\n\"b\": 2}", "in.yaml:3:", "invalid JSON"),
-        (b"kind: A\napiversion: v1\n", "in.yaml:2:", "did you mean \"apiVersion\""),
-        (b"a: {{ .Values.a }}\n", "in.yaml:1:", "template"),
-        (b"a:\n\xC2\xA0\xC2\xA0b: 1\n", "in.yaml:2:", "no-break"),
-        (b"a:\xC2\xA0b\nc: 1\n", "in.yaml:2:", "no-break"),
-        (b"```yaml\na: 1\n```\n", "in.yaml:1:", "Markdown fence"),
-        (b"a: &a [*a]\n", "in.yaml:1:", "own anchor"),
-        (b"hello\n", "in.yaml:1:", "expected a Kubernetes object"),
+    for (text, start, cause) in [
+        ("a: 1\nb:\n\tc: 2\n", "in.yaml:3:", "not tabs"),
+        ("a: 1\ncronSpec: */5 * * * *\n", "in.yaml:2:", "in quotes"),
+        ("kind: A\nkind: B\n", "in.yaml:2:", "second time"),
+        ("a: 1\nb: a\0b\n", "in.yaml:2:", "save the file as UTF-8"),
+        ("{\n\"a\": 1\n\"b\": 2}", "in.yaml:3:", "invalid JSON"),
+        ("kind: A\napiversion: v1\n", "in.yaml:2:", "did you mean \"apiVersion\""),
+        ("a: {{ .Values.a }}\n", "in.yaml:1:", "template"),
+        ("a:\n\u{A0}\u{A0}b: 1\n", "in.yaml:2:", "no-break"),
+        ("a:\u{A0}b\nc: 1\n", "in.yaml:2:", "no-break"),
+        ("```yaml\na: 1\n```\n", "in.yaml:1:", "Markdown fence"),
+        ("a: &a [*a]\n", "in.yaml:1:", "own anchor"),
+        ("hello\n", "in.yaml:1:", "expected a Kubernetes object"),
     ] {
-        let error = refusal(bytes);
+        let error = refusal(text);
         assert!(error.starts_with(start) && error.contains(cause), "{error}");
     }
 }
 
 #[test]
 fn input_past_a_limit_is_refused() {
-    assert!(refusal(vec![b' '; MAX_BYTES + 1]).contains("32 MiB"));
     assert!(refusal("[".repeat(100_000)).contains("nested more than 100"));
     assert!(refusal(format!("a: {}", "[".repeat(100_000))).contains("nested more than 100"));
     assert!(refusal("- ".repeat(200) + "a").contains("nested more than 100"));
@@ -114,10 +109,19 @@ fn input_past_a_limit_is_refused() {
 fn yaml_is_written_in_kubectls_layout() {
     let value = json!({"b": [{"x": "no", "z": []}, "10Gi", "1:30"], "a": {"run": "one\n\n  two\n", "bell": "\u{7}"}});
     let expected =
-        "a:\n  bell: \"\\u0007\"\n  run: |\n    one\n\n      two\nb:\n- x: \"no\"\n  z: []\n- 10Gi\n- \"1:30\"\n";
+        "a:\n  bell: \"\\a\"\n  run: |\n    one\n\n      two\nb:\n- x: \"no\"\n  z: []\n- 10Gi\n- \"1:30\"\n";
     assert_eq!(to_yaml(&value), expected);
     let long = json!({"k".repeat(2000): [1], "z".repeat(2000): {"a": 1}});
     assert_eq!(read(&to_yaml(&long)), long);
+}
+
+#[test]
+fn what_could_mislead_on_a_terminal_or_be_trimmed_is_escaped() {
+    let value = json!({"k\u{202E}": "a\u{2066}\nb", "tab": "a\n\tb", "z": "a\n\n"});
+    assert_eq!(to_yaml(&value), "\"k\\u202E\": \"a\\u2066\\nb\"\ntab: \"a\\n\\tb\"\nz: \"a\\n\\n\"\n");
+    let lookalike = json!(["\\uFFFE\u{202E}", "\u{FFFE}\u{202E}", "long ".repeat(40) + "line"]);
+    assert_eq!(read(&to_yaml(&lookalike)), lookalike);
+    assert_eq!(to_yaml(&lookalike).lines().count(), 3);
 }
 
 fn any_value() -> impl Strategy<Value = Value> {

@@ -1,24 +1,29 @@
 //! Builds JSON values from YAML events, within the limits.
+//!
+//! The events come from serde-saphyr's parser. Its deserializer is not used, because no option makes it read as kubectl
+//! does. It takes `yEs` and `tRUE` for booleans, keeps the keys `on` and `0x10` as they are spelt, and lets a key win
+//! over a `<<` below it. `pintle render` would then show another object than the one that `kubectl apply` sends.
 
 use std::collections::{HashMap, HashSet};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, Tag};
 use serde_json::{Map, Value};
-use serde_saphyr::granit_parser::{self, ErrorKind, Event, Parser, ScalarStyle, Tag};
 
-use super::{Flaw, MAX_BYTES, MAX_DEPTH, MAX_VALUES, document::Place, scalar};
+use super::{MAX_BYTES, MAX_DEPTH, MAX_VALUES, ParseError, document::Place, scalar};
 
 /// Each event with its line.
-pub(super) fn events(text: &str) -> impl Iterator<Item = Result<(Event<'_>, usize), Flaw>> {
-    let options = granit_parser::options! { emit_comments: false };
+pub(super) fn events(text: &str) -> impl Iterator<Item = Result<(Event<'_>, usize), ParseError>> {
+    let mut options = granit_parser::Options::default();
+    options.set_emit_comments(false);
     Parser::new_from_str_with_options(text, options).map(|event| match event {
         Ok((event, span)) => Ok((event, span.start.line())),
         Err(error) if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) => {
-            Err(Flaw::too_deep(error.marker().line()))
+            Err(ParseError::too_deep(error.marker().line()))
         }
         Err(error) => {
             let line = error.marker().line();
-            Err(Flaw::at(line, format!("invalid YAML: {}{}", error.info(), hint(text, line))))
+            Err(ParseError::at(line, format!("invalid YAML: {}{}", error.info(), hint(text, line))))
         }
     })
 }
@@ -40,10 +45,13 @@ fn hint(text: &str, line: usize) -> &'static str {
     }
 }
 
-pub(super) fn read(text: &str) -> Result<Vec<(Value, Place)>, Flaw> {
+pub(super) fn read(text: &str) -> Result<Vec<(Value, Place)>, ParseError> {
     // Such a line parses, as a key that nobody meant.
     if let Some(index) = text.lines().position(|line| line.starts_with('\u{A0}')) {
-        return Err(Flaw::at(index + 1, "this line is indented with no-break spaces; replace them with plain ones"));
+        return Err(ParseError::at(
+            index + 1,
+            "this line is indented with no-break spaces; replace them with plain ones",
+        ));
     }
     let mut builder = Builder { events: events(text), anchors: HashMap::new(), spent: Cost::default() };
     let mut values = Vec::new();
@@ -70,50 +78,52 @@ struct Builder<I> {
     spent: Cost,
 }
 
-impl<'a, I: Iterator<Item = Result<(Event<'a>, usize), Flaw>>> Builder<I> {
-    fn next(&mut self) -> Result<(Event<'a>, usize), Flaw> {
-        self.events.next().unwrap_or_else(|| Err(Flaw { line: None, message: "the YAML ends too early".into() }))
+impl<'a, I: Iterator<Item = Result<(Event<'a>, usize), ParseError>>> Builder<I> {
+    fn next(&mut self) -> Result<(Event<'a>, usize), ParseError> {
+        self.events.next().unwrap_or_else(|| Err(ParseError { line: None, message: "the YAML ends too early".into() }))
     }
 
-    fn spend(&mut self, cost: Cost, line: usize) -> Result<(), Flaw> {
+    fn charge(&mut self, cost: Cost, line: usize) -> Result<(), ParseError> {
         self.spent = Cost { values: self.spent.values + cost.values, bytes: self.spent.bytes + cost.bytes };
         match self.spent {
-            Cost { values, .. } if values > MAX_VALUES => Err(Flaw::too_many(line)),
-            Cost { bytes, .. } if bytes > 2 * MAX_BYTES => Err(Flaw::at(line, "its aliases repeat too much text")),
+            Cost { values, .. } if values > MAX_VALUES => Err(ParseError::too_many(line)),
+            Cost { bytes, .. } if bytes > 2 * MAX_BYTES => {
+                Err(ParseError::at(line, "its aliases repeat too much text"))
+            }
             _ => Ok(()),
         }
     }
 
-    fn node(&mut self, event: Event<'a>, line: usize, depth: usize) -> Result<Value, Flaw> {
+    fn node(&mut self, event: Event<'a>, line: usize, depth: usize) -> Result<Value, ParseError> {
         let (before, anchor) = (self.spent, event.anchor_id());
-        self.spend(Cost { values: 1, bytes: event.scalar().map_or(0, |(text, _)| text.len()) }, line)?;
+        self.charge(Cost { values: 1, bytes: event.scalar().map_or(0, |(text, _)| text.len()) }, line)?;
         let value = match event {
             Event::Scalar(text, style, _, tag) => {
-                scalar_value(&text, style, tag.as_deref()).map_err(|message| Flaw::at(line, message))?
+                scalar_value(&text, style, tag.as_deref()).map_err(|message| ParseError::at(line, message))?
             }
             Event::Alias(anchor) => self.alias(anchor, line, depth)?,
-            _ if depth == MAX_DEPTH => return Err(Flaw::too_deep(line)),
+            _ if depth == MAX_DEPTH => return Err(ParseError::too_deep(line)),
             Event::SequenceStart(..) => self.sequence(depth + 1)?,
             Event::MappingStart(..) => self.mapping(depth + 1)?,
-            _ => return Err(Flaw::at(line, "invalid YAML: expected a value")),
+            _ => return Err(ParseError::at(line, "invalid YAML: expected a value")),
         };
         if let Some(anchor) = anchor {
             let cost = Cost { values: self.spent.values - before.values, bytes: self.spent.bytes - before.bytes };
-            self.spend(cost, line)?;
+            self.charge(cost, line)?;
             self.anchors.insert(anchor, (value.clone(), cost));
         }
         Ok(value)
     }
 
-    fn alias(&mut self, anchor: usize, line: usize, depth: usize) -> Result<Value, Flaw> {
+    fn alias(&mut self, anchor: usize, line: usize, depth: usize) -> Result<Value, ParseError> {
         let &(_, cost) =
-            self.anchors.get(&anchor).ok_or_else(|| Flaw::at(line, "an alias is inside its own anchor"))?;
-        self.spend(cost, line)?;
+            self.anchors.get(&anchor).ok_or_else(|| ParseError::at(line, "an alias is inside its own anchor"))?;
+        self.charge(cost, line)?;
         let (value, _) = &self.anchors[&anchor];
-        if depth + height(value) > MAX_DEPTH { Err(Flaw::too_deep(line)) } else { Ok(value.clone()) }
+        if depth + height(value) > MAX_DEPTH { Err(ParseError::too_deep(line)) } else { Ok(value.clone()) }
     }
 
-    fn sequence(&mut self, depth: usize) -> Result<Value, Flaw> {
+    fn sequence(&mut self, depth: usize) -> Result<Value, ParseError> {
         let mut items = Vec::new();
         loop {
             match self.next()? {
@@ -123,7 +133,7 @@ impl<'a, I: Iterator<Item = Result<(Event<'a>, usize), Flaw>>> Builder<I> {
         }
     }
 
-    fn mapping(&mut self, depth: usize) -> Result<Value, Flaw> {
+    fn mapping(&mut self, depth: usize) -> Result<Value, ParseError> {
         let (mut fields, mut written) = (Map::new(), HashSet::new());
         loop {
             let (event, line) = self.next()?;
@@ -140,7 +150,7 @@ impl<'a, I: Iterator<Item = Result<(Event<'a>, usize), Flaw>>> Builder<I> {
                 fields.insert(key, value);
             } else {
                 let advice = if depth == 1 { "remove one, or part two objects with ---" } else { "remove one" };
-                return Err(Flaw::at(line, format!("the key {key:?} is here for the second time; {advice}")));
+                return Err(ParseError::at(line, format!("the key {key:?} is here for the second time; {advice}")));
             }
         }
     }
@@ -154,20 +164,22 @@ fn height(value: &Value) -> usize {
     }
 }
 
-fn key_text(key: Value, line: usize) -> Result<String, Flaw> {
+fn key_text(key: Value, line: usize) -> Result<String, ParseError> {
     match key {
         Value::String(key) => Ok(key),
         Value::Bool(_) | Value::Number(_) => Ok(key.to_string()),
-        Value::Object(_) => Err(Flaw::at(line, "a key must be text; if this is a {{ template }}, render it first")),
-        _ => Err(Flaw::at(line, "a key must be text; put it in quotes")),
+        Value::Object(_) => {
+            Err(ParseError::at(line, "a key must be text; if this is a {{ template }}, render it first"))
+        }
+        _ => Err(ParseError::at(line, "a key must be text; put it in quotes")),
     }
 }
 
 /// As in kubectl, `<<` overwrites the keys above it, and the first of several maps wins.
-fn merge(fields: &mut Map<String, Value>, value: Value, line: usize) -> Result<(), Flaw> {
+fn merge(fields: &mut Map<String, Value>, value: Value, line: usize) -> Result<(), ParseError> {
     let maps = if let Value::Array(maps) = value { maps } else { vec![value] };
     for map in maps.into_iter().rev() {
-        let Value::Object(map) = map else { return Err(Flaw::at(line, "<< takes a map or a list of maps")) };
+        let Value::Object(map) = map else { return Err(ParseError::at(line, "<< takes a map or a list of maps")) };
         fields.extend(map);
     }
     Ok(())

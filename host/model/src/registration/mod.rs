@@ -23,7 +23,7 @@ const MIN_MEMORY: usize = 1024 * 1024;
 const MIN_TIMEOUT: Duration = Duration::from_millis(10);
 const MIN_POLL_INTERVAL: Duration = Duration::from_secs(1);
 const MAX_POLL_INTERVAL: Duration = Duration::from_secs(7 * 24 * 3600);
-/// So that the message fits a condition.
+/// The list of errors is cut here, so that the message fits in a condition.
 const MAX_ERRORS: usize = 8;
 
 const KEYS: [&str; 17] = [
@@ -66,7 +66,7 @@ pub struct Registration {
     pub limits: Limits,
     pub concurrency: usize,
     pub paused: bool,
-    /// `None` swaps at once.
+    /// With `None`, a new digest replaces the old one at once.
     pub rollout: Option<rollout::Staged>,
 }
 
@@ -108,25 +108,29 @@ impl Registration {
     }
 
     fn set(&mut self, key: &str, text: &str) -> Result<(), String> {
+        if !KEYS.contains(&key) {
+            let advice = did_you_mean(key, KEYS);
+            if advice.is_empty() {
+                return Err(format!("unknown key {key:?}; the keys are {}", KEYS.join(", ")));
+            }
+            return Err(format!("unknown key {key:?}{advice}"));
+        }
         match key {
-            _ if !KEYS.contains(&key) => Err(match did_you_mean(key, KEYS) {
-                advice if advice.is_empty() => format!("unknown key {key:?}; the keys are {}", KEYS.join(", ")),
-                advice => format!("unknown key {key:?}{advice}"),
-            }),
             // Indentation matters here, so it is not trimmed.
             "config" => {
-                let config = input::value(text.as_bytes(), key).map_err(|error| error.to_string())?;
+                let config = input::value(text, key).map_err(|error| error.to_string())?;
                 self.config = config.map(|config| config.to_string().into());
-                Ok(())
             }
-            "rollout" => rollout::parse(text).map(|rollout| self.rollout = rollout),
-            _ => self.set_value(key, values::trim(text)).map_err(|cause| format!("{key}: {cause}")),
+            "rollout" => self.rollout = rollout::parse(text)?,
+            _ => self.set_value(key, values::trim(text)).map_err(|cause| format!("{key}: {cause}"))?,
         }
+        Ok(())
     }
 
     fn set_value(&mut self, key: &str, text: &str) -> Result<(), String> {
         match key {
-            // An empty key, as a template leaves it, must not turn verification off, nor open the whole cluster.
+            // These two refuse an empty value. A template may leave one empty by mistake, and that must not turn
+            // signature checks off or widen the plugin to every namespace.
             "namespaces" => self.namespaces = values::namespaces(text, MAX_NAMESPACES)?,
             "publicKey" => self.public_key = Some(values::public_key(text)?),
             _ if text.is_empty() => {}

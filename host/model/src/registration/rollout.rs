@@ -14,14 +14,14 @@ const KEYS: [&str; 3] = ["steps", "deadline", "dwell"];
 const MAX_STEPS: usize = 20;
 const MAX_TIME: Duration = Duration::from_secs(7 * 24 * 3600);
 
-/// How a new digest takes over, where it does not do so at once.
+/// The settings of a rollout that moves parents to a new digest in steps.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Staged {
-    /// The last is always everything.
+    /// The last step is always 100%.
     pub steps: Vec<Step>,
     /// How long a step's parents may take to be ready.
     pub deadline: Duration,
-    /// How long they must then stay so.
+    /// How long they must then stay ready before the next step.
     pub dwell: Duration,
 }
 
@@ -38,9 +38,9 @@ impl Default for Staged {
     }
 }
 
-/// `None` swaps at once.
+/// Returns `None` for an immediate rollout.
 pub(super) fn parse(text: &str) -> Result<Option<Staged>, String> {
-    let settings = match input::value(text.as_bytes(), "rollout").map_err(|error| error.to_string())? {
+    let settings = match input::value(text, "rollout").map_err(|error| error.to_string())? {
         None => return Ok(None),
         Some(Value::String(word)) if word.eq_ignore_ascii_case("immediate") => return Ok(None),
         Some(Value::String(word)) if word.eq_ignore_ascii_case("staged") => return Ok(Some(Staged::default())),
@@ -52,21 +52,21 @@ pub(super) fn parse(text: &str) -> Result<Option<Staged>, String> {
     };
     let mut staged = Staged::default();
     for (key, value) in &settings {
-        let set = match key.as_str() {
-            "steps" => steps(value).map(|steps| staged.steps = steps),
-            "deadline" => {
-                values::duration(&scalar(value), Duration::from_secs(1)..=MAX_TIME).map(|time| staged.deadline = time)
-            }
-            "dwell" if matches!(&*scalar(value), "0" | "0s") => {
-                staged.dwell = Duration::ZERO;
-                Ok(())
-            }
-            "dwell" => values::duration(&scalar(value), Duration::ZERO..=MAX_TIME).map(|time| staged.dwell = time),
-            _ => Err(format!("it is not one of {}{}", KEYS.join(", "), did_you_mean(key, KEYS))),
-        };
-        set.map_err(|cause| format!("rollout.{key}: {cause}"))?;
+        set(&mut staged, key, value).map_err(|cause| format!("rollout.{key}: {cause}"))?;
     }
     Ok(Some(staged))
+}
+
+fn set(staged: &mut Staged, key: &str, value: &Value) -> Result<(), String> {
+    let text = scalar(value);
+    match key {
+        "steps" => staged.steps = steps(value)?,
+        "deadline" => staged.deadline = values::duration(&text, Duration::from_secs(1)..=MAX_TIME)?,
+        "dwell" if text == "0" || text == "0s" => staged.dwell = Duration::ZERO,
+        "dwell" => staged.dwell = values::duration(&text, Duration::ZERO..=MAX_TIME)?,
+        _ => return Err(format!("it is not one of {}{}", KEYS.join(", "), did_you_mean(key, KEYS))),
+    }
+    Ok(())
 }
 
 fn scalar(value: &Value) -> String {
@@ -81,7 +81,8 @@ fn steps(value: &Value) -> Result<Vec<Step>, String> {
     if !(1..=MAX_STEPS).contains(&texts.len()) {
         return Err(format!("give 1 to {MAX_STEPS} steps, such as [tier=canary, 10%, 50%]"));
     }
-    let (mut steps, mut reached) = (Vec::new(), 0);
+    let mut steps = Vec::new();
+    let mut reached = 0;
     for text in &texts {
         let text = text.trim();
         if let Some(number) = text.strip_suffix('%') {
@@ -97,7 +98,9 @@ fn steps(value: &Value) -> Result<Vec<Step>, String> {
             steps.push(Step::Selector(Selector::parse(text)?));
         }
     }
-    steps.extend((reached < 100).then_some(Step::Percent(100)));
+    if reached < 100 {
+        steps.push(Step::Percent(100));
+    }
     Ok(steps)
 }
 

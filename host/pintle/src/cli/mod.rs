@@ -3,6 +3,7 @@
 mod admin;
 mod author;
 mod cluster;
+mod files;
 mod format;
 mod preview;
 mod publish;

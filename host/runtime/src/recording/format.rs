@@ -112,8 +112,8 @@ impl Default for Recording {
 }
 
 impl Recording {
-    pub fn parse(bytes: &[u8], source: &str) -> anyhow::Result<Self> {
-        let value = input::value(bytes, source).context("the recording is damaged")?.unwrap_or_default();
+    pub fn parse(text: &str, source: &str) -> anyhow::Result<Self> {
+        let value = input::value(text, source).context("the recording is damaged")?.unwrap_or_default();
         ensure!(value["format"] == FORMAT, "{source} is not a recording; `pintle explain --save-recording` makes one");
         if value["version"] != VERSION {
             bail!("{source} is a recording of version {}, and this pintle reads version {VERSION}", value["version"]);

@@ -47,7 +47,9 @@ pub fn stored_calls(secret: &Object, parent: &Object) -> Vec<RecordedCall> {
         .0
         .remove(DATA_KEY)
         .filter(|_| secret.meta().annotation(keys::PARENT_UID) == Some(parent.uid()));
-    bytes.and_then(|bytes| Recording::parse(&bytes, DATA_KEY).ok()).map_or_else(Vec::new, |recording| recording.calls)
+    bytes
+        .and_then(|bytes| Recording::parse(str::from_utf8(&bytes).ok()?, DATA_KEY).ok())
+        .map_or_else(Vec::new, |recording| recording.calls)
 }
 
 /// A failure to record is logged, and never fails a pass.

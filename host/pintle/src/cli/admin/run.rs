@@ -1,13 +1,11 @@
 //! `pintle run`.
 
 use std::{
-    fs,
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     path::PathBuf,
     time::Duration,
 };
 
-use anyhow::Context;
 use clap::builder::BoolishValueParser;
 use pintle_artifact::Store;
 use pintle_cluster::watch::DEFAULT_IDLE_TIMEOUT;
@@ -144,7 +142,7 @@ impl Run {
     }
 
     fn policy(&self, in_cluster: bool) -> anyhow::Result<Policy> {
-        let read = |path: &PathBuf| fs::read(path).with_context(|| format!("--registry-ca {}", path.display()));
+        let read = |path: &PathBuf| crate::cli::files::read_pem("--registry-ca", path).map(String::into_bytes);
         Ok(Policy {
             allow_host_identity: self.allow_host_identity.unwrap_or(!in_cluster),
             require_signatures: self.require_signatures,

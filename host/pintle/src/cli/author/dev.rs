@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use pintle_devtools::dev;
 use pintle_model::id::is_dns_label;
 
+use crate::cli::files;
+
 /// Run a plugin on a private cluster, and swap it in again on every save
 ///
 /// The cluster is an API server with no node: objects are stored and checked, and no Pod runs. It ends with this
@@ -56,6 +58,15 @@ fn namespace(name: &str) -> Result<String, &'static str> {
 
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
+        // kubectl reads these files, and would read an endless one until memory runs out.
+        if let Some(kubeconfig) = &self.kubeconfig {
+            files::read("--kubeconfig", kubeconfig)?;
+        }
+        for path in &self.files {
+            for file in files::expand(path)? {
+                files::read("--filename", &file)?;
+            }
+        }
         let Self { dir, files, settings, context, kubeconfig, namespace, log_level } = self;
         dev::run(&dev::Options { dir, files, settings, context, kubeconfig, namespace, log_level }).await
     }

@@ -1,18 +1,15 @@
 //! `pintle new`.
 
-use std::{
-    fs,
-    io::{self, Read},
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
-use anyhow::Context;
 use clap::builder::PossibleValuesParser;
 use pintle_devtools::{
     new::{self, ExistingCrd, Naming},
     report, toolchain,
 };
-use pintle_model::{input, text::one_line};
+use pintle_model::text::one_line;
+
+use crate::cli::files::Files;
 
 /// Make a small working plugin: types, a reconciler, a test, a sample object and the SDK
 #[derive(clap::Args)]
@@ -58,12 +55,6 @@ impl Args {
 }
 
 fn read_crd(file: &Path, naming: &Naming) -> anyhow::Result<ExistingCrd> {
-    let is_stdin = file == Path::new("-");
-    let source = if is_stdin { "standard input".into() } else { file.display().to_string() };
-    let read = || {
-        let reader: Box<dyn Read> = if is_stdin { Box::new(io::stdin()) } else { Box::new(fs::File::open(file)?) };
-        let mut bytes = Vec::new();
-        reader.take(input::MAX_BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
-    };
-    ExistingCrd::read(&read().with_context(|| format!("cannot read {source}"))?, &source, naming)
+    let (text, source) = Files::default().text("--from-crd", file)?;
+    ExistingCrd::read(&text, &source, naming)
 }

@@ -2,7 +2,6 @@
 
 mod diff;
 mod explain;
-mod files;
 mod live;
 mod render;
 mod replay;

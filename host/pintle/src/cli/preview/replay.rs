@@ -9,12 +9,10 @@ use pintle_model::{
 };
 use serde_json::{Map, Value, json};
 
-use super::{
-    files::Files,
-    terminal::{self, GOOD, NOTABLE, PLAIN, Page},
-};
+use super::terminal::{self, GOOD, NOTABLE, PLAIN, Page};
 use crate::{
     cli::{
+        files::Files,
         format::Format,
         publish::target::{Loaded, PullOptions},
     },
@@ -62,8 +60,8 @@ struct Replayed {
 impl Args {
     /// Returns whether any reply differs.
     pub async fn run(self) -> anyhow::Result<bool> {
-        let (bytes, name) = Files::default().read(&self.recording)?;
-        let calls = Recording::parse(&bytes, &name)?.calls;
+        let (text, name) = Files::default().text("RECORDING", &self.recording)?;
+        let calls = Recording::parse(&text, &name)?.calls;
         let known = self.call.is_none_or(|number| (1..=calls.len()).contains(&number));
         ensure!(known, "--call: {name} holds {}, counted from 1", terminal::counted(calls.len(), "call"));
 

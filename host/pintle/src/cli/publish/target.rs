@@ -1,7 +1,6 @@
 //! Turns the FILE or REF of a command line into a loaded plugin.
 
 use std::{
-    fs,
     path::{Path, PathBuf},
     slice,
 };
@@ -12,11 +11,11 @@ use pintle_model::reply::Problem;
 use pintle_sandbox::Plugin;
 
 use super::progress::Activity;
-use crate::loader::Loader;
+use crate::{cli::files, loader::Loader};
 
-/// Calls that a command may have under way at once.
+/// How many calls a command may run at once.
 const SLOTS: u32 = 16;
-/// Every rebuild that is previewed leaves a component and its native code.
+/// The cache is trimmed to this size, because every build adds a component and its native code to it.
 const CACHE_BYTES: u64 = 1 << 30;
 
 #[derive(clap::Args)]
@@ -78,7 +77,7 @@ impl PullOptions {
         self.pull(target, None).await
     }
 
-    /// What a registration's `image` stood for when it had this digest. A cached copy needs no network.
+    /// Loads the build with this digest from a registration's `image`. A cached copy needs no network.
     pub async fn load_digest(&self, image: &str, digest: &str) -> anyhow::Result<Loaded> {
         match self.pull(image, Some(digest)).await {
             Err(_) if image.starts_with("file://") => {
@@ -91,10 +90,11 @@ impl PullOptions {
     }
 
     async fn pull(&self, image: &str, digest: Option<&str>) -> anyhow::Result<Loaded> {
-        let (source, store) = (Source::parse(image)?, self.registry.store()?);
+        let source = Source::parse(image)?;
+        let store = open_store(self.registry.cache_dir.as_deref())?;
         let activity = Activity::start(format!("Pulling {source}"));
-        let (public_key, progress) = (self.public_key()?, Some(activity.reporter()));
-        let access = Access { public_key, progress, ..self.registry.access()? };
+        let access =
+            Access { public_key: self.public_key()?, progress: Some(activity.reporter()), ..self.registry.access()? };
         let digest = match digest {
             Some(digest) => digest.to_owned(),
             None => store.resolve(&source, &access).await?,
@@ -105,34 +105,36 @@ impl PullOptions {
     }
 
     pub fn public_key(&self) -> anyhow::Result<Option<String>> {
-        let read = |path: &PathBuf| {
-            let context = || format!("--public-key {}", path.display());
-            let key = fs::read_to_string(path).with_context(context)?;
-            pintle_artifact::check_public_key(&key).with_context(context)?;
-            Ok(key)
-        };
-        self.public_key.as_ref().map(read).transpose()
+        let Some(path) = &self.public_key else { return Ok(None) };
+        let key = files::read_pem("--public-key", path)?;
+        pintle_artifact::check_public_key(&key).with_context(|| format!("--public-key {}", path.display()))?;
+        Ok(Some(key))
     }
 }
 
 impl RegistryOptions {
     pub async fn load_file(&self, path: &Path) -> anyhow::Result<Loaded> {
-        let store = self.store()?;
-        Loaded::compile(path.display().to_string(), None, store.import(path).await?, store).await
+        Loaded::from_file(path.display().to_string(), path, self.cache_dir.as_deref()).await
     }
 
     pub fn access(&self) -> anyhow::Result<Access> {
-        let read = |path: &PathBuf| fs::read(path).with_context(|| format!("--registry-ca {}", path.display()));
+        let read = |path: &PathBuf| files::read_pem("--registry-ca", path).map(String::into_bytes);
         let ca_pem = self.registry_ca.as_ref().map(read).transpose()?;
         Ok(Access { plain_http: self.plain_http, ca_pem, ..Access::of_user()? })
     }
+}
 
-    fn store(&self) -> Result<Store, Problem> {
-        Store::open(&self.cache_dir.clone().unwrap_or_else(pintle_artifact::default_cache_dir), None)
-    }
+fn open_store(cache_dir: Option<&Path>) -> Result<Store, Problem> {
+    Store::open(&cache_dir.map_or_else(pintle_artifact::default_cache_dir, Path::to_owned), None)
 }
 
 impl Loaded {
+    pub async fn from_file(name: String, path: &Path, cache_dir: Option<&Path>) -> anyhow::Result<Self> {
+        let store = open_store(cache_dir)?;
+        let artifact = store.import(path).await?;
+        Self::compile(name, None, artifact, store).await
+    }
+
     async fn compile(name: String, source: Option<Source>, artifact: Artifact, store: Store) -> anyhow::Result<Self> {
         let _activity = Activity::start(format!("Compiling {name}"));
         let plugin = Loader::new(store.clone(), SLOTS)?.load(&artifact).await.with_context(|| name.clone())?;
@@ -146,7 +148,7 @@ impl Loaded {
     }
 }
 
-/// The path that `target` names, unless it is an image. What looks like a file is never sought in a registry.
+/// The path that `target` names, unless it is an image. What looks like a file is never looked up in a registry.
 fn as_path(target: &str) -> Option<&Path> {
     if let Some((scheme, path)) = target.split_once("://") {
         return (scheme == "file").then_some(Path::new(path));

@@ -25,7 +25,8 @@ use self::{
     renderer::Renderer,
     scene::{Scene, Setting},
 };
-use super::{files::Files, terminal};
+use super::terminal;
+use crate::cli::files::Files;
 use crate::{
     cli::{cluster::dns_label, format::Syntax, publish::target::Target},
     preview::is_secret,
@@ -101,7 +102,8 @@ fn parse_time(text: &str) -> Result<Timestamp, &'static str> {
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
         let mut files = Files::default();
-        let (given, observed) = (files.objects(&self.filename)?, files.objects(&self.observed)?);
+        let (given, observed) =
+            (files.objects("--filename", &self.filename)?, files.objects("--observed", &self.observed)?);
         let config = self.config.as_ref().map(|path| files.config(path)).transpose()?.flatten();
         let secrets = self.secrets(&mut files)?;
         if given.is_empty() {
@@ -138,7 +140,7 @@ impl Args {
 
     fn secrets(&self, files: &mut Files) -> anyhow::Result<Vec<(String, Vec<u8>)>> {
         let Some(path) = &self.config_secret else { return Ok(Vec::new()) };
-        match &files.objects(std::slice::from_ref(path))?[..] {
+        match &files.objects("--config-secret", std::slice::from_ref(path))?[..] {
             [secret] if is_secret(&secret.value) => Ok(stored::secret_values(secret)?),
             _ => bail!("--config-secret: {} must hold one Secret", path.display()),
         }

@@ -13,6 +13,10 @@ pub fn note(what: impl Display) {
     labelled(AnsiColor::Cyan.on_default().bold(), "note", what);
 }
 
+pub fn warning(what: impl Display) {
+    labelled(AnsiColor::Yellow.on_default().bold(), "warning", what);
+}
+
 /// A failure that does not end the command.
 pub fn error(error: &anyhow::Error) {
     labelled(AnsiColor::Red.on_default().bold(), "error", format_args!("{error:#}"));

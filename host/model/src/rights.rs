@@ -8,6 +8,7 @@ use crate::{
     manifest::{Hook, Manifest, ReadScope, Role, Rule},
 };
 
+const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
 const READ: &[&str] = &["get", "list", "watch"];
 const WRITE: &[&str] = &["create", "patch", "delete"];
 
@@ -35,11 +36,13 @@ pub fn needed(manifest: &Manifest, namespaces: &[String], install_crd: bool) -> 
     }
     if crd::may_define(&manifest.parent) {
         let installs = install_crd && manifest.crd.is_some();
-        let verbs: &[&str] = match installs {
-            true => &["get", "create", "patch"],
-            // Even on someone else's CRD, only the host can say where conversions go and whom to trust.
-            false if manifest.has(Hook::Convert) => &["get", "patch"],
-            false => &["get"],
+        let verbs: &[&str] = if installs {
+            &["get", "create", "patch"]
+        } else if manifest.has(Hook::Convert) {
+            // The host sets the conversion webhook's address and CA bundle, even if someone else installs the CRD.
+            &["get", "patch"]
+        } else {
+            &["get"]
         };
         rights.add(None, "apiextensions.k8s.io", "customresourcedefinitions", &[manifest.parent.resource()], verbs);
     }
@@ -47,8 +50,50 @@ pub fn needed(manifest: &Manifest, namespaces: &[String], install_crd: bool) -> 
         let (name, verbs) = (admission_configuration(&manifest.name), ["get", "create", "patch", "delete"]);
         rights.add(None, "admissionregistration.k8s.io", "mutatingwebhookconfigurations", &[name], &verbs);
     }
-    manifest.rules.iter().for_each(|rule| rights.extra(rule));
+    for rule in &manifest.rules {
+        rights.extra(rule);
+    }
     rights.finish()
+}
+
+/// A warning for each kind of binding among the children that the API server is likely to refuse.
+///
+/// To bind a role, an account needs the verb `bind` on it, or else every right that the role grants. Which role a child
+/// names is known only from a reply. A plugin that makes roles, with no `escalate`, must hold their rights already, so
+/// it is assumed to bind those.
+pub fn missing_bind(manifest: &Manifest, namespaces: &[String]) -> Vec<String> {
+    let has_child = |plural: &str| manifest.children.iter().any(|it| it.group() == RBAC_GROUP && it.plural == plural);
+    let rights = needed(manifest, namespaces, false);
+    let mut warnings = Vec::new();
+    for binding in manifest.children.iter().filter(|child| child.group() == RBAC_GROUP) {
+        let roles: &[&str] = match binding.plural.as_str() {
+            "rolebindings" => &["roles", "clusterroles"],
+            "clusterrolebindings" => &["clusterroles"],
+            _ => continue,
+        };
+        let may = |verb: &str, resource: &str| {
+            rights.iter().any(|Right { namespace, rule }| {
+                (binding.namespaced || namespace.is_none())
+                    && rule.api_groups == [RBAC_GROUP]
+                    && rule.resources == [resource]
+                    && rule.verbs.iter().any(|granted| granted == verb)
+            })
+        };
+        if roles.iter().any(|role| may("bind", role) || (has_child(role) && !may("escalate", role))) {
+            continue;
+        }
+        let mut warning = format!(
+            "the API server refuses a {} child unless the plugin holds every right of its role; if it does not, add to \
+             the manifest's rules the verb \"bind\" on {} in {RBAC_GROUP}",
+            binding.kind,
+            roles.join(" or ")
+        );
+        if !binding.namespaced && !namespaces.is_empty() {
+            warning += ", and serve all namespaces, since a Role cannot grant that";
+        }
+        warnings.push(warning);
+    }
+    warnings
 }
 
 /// The name of a plugin's MutatingWebhookConfiguration.
@@ -79,43 +124,44 @@ impl<'a> Rights<'a> {
             self.on_kind(parent, "/finalizers", &["update"]);
         }
         // Kubernetes keeps the Events of a cluster-scoped object in `default`.
-        for place in if parent.namespaced { self.places(true) } else { vec![Some("default")] } {
-            self.add(place, "", "events", &[], &["create"]);
+        for scope in if parent.namespaced { self.scopes(true) } else { vec![Some("default")] } {
+            self.add(scope, "", "events", &[], &["create"]);
         }
     }
 
     fn on_kind(&mut self, kind: &Kind, subresource: &str, verbs: &[&str]) {
-        for place in self.places(kind.namespaced) {
-            self.add(place, kind.group(), &format!("{}{subresource}", kind.plural), &[], verbs);
+        for scope in self.scopes(kind.namespaced) {
+            self.add(scope, kind.group(), &format!("{}{subresource}", kind.plural), &[], verbs);
         }
     }
 
     fn extra(&mut self, rule: &Rule) {
         let verbs: Vec<&str> = rule.verbs.iter().map(String::as_str).collect();
-        for place in self.places(true) {
+        for scope in self.scopes(true) {
             for group in &rule.api_groups {
                 for resource in &rule.resources {
-                    self.add(place, group, resource, &rule.resource_names, &verbs);
+                    self.add(scope, group, resource, &rule.resource_names, &verbs);
                 }
             }
         }
     }
 
-    fn places(&self, namespaced: bool) -> Vec<Option<&'a str>> {
-        match self.namespaces {
-            namespaces @ [_, ..] if namespaced => namespaces.iter().map(|name| Some(name.as_str())).collect(),
-            _ => vec![None],
+    /// Each namespace in which a right is granted, or only `None` for the whole cluster.
+    fn scopes(&self, namespaced: bool) -> Vec<Option<&'a str>> {
+        if !namespaced || self.namespaces.is_empty() {
+            return vec![None];
         }
+        self.namespaces.iter().map(|name| Some(name.as_str())).collect()
     }
 
-    fn add(&mut self, place: Option<&'a str>, group: &str, resource: &str, names: &[String], verbs: &[&str]) {
-        let target = (place, group.to_owned(), resource.to_owned(), names.to_vec());
+    fn add(&mut self, scope: Option<&'a str>, group: &str, resource: &str, names: &[String], verbs: &[&str]) {
+        let target = (scope, group.to_owned(), resource.to_owned(), names.to_vec());
         self.verbs.entry(target).or_default().extend(verbs.iter().map(|&verb| verb.to_owned()));
     }
 
     fn finish(self) -> Vec<Right> {
-        let right = |((place, group, resource, resource_names), verbs): (Target, BTreeSet<String>)| Right {
-            namespace: place.map(str::to_owned),
+        let right = |((scope, group, resource, resource_names), verbs): (Target, BTreeSet<String>)| Right {
+            namespace: scope.map(str::to_owned),
             rule: Rule {
                 api_groups: vec![group],
                 resources: vec![resource],
@@ -137,8 +183,8 @@ mod tests {
         (manifest["name"], manifest["version"]) = (json!("test"), json!("1"));
         let namespaces: Vec<String> = namespaces.iter().map(|&name| name.into()).collect();
         let line = |Right { namespace, rule }| {
-            let place = namespace.unwrap_or("*".into());
-            format!("{place} {}{:?} {}", rule.resources[0], rule.resource_names, rule.verbs.join(",")).replace("[]", "")
+            let scope = namespace.unwrap_or("*".into());
+            format!("{scope} {}{:?} {}", rule.resources[0], rule.resource_names, rule.verbs.join(",")).replace("[]", "")
         };
         needed(&Manifest::parse(&manifest.to_string()).unwrap(), &namespaces, install_crd)
             .into_iter()
@@ -163,6 +209,32 @@ mod tests {
         ];
         assert_eq!(lines(manifest.clone(), &[], true), expected);
         assert_eq!(lines(manifest, &["a"], false)[0], "* customresourcedefinitions[\"apps.example.com\"] get");
+    }
+
+    #[test]
+    fn a_binding_needs_bind_unless_the_plugin_makes_the_role_itself() {
+        let warnings = |children: &[&str], verb: &str, resource: &str, namespaces: &[String]| {
+            let kind = |kind: &&str| {
+                let plural = format!("{}s", kind.to_lowercase());
+                Kind::new(&format!("{RBAC_GROUP}/v1"), kind, &plural, !kind.starts_with("Cluster"))
+            };
+            let manifest = json!({
+                "name": "test",
+                "version": "1",
+                "parent": Kind::new("example.com/v1", "Team", "teams", false),
+                "children": children.iter().map(kind).collect::<Vec<_>>(),
+                "rules": [{"apiGroups": [RBAC_GROUP], "resources": [resource], "verbs": [verb]}],
+            });
+            missing_bind(&Manifest::parse(&manifest.to_string()).unwrap(), namespaces).len()
+        };
+        let both = ["RoleBinding", "ClusterRoleBinding"];
+        assert_eq!(warnings(&both, "get", "clusterroles", &[]), 2);
+        assert_eq!(warnings(&both, "bind", "roles", &[]), 1);
+        assert_eq!(warnings(&both, "bind", "clusterroles", &[]), 0);
+        assert_eq!(warnings(&both, "bind", "clusterroles", &["a".into()]), 1);
+        assert_eq!(warnings(&["Role", "RoleBinding"], "get", "roles", &[]), 0);
+        assert_eq!(warnings(&["Role", "RoleBinding"], "escalate", "roles", &[]), 1);
+        assert_eq!(warnings(&["Role"], "get", "roles", &[]), 0);
     }
 
     #[test]

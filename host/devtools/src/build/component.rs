@@ -38,17 +38,8 @@ fn exports_reconciler(component: &[u8]) -> anyhow::Result<bool> {
     Ok(exports.any(|name| name.starts_with("pintle:operator/reconciler@")))
 }
 
-/// Returns whether the file was written.
-pub fn write_if_changed(path: &Path, bytes: &[u8]) -> anyhow::Result<bool> {
-    if fs::read(path).is_ok_and(|old| old == bytes) {
-        return Ok(false);
-    }
-    replace(path, bytes).with_context(|| format!("cannot write {}", path.display()))?;
-    Ok(true)
-}
-
 /// Replaces the file in one step, since a host may be reading it.
-fn replace(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+pub fn replace(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     fs::create_dir_all(folder)?;
     let mut file = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;

@@ -5,10 +5,11 @@ mod project;
 
 use std::{
     collections::BTreeSet,
+    fs,
     path::{Path, PathBuf},
 };
 
-use anyhow::bail;
+use anyhow::{Context, bail};
 use indicatif::HumanBytes;
 pub use project::Project;
 
@@ -24,7 +25,14 @@ pub struct Built {
 }
 
 /// Builds every plugin in the projects. Progress and the compilers' own output go to standard error.
-pub async fn build(projects: &[Project], out_dir: Option<&Path>) -> anyhow::Result<Vec<Built>> {
+///
+/// `check` is given the name of each plugin that has changed, and a temporary file with its component. If it fails,
+/// the last good component stays in place. So a component that is in place has passed, and is not checked again.
+pub async fn build(
+    projects: &[Project],
+    out_dir: Option<&Path>,
+    check: impl AsyncFn(&str, &Path) -> anyhow::Result<()>,
+) -> anyhow::Result<Vec<Built>> {
     let mut outputs = Vec::new();
     let mut paths = BTreeSet::new();
     for toolchain in toolchain::ALL {
@@ -41,7 +49,13 @@ pub async fn build(projects: &[Project], out_dir: Option<&Path>) -> anyhow::Resu
     let mut built = Vec::new();
     for (compiled, path) in outputs {
         let bytes = component::encode(&compiled)?;
-        let changed = component::write_if_changed(&path, &bytes)?;
+        let changed = !fs::read(&path).is_ok_and(|old| old == bytes);
+        if changed {
+            let candidate = tempfile::NamedTempFile::new().context("cannot make a temporary file")?;
+            fs::write(&candidate, &bytes).context("cannot write a temporary file")?;
+            check(&compiled.name, candidate.path()).await?;
+            component::replace(&path, &bytes).with_context(|| format!("cannot write {}", path.display()))?;
+        }
         let size = bytes.len() as u64;
         let note = if changed { "" } else { ", unchanged" };
         report::step("Built", format_args!("{} ({}{note})", compiled.name, HumanBytes(size)));

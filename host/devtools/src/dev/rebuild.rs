@@ -35,7 +35,8 @@ pub async fn on_every_save(
         // The snapshot is taken before the build, so that a save during the build starts another.
         let source = snapshot()?;
         let outcome = match listed {
-            Ok(_) => build::build(std::slice::from_ref(project), Some(out_dir)).await,
+            // The running host checks each build as it loads it, and logs a refusal.
+            Ok(_) => build::build(std::slice::from_ref(project), Some(out_dir), async |_, _| Ok(())).await,
             Err(error) => Err(error),
         };
         match outcome.as_deref() {

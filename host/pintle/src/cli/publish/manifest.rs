@@ -30,7 +30,7 @@ const EXAMPLES: &str = "Examples:
   pintle manifest registry.example.com/plugins/crontab:1.0.0 --crd --pin > plugins/crontab.yaml";
 
 /// Deleting a CRD deletes every object of its kind, so no tool may prune it.
-const KEEP: [(&str, &str); 3] = [
+const NO_PRUNE_ANNOTATIONS: [(&str, &str); 3] = [
     ("argocd.argoproj.io/sync-options", "Prune=false,Delete=false"),
     ("helm.sh/resource-policy", "keep"),
     ("kustomize.toolkit.fluxcd.io/prune", "disabled"),
@@ -87,7 +87,7 @@ impl Args {
 
         let mut objects = Vec::new();
         if self.crd {
-            objects.push(kept_crd(manifest)?);
+            objects.push(crd_that_is_never_pruned(manifest)?);
         }
         let needs = |manifest: &Manifest| rights::needed(manifest, &registration.namespaces, registration.install_crd);
         let mut rights = BTreeSet::from_iter(needs(manifest));
@@ -102,6 +102,9 @@ impl Args {
         }
         objects.push(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}));
 
+        for warning in rights::missing_bind(manifest, &registration.namespaces) {
+            eprintln!("warning: {warning}");
+        }
         for note in notes(&loaded, &registration) {
             eprintln!("note: {note}");
         }
@@ -113,16 +116,21 @@ impl Args {
 
     fn registration_data(&self, loaded: &Loaded, account: &Account) -> anyhow::Result<BTreeMap<String, String>> {
         let options = &self.target.options;
-        let derived = [
-            ("image", Some(self.image(loaded)?)),
-            ("serviceAccount", Some(account.name())),
-            ("namespaces", (!self.namespaces.is_empty()).then(|| self.namespaces.join(","))),
-            ("installCRD", self.crd.then(|| "false".to_owned())),
-            ("plainHTTP", options.registry.plain_http.then(|| "true".to_owned())),
-            ("publicKey", options.public_key()?),
-        ];
-        let mut data: BTreeMap<_, _> =
-            derived.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();
+        let mut data = BTreeMap::new();
+        data.insert("image".to_owned(), self.image(loaded)?);
+        data.insert("serviceAccount".to_owned(), account.name());
+        if !self.namespaces.is_empty() {
+            data.insert("namespaces".to_owned(), self.namespaces.join(","));
+        }
+        if self.crd {
+            data.insert("installCRD".to_owned(), "false".to_owned());
+        }
+        if options.registry.plain_http {
+            data.insert("plainHTTP".to_owned(), "true".to_owned());
+        }
+        if let Some(key) = options.public_key()? {
+            data.insert("publicKey".to_owned(), key);
+        }
         for (key, value) in &self.set {
             // The image may be known to the cluster by another name, as behind a mirror or a forwarded port.
             if data.insert(key.clone(), value.clone()).is_some() && key != "image" {
@@ -144,16 +152,16 @@ impl Args {
     }
 }
 
-fn kept_crd(manifest: &Manifest) -> anyhow::Result<Value> {
+fn crd_that_is_never_pruned(manifest: &Manifest) -> anyhow::Result<Value> {
     let mut crd =
         crd::prepare(manifest)?.with_context(|| format!("{} brings no CRD; leave out --crd", manifest.name))?;
-    for (key, value) in KEEP {
+    for (key, value) in NO_PRUNE_ANNOTATIONS {
         crd["metadata"]["annotations"][key] = value.into();
     }
     Ok(crd)
 }
 
-/// What applying the output will not do by itself.
+/// What the user must still do after applying the output.
 fn notes(loaded: &Loaded, registration: &Registration) -> Vec<String> {
     let manifest = loaded.plugin.manifest();
     let mut notes = Vec::new();

@@ -30,7 +30,7 @@ impl AllowedHosts {
         self.0.is_empty()
     }
 
-    /// Returns the URL as it was judged. Request that one: another parser may read the text differently.
+    /// Returns the parsed URL. The caller must request that one, because another parser may read the text differently.
     /// An error names only the origin, since the rest of a URL may hold a token.
     pub fn check(&self, url: &str) -> Result<Url, String> {
         let mut url = Url::parse(url).map_err(|error| format!("the URL is invalid: {error}"))?;
@@ -55,8 +55,12 @@ fn has_user_info(url: &Url) -> bool {
 impl Entry {
     fn parse(text: &str) -> Result<Self, &'static str> {
         const FORMS: &str = "is not host, host:port, *.suffix or one of these after http:// or https://";
-        let (scheme, rest) = text.split_once("://").map_or((None, text), |(scheme, rest)| (Some(scheme), rest));
-        let (wildcard, rest) = rest.strip_prefix("*.").map_or((false, rest), |rest| (true, rest));
+        let (scheme, rest) = match text.split_once("://") {
+            Some((scheme, rest)) => (Some(scheme), rest),
+            None => (None, text),
+        };
+        let wildcard = rest.starts_with("*.");
+        let rest = rest.strip_prefix("*.").unwrap_or(rest);
         let url = Url::parse(&format!("{}://{rest}", scheme.unwrap_or("https"))).map_err(|_| FORMS)?;
         let (Some(host), Some(port), "http" | "https") = (url.host(), url.port_or_known_default(), url.scheme()) else {
             return Err(FORMS);
@@ -71,7 +75,7 @@ impl Entry {
         if !legal {
             return Err(FORMS);
         }
-        let scheme = (scheme.is_some() || port == HTTPS_PORT).then(|| url.scheme().to_owned());
+        let scheme = if scheme.is_some() || port == HTTPS_PORT { Some(url.scheme().to_owned()) } else { None };
         Ok(Self { scheme, host: host.to_owned(), wildcard, port })
     }
 

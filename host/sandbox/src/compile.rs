@@ -6,7 +6,7 @@ use pintle_model::reply::Problem;
 
 use crate::{engine, image};
 
-/// Raise it when the same wasmtime would write a file that `load` can no longer take.
+/// Raise this when the file's layout changes, so that files in existing caches are compiled again.
 const FORMAT: u32 = 1;
 
 /// Compiles a component to machine code for this machine. It takes seconds and hundreds of MiB, so a long-lived
@@ -17,12 +17,12 @@ pub fn precompile(wasm: &[u8]) -> Result<Vec<u8>, Problem> {
     check_header(wasm)?;
     engine::without_pool()
         .and_then(|engine| engine.precompile_component(wasm))
-        .map(image::seal)
+        .map(image::append_checksum)
         .map_err(|error| Problem::new("CompileFailed", format!("the component does not compile: {error:#}")))
 }
 
-/// A short name, safe in a file's, that changes whenever earlier output of [`precompile`] stops being loadable:
-/// with the version of wasmtime, its settings and the processor's features.
+/// A short cache key that is safe in a file name. It changes whenever earlier output of [`precompile`] can no longer be
+/// loaded, that is with the version of wasmtime, its settings and the processor's features.
 pub fn fingerprint() -> String {
     let mut hasher = DefaultHasher::new();
     FORMAT.hash(&mut hasher);

@@ -14,7 +14,7 @@ pub use self::{
     pintle::operator::{cluster, context, types},
 };
 
-/// `observed`, borrowed, so that a child's body is copied once: from the cache into the guest.
+/// The contract's `observed` record with borrowed fields, so that a child is copied only once, from cache to guest.
 #[derive(ComponentType, Lower)]
 #[component(record)]
 pub struct Observed<'a> {
@@ -75,7 +75,7 @@ impl From<reply::Problem> for types::Problem {
     }
 }
 
-fn each<A, B: From<A>>(items: Vec<A>) -> Vec<B> {
+fn convert_all<A, B: From<A>>(items: Vec<A>) -> Vec<B> {
     items.into_iter().map(B::from).collect()
 }
 
@@ -95,7 +95,7 @@ impl From<types::Child> for reply::Child {
                 types::RemovalPolicy::AfterFinalize => reply::RemovalPolicy::AfterFinalize,
                 types::RemovalPolicy::Retain => reply::RemovalPolicy::Retain,
             },
-            after: each(child.after),
+            after: convert_all(child.after),
             yielded_fields: child.yielded_fields,
             extensions: child.extensions,
         }
@@ -105,9 +105,9 @@ impl From<types::Child> for reply::Child {
 impl From<types::Desired> for reply::Desired {
     fn from(desired: types::Desired) -> Self {
         Self {
-            children: each(desired.children),
-            keep: each(desired.keep),
-            remove: each(desired.remove),
+            children: convert_all(desired.children),
+            keep: convert_all(desired.keep),
+            remove: convert_all(desired.remove),
             status: desired.status,
             metadata: desired.metadata,
             requeue_after_ms: desired.requeue_after_ms,

@@ -6,13 +6,13 @@ use crate::limits::{self, KIB, MIB};
 
 /// Room on a call's stack for the host's own frames, above the guest's.
 const HOST_STACK: usize = MIB;
-/// With this many idle slots mapped, one of them is reused before a fresh one is touched. So the pool's memory follows
-/// the number of calls at once, and not the number of plugins.
+/// Once this many idle slots are mapped, one of them is reused instead of a fresh one. The pool's memory then grows
+/// with the number of concurrent calls, and not with the number of plugins.
 const WARM_SLOTS: u32 = 4;
 /// Dirty pages are restored by copying up to this much, which is cheaper than faulting them in again.
 const KEEP_RESIDENT: usize = 512 * KIB;
 
-/// Everything that decides what machine code comes out.
+/// All settings that affect the generated machine code.
 fn config() -> Config {
     let mut config = Config::new();
     config

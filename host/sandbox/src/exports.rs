@@ -14,7 +14,7 @@ use crate::{
     state::State,
 };
 
-/// Any compatible version of the package answers to these names.
+/// wasmtime also finds an export of any semver-compatible version under these names.
 const PACKAGE: &str = "pintle:operator";
 const VERSION: &str = "1.0.0";
 
@@ -79,7 +79,10 @@ fn find<Arguments: ComponentNamedList + Lower, Reply: Lift>(
     let component = linked.component();
     let name = format!("{PACKAGE}/{interface}@{VERSION}");
     let Some(instance) = component.get_export_index(None, &name) else {
-        return Err(wrong_world(format!("the component does not export {name} ({}); {fix}", listing(component))));
+        return Err(wrong_world(format!(
+            "the component does not export {name} ({}); {fix}",
+            describe_exports(component)
+        )));
     };
     let Some((ComponentItem::ComponentFunc(found), index)) = component.get_export(Some(&instance), function) else {
         return Err(wrong_world(format!("the component's {name} has no function `{function}`; {fix}")));
@@ -91,9 +94,10 @@ fn find<Arguments: ComponentNamedList + Lower, Reply: Lift>(
 }
 
 /// What the component does export, which usually shows what it was built as.
-fn listing(component: &Component) -> String {
-    let shape = component.component_type();
-    let names: Vec<_> = shape.exports(component.engine()).take(5).map(|(name, _)| format!("{name:.100}")).collect();
+fn describe_exports(component: &Component) -> String {
+    let component_type = component.component_type();
+    let names: Vec<_> =
+        component_type.exports(component.engine()).take(5).map(|(name, _)| format!("{name:.100}")).collect();
     if names.is_empty() { "it exports nothing".into() } else { format!("it exports {}", names.join(", ")) }
 }
 

@@ -17,7 +17,7 @@ const CHECKSUM_BYTES: usize = 32;
 const OPEN_FILES: &str = if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" };
 
 /// Appends a checksum, since wasmtime would run damaged machine code without noticing.
-pub fn seal(mut code: Vec<u8>) -> Vec<u8> {
+pub fn append_checksum(mut code: Vec<u8>) -> Vec<u8> {
     let checksum = Sha256::digest(&code);
     code.extend_from_slice(&checksum);
     code
@@ -36,7 +36,7 @@ impl Image {
         };
         verify(file).map_err(|error| corrupt(error.to_string()))?;
         Self::open(engine, file).map_err(|error| {
-            // Only the pool has a say in a component's shape.
+            // If the component loads without the pool, the file is sound and the component exceeds the pool's limits.
             if engine::without_pool().and_then(|engine| Self::open(&engine, file)).is_ok() {
                 Problem::new("LimitExceeded", format!("the component does not fit the sandbox: {error:#}"))
             } else {
@@ -77,12 +77,14 @@ impl Image {
     }
 }
 
-/// Reads rather than maps, so that checking makes nothing resident.
+/// Reads the file instead of mapping it, so that the check adds nothing to the process's resident memory.
 fn verify(mut file: &File) -> io::Result<()> {
     let length = file.metadata()?.len().checked_sub(CHECKSUM_BYTES as u64);
     let length = length.ok_or_else(|| io::Error::other("the file is cut short"))?;
     file.rewind()?;
-    let (mut code, mut hasher, mut buffer) = (file.take(length), Sha256::new(), vec![0; 64 * KIB]);
+    let mut code = file.take(length);
+    let mut hasher = Sha256::new();
+    let mut buffer = vec![0; 64 * KIB];
     while let count @ 1.. = code.read(&mut buffer)? {
         hasher.update(&buffer[..count]);
     }

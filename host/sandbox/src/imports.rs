@@ -7,11 +7,11 @@ use wasmtime::Result;
 use crate::{
     contract::{cluster, context, types},
     limits::{Limit, RANDOM_BYTES, size},
-    state::{Purpose, State},
+    state::{CallKind, State},
 };
 
 impl State {
-    fn serving(&self, import: &str) -> Result<&Call, Fault> {
+    fn current_call(&self, import: &str) -> Result<&Call, Fault> {
         self.call().ok_or_else(|| Fault::Trap(format!("it called `{import}`, and `describe` may call no import")))
     }
 
@@ -20,7 +20,7 @@ impl State {
         if self.reads > self.limits.reads {
             return Err(Limit::Reads.exceeded(format!("it made more than {} reads", self.limits.reads)));
         }
-        self.serving(import)
+        self.current_call(import)
     }
 
     fn end_read<T>(
@@ -44,7 +44,7 @@ impl State {
 }
 
 /// The next `count` bytes of a stream.
-pub fn draw(random: &mut ChaCha20Rng, count: u64) -> Result<Vec<u8>> {
+pub fn take_random_bytes(random: &mut ChaCha20Rng, count: u64) -> Result<Vec<u8>> {
     if count > RANDOM_BYTES as u64 {
         let detail = format!("it asked for more than {} of random bytes at once", size(RANDOM_BYTES));
         return Err(Limit::Random.exceeded(detail).into());
@@ -58,48 +58,51 @@ impl types::Host for State {}
 
 impl context::Host for State {
     fn now_ms(&mut self) -> Result<u64> {
-        Ok(self.serving("now-ms")?.circumstances.now_ms)
+        Ok(self.current_call("now-ms")?.circumstances.now_ms)
     }
 
     fn dry_run(&mut self) -> Result<bool> {
-        Ok(self.serving("dry-run")?.circumstances.dry_run)
+        Ok(self.current_call("dry-run")?.circumstances.dry_run)
     }
 
     fn config(&mut self) -> Result<Option<String>> {
-        Ok(self.serving("config")?.circumstances.config.as_deref().map(str::to_owned))
+        Ok(self.current_call("config")?.circumstances.config.as_deref().map(str::to_owned))
     }
 
     fn secret(&mut self, key: String) -> Result<Option<Vec<u8>>> {
-        Ok(self.serving("secret")?.imports.secret(&key))
+        Ok(self.current_call("secret")?.imports.secret(&key))
     }
 
     fn random_bytes(&mut self, count: u32) -> Result<Vec<u8>> {
-        let seed = self.serving("random-bytes")?.circumstances.seed;
-        draw(self.random.get_or_insert_with(|| Box::new(ChaCha20Rng::from_seed(seed))), count.into())
+        let seed = self.current_call("random-bytes")?.circumstances.seed;
+        take_random_bytes(self.random.get_or_insert_with(|| Box::new(ChaCha20Rng::from_seed(seed))), count.into())
     }
 
     fn write_failures(&mut self) -> Result<Vec<(types::ObjectId, types::Problem)>> {
-        let failures = &self.serving("write-failures")?.circumstances.write_failures;
+        let failures = &self.current_call("write-failures")?.circumstances.write_failures;
         Ok(failures.iter().cloned().map(|(id, problem)| (id.into(), problem.into())).collect())
     }
 
     fn log(&mut self, level: context::Level, message: String) -> Result<()> {
         if self.call().is_none() && level == context::Level::Error {
-            // A panic in `describe` arrives this way, and its message is worth more than the rule that it breaks.
+            // The SDKs log a panic. Its message helps the author more than "`describe` may call no import" would.
             return Err(Fault::Trap(format!("{message:.2000}")).into());
         }
-        self.serving("log")?;
+        self.current_call("log")?;
         Ok(self.journal.lock().log(level.into(), message)?)
     }
 
     fn emit_event(&mut self, r#type: context::EventType, reason: String, message: String) -> Result<()> {
-        self.serving("emit-event")?;
+        self.current_call("emit-event")?;
         Ok(self.journal.lock().event(Event { r#type: r#type.into(), reason, message })?)
     }
 
     fn set_gauge(&mut self, name: String, value: f64) -> Result<()> {
-        self.serving("set-gauge")?;
-        let declared = matches!(&self.purpose, Purpose::Serve(_, of) if of.gauges.iter().any(|it| it.name == name));
+        self.current_call("set-gauge")?;
+        let declared = match &self.kind {
+            CallKind::Serve(_, manifest) => manifest.gauges.iter().any(|gauge| gauge.name == name),
+            CallKind::Describe => false,
+        };
         if !declared {
             let name = format!("{name:.100}");
             return Err(Fault::Trap(format!("it set the gauge {name:?}, which its manifest must declare")).into());

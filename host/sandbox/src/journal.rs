@@ -4,9 +4,9 @@ use pintle_model::call::{Effects, Event, Fault, Level, Limits};
 
 use crate::limits::{KIB, Limit, size};
 
-/// The least that a line or an Event counts for, so that empty ones run out too.
+/// A line or an Event is charged at least this much, so that a guest cannot emit empty ones without end.
 const ENTRY_BYTES: usize = 32;
-/// How much of a guest's last words a trap's message quotes. It ends up in a condition.
+/// How much of the guest's last error is quoted in a trap's message, which must fit in a condition.
 const QUOTED_BYTES: usize = 2 * KIB;
 
 #[derive(Clone, Copy)]
@@ -18,16 +18,16 @@ pub enum Stream {
 pub struct Journal {
     effects: Effects,
     limits: Limits,
-    spent: usize,
+    bytes_used: usize,
     /// The unfinished line of each [`Stream`].
     partial: [Vec<u8>; 2],
-    last_words: LastWords,
-    /// A cap that was passed where the guest could not be trapped.
+    last_error: LastError,
+    /// A limit that was exceeded at a point where the guest could not be trapped.
     fault: Option<Fault>,
 }
 
 /// The latest `error` log line or run of standard error, which is where a panic leaves its message.
-enum LastWords {
+enum LastError {
     None,
     Logged(usize),
     Stderr(Vec<u8>),
@@ -35,44 +35,50 @@ enum LastWords {
 
 impl Journal {
     pub fn new(limits: Limits) -> Self {
-        let (effects, partial) = Default::default();
-        Self { effects, limits, spent: 0, partial, last_words: LastWords::None, fault: None }
+        Self {
+            effects: Effects::default(),
+            limits,
+            bytes_used: 0,
+            partial: Default::default(),
+            last_error: LastError::None,
+            fault: None,
+        }
     }
 
     pub fn log(&mut self, level: Level, message: String) -> Result<(), Fault> {
-        self.spend(message.len().max(ENTRY_BYTES))?;
+        self.charge(message.len().max(ENTRY_BYTES))?;
         if level == Level::Error {
-            self.last_words = LastWords::Logged(self.effects.logs.len());
+            self.last_error = LastError::Logged(self.effects.logs.len());
         }
         self.effects.logs.push((level, message));
         Ok(())
     }
 
-    /// A line from the host, which the guest does not pay for.
+    /// Adds a line from the host, which does not count against the guest's limit.
     pub fn warn(&mut self, message: String) {
         self.effects.logs.push((Level::Warn, message));
     }
 
     pub fn write(&mut self, stream: Stream, bytes: &[u8]) -> Result<(), Fault> {
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
-            self.spend(piece.len())?;
+            self.charge(piece.len())?;
             self.partial[stream as usize].extend_from_slice(piece);
             if piece.ends_with(b"\n") {
-                self.spend(ENTRY_BYTES.saturating_sub(self.partial[stream as usize].len()))?;
+                self.charge(ENTRY_BYTES.saturating_sub(self.partial[stream as usize].len()))?;
                 self.end_line(stream);
             }
         }
-        match (stream, &mut self.last_words) {
+        match (stream, &mut self.last_error) {
             (Stream::Stdout, _) => {}
-            (Stream::Stderr, LastWords::Stderr(text)) => text.extend_from_slice(bytes),
-            (Stream::Stderr, other) => *other = LastWords::Stderr(bytes.to_vec()),
+            (Stream::Stderr, LastError::Stderr(text)) => text.extend_from_slice(bytes),
+            (Stream::Stderr, other) => *other = LastError::Stderr(bytes.to_vec()),
         }
         Ok(())
     }
 
     pub fn event(&mut self, event: Event) -> Result<(), Fault> {
         if self.effects.events.len() < self.limits.events {
-            self.spend((event.reason.len() + event.message.len()).max(ENTRY_BYTES))?;
+            self.charge((event.reason.len() + event.message.len()).max(ENTRY_BYTES))?;
             self.effects.events.push(event);
         }
         Ok(())
@@ -90,23 +96,24 @@ impl Journal {
         self.fault.get_or_insert(fault);
     }
 
-    /// A log line starts with what matters, and a traceback ends with it.
-    pub fn last_words(&self) -> Option<String> {
-        let quoted = match &self.last_words {
-            LastWords::None => return None,
-            LastWords::Logged(index) => {
+    /// Quotes the start of a log line but the end of standard error, because a traceback has its cause last.
+    pub fn last_error(&self) -> Option<String> {
+        let quoted = match &self.last_error {
+            LastError::None => return None,
+            LastError::Logged(index) => {
                 let line = &self.effects.logs[*index].1;
                 line[..line.floor_char_boundary(QUOTED_BYTES)].into()
             }
-            LastWords::Stderr(text) => String::from_utf8_lossy(&text[text.len().saturating_sub(QUOTED_BYTES)..]),
+            LastError::Stderr(text) => String::from_utf8_lossy(&text[text.len().saturating_sub(QUOTED_BYTES)..]),
         };
-        Some(quoted.trim().to_owned()).filter(|words| !words.is_empty())
+        let message = quoted.trim();
+        if message.is_empty() { None } else { Some(message.to_owned()) }
     }
 
     pub fn close(&mut self) -> (Effects, Option<Fault>) {
         self.end_line(Stream::Stdout);
         self.end_line(Stream::Stderr);
-        self.last_words = LastWords::None;
+        self.last_error = LastError::None;
         (std::mem::take(&mut self.effects), self.fault.take())
     }
 
@@ -116,14 +123,15 @@ impl Journal {
             Stream::Stdout => Level::Info,
             Stream::Stderr => Level::Warn,
         };
-        if let text @ [_, ..] = line.trim_ascii_end() {
+        let text = line.trim_ascii_end();
+        if !text.is_empty() {
             self.effects.logs.push((level, String::from_utf8_lossy(text).into_owned()));
         }
     }
 
-    fn spend(&mut self, bytes: usize) -> Result<(), Fault> {
-        self.spent = self.spent.saturating_add(bytes);
-        if self.spent > self.limits.log_bytes {
+    fn charge(&mut self, bytes: usize) -> Result<(), Fault> {
+        self.bytes_used = self.bytes_used.saturating_add(bytes);
+        if self.bytes_used > self.limits.log_bytes {
             return Err(Limit::Log.exceeded(format!("it logged more than {}", size(self.limits.log_bytes))));
         }
         Ok(())

@@ -29,7 +29,7 @@ pub use crate::{
 };
 use crate::{image::Image, schedule::Scheduler, state::State};
 
-/// Each takes a thread, whose heap stays for as long as the plugin that it mapped.
+/// How many plugins may be mapped at once. Each mapping takes a thread, whose heap stays as long as the plugin does.
 const PARALLEL_MAPPINGS: usize = 2;
 
 /// The engine and the instance pool that all plugins share. Clones are handles to the same one.
@@ -66,12 +66,13 @@ impl Sandbox {
     ///
     /// The reasons for a refusal are `CorruptCache`, `WrongWorld`, `InvalidManifest` and `LimitExceeded`.
     pub async fn load(&self, precompiled: File) -> Result<Plugin, Problem> {
-        let (engine, turn) = (self.linker.engine().clone(), self.mappings.acquire().await);
+        let engine = self.linker.engine().clone();
+        let permit = self.mappings.acquire().await;
         let image =
             tokio::task::spawn_blocking(move || Image::map(&engine, &precompiled)).await.map_err(|error| {
                 Problem::new("CorruptCache", format!("the compiled plugin cannot be mapped: {error}"))
             })??;
-        drop(turn);
-        Plugin::link(image, &self.linker, self.scheduler.share()).await
+        drop(permit);
+        Plugin::link(image, &self.linker, self.scheduler.for_plugin()).await
     }
 }

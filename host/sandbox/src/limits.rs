@@ -1,4 +1,4 @@
-//! The caps that no registration changes, the names of all caps, and the faults that they raise.
+//! The limits that no registration changes, the names of all limits, and the faults that they raise.
 
 use pintle_model::call::Fault;
 use wasmtime::ResourceLimiter;
@@ -70,22 +70,22 @@ pub fn size(bytes: usize) -> String {
     }
 }
 
-/// Caps the sum of an instance's memories and of its tables, where wasmtime's own limiter caps each alone.
+/// Limits the total size of an instance's memories, and of its tables. wasmtime's own limiter looks at each alone.
 ///
-/// Passing a cap traps. A refused `memory.grow` would only show as whatever crash the guest's allocator makes of it.
-pub struct Growth {
+/// Exceeding a limit traps. If `memory.grow` only failed, the guest's allocator would crash with no word of the limit.
+pub struct GrowthLimiter {
     memory_limit: usize,
     memory: usize,
     table_elements: usize,
 }
 
-impl Growth {
+impl GrowthLimiter {
     pub fn new(memory_limit: usize) -> Self {
         Self { memory_limit, memory: 0, table_elements: 0 }
     }
 }
 
-impl ResourceLimiter for Growth {
+impl ResourceLimiter for GrowthLimiter {
     fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> wasmtime::Result<bool> {
         grow(&mut self.memory, self.memory_limit, current, desired, maximum).ok_or_else(|| {
             let detail = format!("it needs more than {} of memory", size(self.memory_limit));
@@ -99,7 +99,7 @@ impl ResourceLimiter for Growth {
     }
 }
 
-/// `None` past `limit`; otherwise whether the guest's own declared `maximum` allows it.
+/// Returns `None` if the total would exceed `limit`, or else whether the guest's own declared `maximum` allows it.
 fn grow(total: &mut usize, limit: usize, current: usize, desired: usize, maximum: Option<usize>) -> Option<bool> {
     let grown = total.checked_add(desired.saturating_sub(current)).filter(|grown| *grown <= limit)?;
     let allowed = maximum.is_none_or(|maximum| desired <= maximum);

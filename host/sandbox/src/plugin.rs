@@ -14,8 +14,8 @@ use crate::{
     exports::{self, Admission, Converted, Finalized, Hooks, PassArguments, Reconciled, Reconciler},
     image::Image,
     limits::Limit,
-    schedule::{Preemption, Share},
-    state::{Purpose, State},
+    schedule::{PluginScheduler, Preemption},
+    state::{CallKind, State},
 };
 
 /// A linked component with its manifest. Calls share nothing, so any number may run at once, and dropping a call's
@@ -29,14 +29,18 @@ pub struct Plugin {
 }
 
 impl Plugin {
-    pub(crate) async fn link(image: Image, linker: &Linker<State>, share: Share) -> Result<Self, Problem> {
-        let runner = Runner { linked: exports::link(linker, &image.component)?, share };
+    pub(crate) async fn link(
+        image: Image,
+        linker: &Linker<State>,
+        scheduler: PluginScheduler,
+    ) -> Result<Self, Problem> {
+        let runner = Runner { linked: exports::link(linker, &image.component)?, scheduler };
         let Reconciler { describe, reconcile } = Reconciler::find(&runner.linked)?;
-        let described: Called<String> = runner.run(Purpose::Describe, describe, ()).await;
+        let described: Called<String> = runner.run(CallKind::Describe, describe, ()).await;
         let json = described.result.map_err(|fault| invalid_manifest(format!("`describe` failed: {fault}")))?;
         let manifest = Arc::new(Manifest::parse(&json).map_err(invalid_manifest)?);
         let hooks = Hooks::find(&runner.linked, &manifest)?;
-        // What mapping and `describe` touched is mostly not what calls need.
+        // Later calls need few of the pages that mapping and `describe` made resident.
         image.release();
         Ok(Self { image, runner, manifest, reconcile, hooks })
     }
@@ -46,18 +50,18 @@ impl Plugin {
     }
 
     pub async fn reconcile(&self, call: Call, parent: &str, children: &[Observed]) -> Called<Result<Desired, Failure>> {
-        let most = call.limits.children;
+        let limit = call.limits.children;
         let children: Vec<_> = children.iter().map(contract::Observed::from).collect();
         let called = self.call::<PassArguments, Reconciled>(call, Some(self.reconcile), (parent, &children)).await;
-        translate(called, |desired| counted(desired, most))
+        translate(called, |desired| check_list_lengths(desired, limit))
     }
 
     pub async fn finalize(&self, call: Call, parent: &str, children: &[Observed]) -> Called<Result<Progress, Failure>> {
-        let most = call.limits.children;
+        let limit = call.limits.children;
         let children: Vec<_> = children.iter().map(contract::Observed::from).collect();
         let called = self.call::<PassArguments, Finalized>(call, self.hooks.finalize, (parent, &children)).await;
         translate(called, |progress| match progress {
-            contract::Progress::Pending(desired) => counted(desired, most).map(Progress::Pending),
+            contract::Progress::Pending(desired) => check_list_lengths(desired, limit).map(Progress::Pending),
             contract::Progress::Done => Ok(Progress::Done),
         })
     }
@@ -85,7 +89,7 @@ impl Plugin {
             let fault = Fault::Trap("it was called for a hook that its manifest does not name".into());
             return Called { result: Err(fault), effects: Effects::default() };
         };
-        self.runner.run(Purpose::Serve(call, self.manifest.clone()), export, arguments).await
+        self.runner.run(CallKind::Serve(call, self.manifest.clone()), export, arguments).await
     }
 }
 
@@ -97,19 +101,19 @@ impl fmt::Debug for Plugin {
 
 struct Runner {
     linked: InstancePre<State>,
-    share: Share,
+    scheduler: PluginScheduler,
 }
 
 impl Runner {
     /// Makes an instance, calls one function and discards the instance. The clock starts once a slot is free.
     async fn run<Arguments: ComponentNamedList + Lower, Reply: Lift + 'static>(
         &self,
-        purpose: Purpose,
+        kind: CallKind,
         export: ComponentExportIndex,
         arguments: Arguments,
     ) -> Called<Reply> {
-        let _slot = self.share.slot().await;
-        let mut store = State::store(self.linked.engine(), purpose);
+        let _slot = self.scheduler.slot().await;
+        let mut store = State::store(self.linked.engine(), kind);
         let timeout = store.data().limits.timeout;
         let preemption = Preemption::install(&mut store);
         let call = async {
@@ -118,9 +122,9 @@ impl Runner {
             Ok(function.call_async(&mut store, arguments).await?.0)
         };
         // Dropping the future also ends a guest that is asleep in an import, which no epoch would reach.
-        let outcome = tokio::time::timeout(timeout, self.share.run(&preemption, call)).await;
-        let late = |_| Err(Limit::Timeout.exceeded(format!("it did not return within {timeout:?}")).into());
-        store.data().conclude(outcome.unwrap_or_else(late))
+        let outcome = tokio::time::timeout(timeout, self.scheduler.run(&preemption, call)).await;
+        let timed_out = |_| Err(Limit::Timeout.exceeded(format!("it did not return within {timeout:?}")).into());
+        store.data().finish(outcome.unwrap_or_else(timed_out))
     }
 }
 
@@ -135,10 +139,12 @@ fn translate<A, B, E, F: From<E>>(
     Called { result, effects: called.effects }
 }
 
-fn counted(desired: types::Desired, most: usize) -> Result<Desired, Fault> {
+fn check_list_lengths(desired: types::Desired, limit: usize) -> Result<Desired, Fault> {
     let lists = [("children", desired.children.len()), ("keep", desired.keep.len()), ("remove", desired.remove.len())];
-    match lists.into_iter().find(|(_, count)| *count > most) {
-        Some((list, count)) => Err(Limit::Children.exceeded(format!("`{list}` has {count} entries, more than {most}"))),
+    match lists.into_iter().find(|(_, count)| *count > limit) {
+        Some((list, count)) => {
+            Err(Limit::Children.exceeded(format!("`{list}` has {count} entries, more than {limit}")))
+        }
         None => Ok(desired.into()),
     }
 }

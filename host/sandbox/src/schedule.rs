@@ -21,16 +21,16 @@ use wasmtime::{Engine, Store, UpdateDeadline};
 
 use crate::ticker::{TICK, Ticker};
 
-/// A call that has computed for this long continues in its plugin's slow lane.
+/// A call that has computed for this long counts as a long call, and needs a permit to go on.
 const FIRST_SLICE: Duration = TICK;
 
-/// What all plugins draw on.
+/// The instance slots and the ticker, which all plugins share.
 pub struct Scheduler {
     slots: Semaphore,
-    /// Taken by every call but one of each plugin. Since these are fewer than half the slots, the rest are left for
-    /// plugins that have no call running.
+    /// A plugin's second and further concurrent calls each need one of these permits. There are fewer of them than half
+    /// the slots, so busy plugins always leave slots for a plugin that has no call running.
     spare: Semaphore,
-    lane_width: usize,
+    max_long_calls: usize,
     ticker: Ticker,
 }
 
@@ -40,38 +40,43 @@ impl Scheduler {
         Ok(Self {
             slots: Semaphore::new(slots),
             spare: Semaphore::new((slots - 1) / 2),
-            lane_width: thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).max(1)),
+            max_long_calls: thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).max(1)),
             ticker: Ticker::start(engine)?,
         })
     }
 
-    pub fn share(self: &Arc<Self>) -> Share {
-        Share { all: self.clone(), own: Semaphore::new(1), slow_lane: Semaphore::new(self.lane_width) }
+    pub fn for_plugin(self: &Arc<Self>) -> PluginScheduler {
+        PluginScheduler {
+            all: self.clone(),
+            first_call: Semaphore::new(1),
+            long_calls: Semaphore::new(self.max_long_calls),
+        }
     }
 }
 
 /// One plugin's part of the [`Scheduler`].
-pub struct Share {
+pub struct PluginScheduler {
     all: Arc<Scheduler>,
-    own: Semaphore,
-    /// Long calls take turns here, a tick each, so together they never fill more than half the processors.
-    slow_lane: Semaphore,
+    /// One call of each plugin needs no spare permit.
+    first_call: Semaphore,
+    /// The plugin's long calls take turns at these permits, a tick each, so they use at most half the processors.
+    long_calls: Semaphore,
 }
 
-/// The right to one instance. It must outlive the instance's store.
+/// The permits for one instance. They must outlive the instance's store.
 pub struct Slot<'a> {
     _permits: [Option<SemaphorePermit<'a>>; 2],
 }
 
-impl Share {
+impl PluginScheduler {
     pub async fn slot(&self) -> Slot<'_> {
         // No semaphore here is ever closed, so every acquisition succeeds.
-        let turn = tokio::select! {
+        let permit = tokio::select! {
             biased;
-            own = self.own.acquire() => own,
+            first = self.first_call.acquire() => first,
             spare = self.all.spare.acquire() => spare,
         };
-        Slot { _permits: [turn.ok(), self.all.slots.acquire().await.ok()] }
+        Slot { _permits: [permit.ok(), self.all.slots.acquire().await.ok()] }
     }
 
     /// Drives `call`, whose store `preemption` was installed on, giving way to other tasks at every tick.
@@ -79,23 +84,23 @@ impl Share {
         let mut call = pin!(call);
         let mut computed = Duration::ZERO;
         loop {
-            let turn = if computed < FIRST_SLICE { None } else { self.slow_lane.acquire().await.ok() };
+            let permit = if computed < FIRST_SLICE { None } else { self.long_calls.acquire().await.ok() };
             let start = Instant::now();
             let step = poll_fn(|context| {
                 let mut step = || self.all.ticker.during(|| call.as_mut().poll(context));
-                Poll::Ready(if turn.is_some() { beside_the_runtime(step) } else { step() })
+                Poll::Ready(if permit.is_some() { off_the_worker(step) } else { step() })
             });
             if let Poll::Ready(outcome) = step.await {
                 return outcome;
             }
             computed += start.elapsed();
             if preemption.0.swap(false, Ordering::Relaxed) {
-                // The turn is kept meanwhile. Were the next long call runnable, the worker would never run dry, and
-                // only then does it look at its sockets and timers.
+                // The permit is held across the yield. A Tokio worker polls its sockets and timers when it has no task
+                // to run, and it would always have one if the next long call could start now.
                 tokio::task::yield_now().await;
             } else {
-                // It waits in an import, which has this task's waker.
-                drop(turn);
+                // The guest is waiting in an import, which will wake this task.
+                drop(permit);
                 futures::pending!();
             }
         }
@@ -103,22 +108,22 @@ impl Share {
 }
 
 /// Hands this thread's other tasks to another thread meanwhile, if the runtime can have more than one.
-fn beside_the_runtime<T>(compute: impl FnOnce() -> T) -> T {
+fn off_the_worker<T>(compute: impl FnOnce() -> T) -> T {
     match Handle::current().runtime_flavor() {
         RuntimeFlavor::MultiThread => tokio::task::block_in_place(compute),
         _ => compute(),
     }
 }
 
-/// Suspends a store's guest at every tick, and tells [`Share::run`] that it can go on at once.
+/// Suspends a store's guest at every tick, and tells [`PluginScheduler::run`] that the guest can resume at once.
 pub struct Preemption(Arc<AtomicBool>);
 
 impl Preemption {
     pub fn install<T>(store: &mut Store<T>) -> Self {
         let preempted = Arc::new(AtomicBool::new(false));
         let flag = preempted.clone();
-        // The next tick may be a moment away. A short call that gave way to it would hold its slot, and keep that
-        // slot's pages resident, for as long as the runtime has other work.
+        // The first deadline is two ticks away, because the next tick may come at once. A short call that yielded to it
+        // would hold its slot, and keep that slot's pages resident, for as long as the runtime has other work.
         store.set_epoch_deadline(2);
         store.epoch_deadline_callback(move |_| {
             flag.store(true, Ordering::Relaxed);

@@ -1,4 +1,4 @@
-//! What the host holds for one instance, from its making to the end of its call.
+//! The host's data for one instance, which lives for one call.
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use wasmtime_wasi::I32Exit;
 
 use crate::{
     journal::Journal,
-    limits::{self, Growth, Limit, size},
+    limits::{self, GrowthLimiter, Limit, size},
     wasi::Wasi,
 };
 
@@ -21,14 +21,14 @@ use crate::{
 const TOO_MANY_HANDLES: &str = "store handle limit exceeded";
 const TOO_MUCH_DATA: &str = "fuel allocated for hostcalls has been exhausted";
 
-pub enum Purpose {
+pub enum CallKind {
     /// `describe`, which may call no import of the contract.
     Describe,
     Serve(Call, Arc<Manifest>),
 }
 
 pub struct State {
-    pub purpose: Purpose,
+    pub kind: CallKind,
     pub limits: Limits,
     /// Shared with the standard streams and with HTTP requests in flight.
     pub journal: Arc<Mutex<Journal>>,
@@ -37,20 +37,20 @@ pub struct State {
     /// Like `wasi`, it is made on first use, since most calls need neither.
     pub random: Option<Box<ChaCha20Rng>>,
     pub wasi: Option<Box<Wasi>>,
-    growth: Growth,
+    limiter: GrowthLimiter,
 }
 
 impl State {
-    pub fn store(engine: &Engine, purpose: Purpose) -> Store<Self> {
-        let limits = match &purpose {
-            Purpose::Describe => Limits::default(),
-            Purpose::Serve(call, _) => call.limits,
+    pub fn store(engine: &Engine, kind: CallKind) -> Store<Self> {
+        let limits = match &kind {
+            CallKind::Describe => Limits::default(),
+            CallKind::Serve(call, _) => call.limits,
         };
         let journal = Arc::new(Mutex::new(Journal::new(limits)));
-        let growth = Growth::new(limits.memory);
-        let state = Self { purpose, limits, journal, reads: 0, read_bytes: 0, random: None, wasi: None, growth };
+        let limiter = GrowthLimiter::new(limits.memory);
+        let state = Self { kind, limits, journal, reads: 0, read_bytes: 0, random: None, wasi: None, limiter };
         let mut store = Store::new(engine, state);
-        store.limiter(|state| &mut state.growth);
+        store.limiter(|state| &mut state.limiter);
         // wasmtime charges each string and list before it copies it, so an oversized reply is never held.
         store.set_hostcall_fuel(limits.output);
         store.set_max_component_handles(limits::HANDLES);
@@ -58,16 +58,19 @@ impl State {
     }
 
     pub fn call(&self) -> Option<&Call> {
-        match &self.purpose {
-            Purpose::Describe => None,
-            Purpose::Serve(call, _) => Some(call),
+        match &self.kind {
+            CallKind::Describe => None,
+            CallKind::Serve(call, _) => Some(call),
         }
     }
 
-    pub fn conclude<T>(&self, outcome: wasmtime::Result<T>) -> Called<T> {
+    pub fn finish<T>(&self, outcome: wasmtime::Result<T>) -> Called<T> {
         let result = outcome.map_err(|error| self.fault(&error));
-        let (effects, earlier) = self.journal.lock().close();
-        Called { result: earlier.map_or(result, Err), effects }
+        let (effects, earlier_fault) = self.journal.lock().close();
+        match earlier_fault {
+            Some(fault) => Called { result: Err(fault), effects },
+            None => Called { result, effects },
+        }
     }
 
     fn fault(&self, error: &wasmtime::Error) -> Fault {
@@ -79,7 +82,7 @@ impl State {
             Limit::Stack.exceeded(format!(
                 "its calls nest deeper than {} of stack{}",
                 size(limits::STACK),
-                place(error)
+                trap_location(error)
             ))
         } else if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) || cause.contains(TOO_MANY_HANDLES) {
             Limit::Handles.exceeded(format!("it holds more than {} resources at once", limits::HANDLES))
@@ -90,18 +93,18 @@ impl State {
                 Some(I32Exit(status)) => format!("it exited with status {status}"),
                 None => format!("{:.500}", cause.trim_start_matches("wasm trap: ")),
             };
-            Fault::Trap(match self.journal.lock().last_words() {
-                // Aborting is how a panic ends, and says nothing more.
-                Some(words) if matches!(error.downcast_ref(), Some(Trap::UnreachableCodeReached)) => words,
-                Some(words) => format!("{words} ({cause})"),
-                None => format!("{cause}{}", place(error)),
+            Fault::Trap(match self.journal.lock().last_error() {
+                // A panic ends in an `unreachable` trap, which adds nothing to its message.
+                Some(message) if matches!(error.downcast_ref(), Some(Trap::UnreachableCodeReached)) => message,
+                Some(message) => format!("{message} ({cause})"),
+                None => format!("{cause}{}", trap_location(error)),
             })
         }
     }
 }
 
-/// The innermost function, where the component has kept its names.
-fn place(error: &wasmtime::Error) -> String {
+/// Names the innermost function, unless the component's names were stripped.
+fn trap_location(error: &wasmtime::Error) -> String {
     let name = error.downcast_ref::<WasmBacktrace>().and_then(|trace| trace.frames().first()?.func_name());
     name.map(|name| format!(", in {name:.200}")).unwrap_or_default()
 }

@@ -12,11 +12,11 @@ use std::{
 
 use wasmtime::Engine;
 
-/// How long a computing guest keeps a worker thread from other tasks. Its first turn may last a [`LULL`] longer.
+/// How long a computing guest keeps a worker thread from other tasks. The first time may be an [`IDLE_TICK`] longer.
 pub const TICK: Duration = Duration::from_millis(2);
-/// The wait instead, when no guest was running at the last look. Most calls take far less than a tick, so in a burst of
-/// them nearly every wake-up is in vain.
-const LULL: Duration = Duration::from_millis(10);
+/// The interval when no guest was running at the last check. Most calls take far less than a tick, so during a burst
+/// of them the thread would wake every tick with nothing to interrupt.
+const IDLE_TICK: Duration = Duration::from_millis(10);
 
 /// Advances the engine's epoch while guest code runs, and sleeps otherwise. It is a thread of its own because the
 /// guests may occupy every worker of the runtime.
@@ -29,13 +29,14 @@ pub struct Ticker {
 impl Ticker {
     pub fn start(engine: &Engine) -> io::Result<Self> {
         let running = Arc::new(AtomicUsize::new(0));
-        let (engine, watched) = (engine.clone(), Arc::downgrade(&running));
+        let engine = engine.clone();
+        let watched = Arc::downgrade(&running);
         let thread = thread::Builder::new().name("pintle-ticker".into()).spawn(move || {
             while let Some(count) = watched.upgrade().map(|running| running.load(Ordering::SeqCst)) {
                 if count == 0 {
                     thread::park();
                 }
-                thread::sleep(if count == 0 { LULL } else { TICK });
+                thread::sleep(if count == 0 { IDLE_TICK } else { TICK });
                 engine.increment_epoch();
             }
         })?;
@@ -46,7 +47,7 @@ impl Ticker {
     pub fn during<T>(&self, run: impl FnOnce() -> T) -> T {
         let _running = self.running.as_deref().map(|count| {
             if count.fetch_add(1, Ordering::SeqCst) == 0 {
-                // No system call unless it really is parked.
+                // This makes a system call only if the thread is parked.
                 self.thread.unpark();
             }
             Running(count)

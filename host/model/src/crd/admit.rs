@@ -40,19 +40,22 @@ impl Schema {
 }
 
 impl Node {
-    fn prune(&self, value: &mut Value, open: bool, path: &FieldPath, unknown: &mut Vec<Violation>) {
-        let open = open || self.preserves_unknown;
+    fn prune(&self, value: &mut Value, keep_unknown: bool, path: &FieldPath, unknown: &mut Vec<Violation>) {
+        let keep_unknown = keep_unknown || self.preserves_unknown;
         match value {
-            // Validation names a wrong type better than a list of its fields would.
-            _ if !self.r#type.holds(value) => {}
+            // Validation reports the wrong type, which is clearer than calling each of its fields unknown.
+            _ if !self.r#type.accepts(value) => {}
             Value::Object(fields) => fields.retain(|name, value| {
                 match self.field(name) {
-                    _ if self.implies(name) => {}
+                    _ if self.is_implicit_field(name) => {}
                     Some(node) => node.prune(value, false, &path.key(name), unknown),
-                    None if open => {}
+                    None if keep_unknown => {}
                     None => {
-                        let known = self.properties.iter().map(|(known, _)| &**known);
-                        let advice = did_you_mean(name, known.chain(self.resource.then_some("metadata")));
+                        let mut known: Vec<&str> = self.properties.iter().map(|(known, _)| &**known).collect();
+                        if self.resource {
+                            known.push("metadata");
+                        }
+                        let advice = did_you_mean(name, known);
                         unknown.push(Violation { field: path.key(name), message: format!("unknown field{advice}") });
                         return false;
                     }
@@ -62,7 +65,7 @@ impl Node {
             Value::Array(items) => {
                 let Some(node) = &self.element else { return };
                 for (index, item) in items.iter_mut().enumerate() {
-                    node.prune(item, open, &path.index(index), unknown);
+                    node.prune(item, keep_unknown, &path.index(index), unknown);
                 }
             }
             _ => {}
@@ -70,7 +73,10 @@ impl Node {
     }
 
     fn apply_defaults(&self, value: &mut Value) {
-        if let (Value::Null, false, Some(default)) = (&*value, self.nullable, &self.default) {
+        if value.is_null()
+            && !self.nullable
+            && let Some(default) = &self.default
+        {
             *value = (**default).clone();
         }
         match value {
@@ -98,15 +104,19 @@ impl Node {
         if value.is_null() && self.nullable {
             return Vec::new();
         }
-        if !self.r#type.holds(value) {
+        if !self.r#type.accepts(value) {
             return vec![Violation { field: path.clone(), message: wrong_type(self.r#type, value) }];
         }
         let mut found: Vec<_> = self.checks.iter().flat_map(|check| check.violations(value, path)).collect();
         for (name, value) in value.as_object().into_iter().flatten() {
-            found.extend(self.field(name).into_iter().flat_map(|node| node.violations(value, &path.key(name))));
+            if let Some(node) = self.field(name) {
+                found.extend(node.violations(value, &path.key(name)));
+            }
         }
-        for (index, item) in super::items(value).iter().enumerate() {
-            found.extend(self.element.iter().flat_map(|node| node.violations(item, &path.index(index))));
+        if let Some(node) = &self.element {
+            for (index, item) in super::items(value).iter().enumerate() {
+                found.extend(node.violations(item, &path.index(index)));
+            }
         }
         found
     }
@@ -125,7 +135,7 @@ fn wrong_type(wanted: Type, value: &Value) -> String {
     match value {
         Value::Object(_) => format!("must be {name}, not a map"),
         Value::Array(_) => format!("must be {name}, not a list"),
-        Value::String(text) if serde_json::from_str(text).is_ok_and(|bare| wanted.holds(&bare)) => {
+        Value::String(text) if serde_json::from_str(text).is_ok_and(|bare| wanted.accepts(&bare)) => {
             format!("must be {name}, not a string; remove the quotes")
         }
         Value::String(_) => format!("must be {name}, not a string"),

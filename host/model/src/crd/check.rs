@@ -23,10 +23,10 @@ pub(super) enum Check {
         limit: f64,
     },
     MultipleOf(f64),
-    /// Compiled when used: a running host holds the schema, and never validates.
+    /// The pattern is compiled on use, because a running host keeps the schema in memory but never validates with it.
     Pattern(Box<str>),
     Format(Box<str>),
-    /// No two items are the same in these fields or, given none, as a whole.
+    /// Items must differ in these fields. With no fields, they must differ as a whole.
     Unique(Box<[Box<str>]>),
     AllOf(Box<[Node]>),
     AnyOf(Box<[Node]>),
@@ -93,11 +93,11 @@ impl Check {
                 repeats.map(|(index, _)| at(path.index(index), "repeats an earlier item")).collect()
             }
             Self::AllOf(nodes) => nodes.iter().flat_map(|node| node.violations(value, path)).collect(),
-            _ => self.complaint(value, path).map(|message| at(path.clone(), &message)).into_iter().collect(),
+            _ => self.violation_message(value, path).map(|message| at(path.clone(), &message)).into_iter().collect(),
         }
     }
 
-    fn complaint(&self, value: &Value, path: &FieldPath) -> Option<String> {
+    fn violation_message(&self, value: &Value, path: &FieldPath) -> Option<String> {
         let fits = |node: &&Node| node.violations(value, path).is_empty();
         match self {
             Self::Enum(allowed) if !allowed.iter().any(|allowed| same(allowed, value)) => {

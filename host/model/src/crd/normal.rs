@@ -1,4 +1,4 @@
-//! A CRD as the API server gives it back, so that an unchanged one is seen to be unchanged.
+//! A CRD as the API server gives it back, so that comparing it with the live one finds only real changes.
 
 use serde_json::{Value, json};
 
@@ -17,10 +17,10 @@ pub(super) fn normalise(spec: &mut Value) {
     let names = map_at(spec, "names");
     drop_empty(names, &[]);
     let kind = text(&names["kind"]).to_owned();
-    default(names, "singular", kind.to_lowercase().into());
-    default(names, "listKind", format!("{kind}List").into());
+    set_default(names, "singular", kind.to_lowercase().into());
+    set_default(names, "listKind", format!("{kind}List").into());
     if let Some(service) = spec.pointer_mut("/conversion/webhook/clientConfig/service") {
-        default(service, "port", 443.into());
+        set_default(service, "port", 443.into());
     }
     if let Some(conversion) = spec.get_mut("conversion") {
         drop_empty(conversion, &[]);
@@ -28,14 +28,14 @@ pub(super) fn normalise(spec: &mut Value) {
     if spec["conversion"] == json!({"strategy": "None"}) {
         remove(spec, "conversion");
     }
-    each(spec, "versions").for_each(version);
+    items_mut(spec, "versions").for_each(version);
     drop_empty(spec, &[]);
 }
 
 fn version(version: &mut Value) {
-    default(version, "served", false.into());
-    default(version, "storage", false.into());
-    for column in each(version, "additionalPrinterColumns") {
+    set_default(version, "served", false.into());
+    set_default(version, "storage", false.into());
+    for column in items_mut(version, "additionalPrinterColumns") {
         if column["priority"] == 0 {
             remove(column, "priority");
         }
@@ -45,7 +45,9 @@ fn version(version: &mut Value) {
         schema(root);
     }
     for pointer in ["/subresources/scale", "/subresources"] {
-        version.pointer_mut(pointer).into_iter().for_each(|map| drop_empty(map, &["status"]));
+        if let Some(map) = version.pointer_mut(pointer) {
+            drop_empty(map, &["status"]);
+        }
     }
     drop_empty(version, &["served", "storage"]);
 }
@@ -67,17 +69,17 @@ fn schema(node: &mut Value) {
     drop_empty(node, &["default", "example", "items", "additionalProperties", "not"]);
 }
 
-fn each<'a>(map: &'a mut Value, key: &str) -> impl Iterator<Item = &'a mut Value> {
+fn items_mut<'a>(map: &'a mut Value, key: &str) -> impl Iterator<Item = &'a mut Value> {
     map.get_mut(key).and_then(Value::as_array_mut).into_iter().flatten()
 }
 
-fn default(map: &mut Value, key: &str, value: Value) {
+fn set_default(map: &mut Value, key: &str, value: Value) {
     if map.is_object() && map[key].is_null() {
         map[key] = value;
     }
 }
 
-/// Go's `omitempty`. The `meaningful` keys go only when null.
+/// Drops empty values as Go's `omitempty` does. The `meaningful` keys are dropped only when null.
 fn drop_empty(map: &mut Value, meaningful: &[&str]) {
     let Some(map) = map.as_object_mut() else { return };
     map.retain(|key, value| match value {

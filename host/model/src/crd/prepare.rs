@@ -10,15 +10,16 @@ const KIND: &str = "CustomResourceDefinition";
 
 /// The CRD as it is installed, with what the host's status needs. `None` if the plugin brings none.
 pub fn prepare(manifest: &Manifest) -> Result<Option<Value>, Problem> {
-    let Some(brought) = &manifest.crd else { return Ok(None) };
+    let Some(declared) = &manifest.crd else { return Ok(None) };
     let name = manifest.parent.resource();
-    check(brought, &manifest.parent).map_err(|cause| Problem::new("InvalidCRD", format!("CRD {name}: {cause}")))?;
+    check(declared, &manifest.parent).map_err(|cause| Problem::new("InvalidCRD", format!("CRD {name}: {cause}")))?;
 
-    let mut crd = json!({"apiVersion": API_VERSION, "kind": KIND, "metadata": {"name": name}, "spec": brought["spec"]});
-    // Where the API server sends objects is for the host to say, or a plugin could reach any URL through it.
+    let mut crd =
+        json!({"apiVersion": API_VERSION, "kind": KIND, "metadata": {"name": name}, "spec": declared["spec"]});
+    // Only the host sets the conversion webhook. A plugin could otherwise have the API server send objects to any URL.
     super::remove(&mut crd["spec"], "conversion");
     for key in ["labels", "annotations"] {
-        let mut map = brought["metadata"][key].as_object().cloned().unwrap_or_default();
+        let mut map = declared["metadata"][key].as_object().cloned().unwrap_or_default();
         map.remove("kubectl.kubernetes.io/last-applied-configuration");
         if !map.is_empty() {
             crd["metadata"][key] = map.into();
@@ -88,10 +89,10 @@ fn add_status(root: &mut Value) {
     if let Some(required) = root.get_mut("required").and_then(Value::as_array_mut) {
         required.retain(|field| field != "status");
     }
-    let inherits_anything = root[PRESERVE] == true && root["properties"]["status"].is_null();
+    let root_preserves_status = root[PRESERVE] == true && root["properties"]["status"].is_null();
     let status = map_at(map_at(root, "properties"), "status");
     // A schema cannot have both `properties` and `additionalProperties`.
-    if remove(status, "additionalProperties").is_some_and(|values| values != false) || inherits_anything {
+    if remove(status, "additionalProperties").is_some_and(|values| values != false) || root_preserves_status {
         status[PRESERVE] = true.into();
     }
     // Until the plugin's first good reply, the status holds only the host's fields.

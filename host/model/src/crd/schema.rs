@@ -1,4 +1,4 @@
-//! One version's schema, without its prose.
+//! One version's schema, without its descriptions.
 
 use serde_json::Value;
 
@@ -77,7 +77,7 @@ impl Schema {
 }
 
 impl Type {
-    pub fn holds(self, value: &Value) -> bool {
+    pub fn accepts(self, value: &Value) -> bool {
         let whole = || value.is_i64() || value.as_f64().is_some_and(|n| n.fract() == 0.0 && n.abs() < 2_f64.powi(53));
         match self {
             Self::Any => true,
@@ -127,37 +127,43 @@ impl Node {
     }
 
     pub fn field(&self, name: &str) -> Option<&Self> {
-        let position = self.properties.binary_search_by(|(known, _)| (**known).cmp(name));
-        position.map(|index| &self.properties[index].1).ok().or(self.element.as_deref())
+        match self.properties.binary_search_by(|(known, _)| (**known).cmp(name)) {
+            Ok(index) => Some(&self.properties[index].1),
+            Err(_) => self.element.as_deref(),
+        }
     }
 
     /// Whether `name` is one of the fields that a whole object has whatever its schema says.
-    pub fn implies(&self, name: &str) -> bool {
+    pub fn is_implicit_field(&self, name: &str) -> bool {
         self.resource && matches!(name, "apiVersion" | "kind" | "metadata")
     }
 
     /// Returns whether the value itself may stay.
-    fn fit(&self, value: &mut Value, open: bool, path: &FieldPath, removed: &mut Vec<String>) -> bool {
-        if !self.r#type.holds(value) {
+    fn fit(&self, value: &mut Value, keep_unknown: bool, path: &FieldPath, removed: &mut Vec<String>) -> bool {
+        if !self.r#type.accepts(value) {
             return false;
         }
-        let (open, unknown) = (open || self.preserves_unknown, Self::default());
+        let keep_unknown = keep_unknown || self.preserves_unknown;
+        let unknown = Self::default();
         match value {
             Value::Object(fields) => fields.retain(|name, value| {
                 let path = path.key(name);
                 let stays = match self.field(name) {
                     _ if value.is_null() => return false,
-                    Some(node) if !self.implies(name) => node.fit(value, false, &path, removed),
-                    _ => (open || self.implies(name)) && unknown.fit(value, true, &path, removed),
+                    Some(node) if !self.is_implicit_field(name) => node.fit(value, false, &path, removed),
+                    _ => (keep_unknown || self.is_implicit_field(name)) && unknown.fit(value, true, &path, removed),
                 };
-                removed.extend((!stays).then(|| path.to_string()));
+                if !stays {
+                    removed.push(path.to_string());
+                }
                 stays
             }),
             Value::Array(items) => {
                 let node = self.element.as_deref().unwrap_or(&unknown);
                 items.retain(|item| !item.is_null() || node.nullable || node.r#type == Type::Any);
                 let mut fits = items.iter_mut().enumerate();
-                return fits.all(|(index, item)| item.is_null() || node.fit(item, open, &path.index(index), removed));
+                return fits
+                    .all(|(index, item)| item.is_null() || node.fit(item, keep_unknown, &path.index(index), removed));
             }
             _ => {}
         }

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::reply::Problem;
 
-/// So that the message fits a condition.
+/// The list of differences is cut here, so that the message fits in a condition.
 const MAX_DIFFERENCES: usize = 10;
 
 /// The whole object to write so that `live` serves `wanted`, or `None` if it does already.
@@ -18,9 +18,9 @@ const MAX_DIFFERENCES: usize = 10;
 /// has stay, so an older plugin runs on a newer CRD.
 pub fn upgrade(live: &Value, wanted: &Value) -> Result<Option<Value>, Problem> {
     let mut differences = differences(live, wanted, |_| true);
-    differences.extend(unconvertible(live, wanted));
-    differences.extend(misread(live, wanted));
-    refuse(wanted, differences)?;
+    differences.extend(unconvertible_versions(live, wanted));
+    differences.extend(lossy_reads(live, wanted));
+    fail_if_any(wanted, differences)?;
 
     let mut next = live.clone();
     if let Some(metadata) = next.get_mut("metadata") {
@@ -44,7 +44,8 @@ pub fn upgrade(live: &Value, wanted: &Value) -> Result<Option<Value>, Problem> {
     normalise(map_at(&mut before, "spec"));
     let unchanged = same(&next["spec"], &before["spec"])
         && ["labels", "annotations"].iter().all(|key| next["metadata"][key] == live["metadata"][key]);
-    // Spelt out, since an apply that omits it would leave another manager's webhook in place.
+    // `normalise` drops `strategy: None`. It is put back, since an apply that omits it would leave another
+    // manager's webhook in place.
     if explicit_conversion.is_object() {
         next["spec"]["conversion"] = explicit_conversion;
     }
@@ -61,15 +62,15 @@ pub fn check_compatible(live: &Value, wanted: &Value) -> Result<(), Problem> {
     if !names.iter().any(served) {
         differences.push(format!("it does not serve {}", names.join(" or ")));
     }
-    if converts(wanted) {
-        differences.extend(unconvertible(live, wanted));
-    } else if converts(live) && ends_conversion(wanted) {
+    if uses_conversion_webhook(wanted) {
+        differences.extend(unconvertible_versions(live, wanted));
+    } else if uses_conversion_webhook(live) && disables_conversion(wanted) {
         differences.push("it sends conversions to this plugin, which could not answer them".into());
     }
-    refuse(wanted, differences)
+    fail_if_any(wanted, differences)
 }
 
-fn refuse(wanted: &Value, mut differences: Vec<String>) -> Result<(), Problem> {
+fn fail_if_any(wanted: &Value, mut differences: Vec<String>) -> Result<(), Problem> {
     if differences.is_empty() {
         return Ok(());
     }
@@ -119,8 +120,8 @@ fn compare(old: &Value, new: &Value, path: &str, found: &mut Vec<String>) {
     }
     let (was, is) = (type_name(old), type_name(new));
     if was != is {
-        return found
-            .push(format!("{path} has the type {was}, and the plugin needs {is} (use a new field or version)"));
+        found.push(format!("{path} has the type {was}, and the plugin needs {is} (use a new field or version)"));
+        return;
     }
     for (field, new) in properties(new) {
         compare(&old["properties"][field], new, &format!("{path}.{field}"), found);
@@ -130,22 +131,24 @@ fn compare(old: &Value, new: &Value, path: &str, found: &mut Vec<String>) {
     }
 }
 
-fn converts(crd: &Value) -> bool {
+fn uses_conversion_webhook(crd: &Value) -> bool {
     crd["spec"]["conversion"]["strategy"] == "Webhook"
 }
 
-fn ends_conversion(wanted: &Value) -> bool {
+fn disables_conversion(wanted: &Value) -> bool {
     wanted["spec"]["conversion"]["strategy"] == "None"
 }
 
-/// With no converter, an object is read at another version by dropping the fields that this one lacks.
-fn misread(live: &Value, wanted: &Value) -> Vec<String> {
+/// Without a conversion webhook, the API server serves an object at another version by dropping the fields that this
+/// version lacks. Returns the fields that would be lost or change their type that way.
+fn lossy_reads(live: &Value, wanted: &Value) -> Vec<String> {
     let mut found = Vec::new();
-    if converts(wanted) || converts(live) && !ends_conversion(wanted) {
+    if uses_conversion_webhook(wanted) || uses_conversion_webhook(live) && !disables_conversion(wanted) {
         return found;
     }
-    let newly_unconverted =
-        |new: &&Value| new["served"] == true && (converts(live) || version(live, text(&new["name"])).is_none());
+    let newly_unconverted = |new: &&Value| {
+        new["served"] == true && (uses_conversion_webhook(live) || version(live, text(&new["name"])).is_none())
+    };
     for new in versions(wanted).iter().filter(newly_unconverted) {
         for old in versions(live).iter().filter(|old| is_stored(live, old) && old["name"] != new["name"]) {
             let (stored, read) = (text(&old["name"]), text(&new["name"]));
@@ -155,7 +158,7 @@ fn misread(live: &Value, wanted: &Value) -> Vec<String> {
                 let advice = |path| {
                     format!("objects stored as {stored} would lose {path} as {read} (keep the field, or convert)")
                 };
-                found.extend(first_lacking(old, new, field).map(advice));
+                found.extend(first_pruned_field(old, new, field).map(advice));
             }
         }
     }
@@ -163,19 +166,24 @@ fn misread(live: &Value, wanted: &Value) -> Vec<String> {
 }
 
 /// A field that `old` holds and `new` would prune.
-fn first_lacking(old: &Value, new: &Value, path: &str) -> Option<String> {
+fn first_pruned_field(old: &Value, new: &Value, path: &str) -> Option<String> {
     if !old.is_object() || new[PRESERVE] == true && new["properties"].is_null() {
         return None;
     }
     if !new.is_object() || old[PRESERVE] == true && new[PRESERVE] != true {
         return Some(path.to_owned());
     }
-    let fields = properties(old).filter(|(field, _)| new[PRESERVE] != true || !new["properties"][field].is_null());
-    let mut fields = fields.map(|(field, old)| (old, &new["properties"][field], format!("{path}.{field}")));
-    let mut elements =
-        ["items", "additionalProperties"].into_iter().map(|inner| (&old[inner], &new[inner], format!("{path}[*]")));
-    let lacks = |(old, new, path): (&Value, &Value, String)| first_lacking(old, new, &path);
-    fields.find_map(lacks).or_else(|| elements.find_map(lacks))
+    for (field, old) in properties(old) {
+        let new_field = &new["properties"][field];
+        if new[PRESERVE] == true && new_field.is_null() {
+            continue;
+        }
+        if let Some(pruned) = first_pruned_field(old, new_field, &format!("{path}.{field}")) {
+            return Some(pruned);
+        }
+    }
+    let elements = ["items", "additionalProperties"];
+    elements.into_iter().find_map(|inner| first_pruned_field(&old[inner], &new[inner], &format!("{path}[*]")))
 }
 
 fn is_stored(live: &Value, version: &Value) -> bool {
@@ -187,11 +195,11 @@ fn unknown_versions<'a>(live: &'a Value, wanted: &'a Value) -> impl Iterator<Ite
 }
 
 /// Where the plugin converts, objects stored in a version that it does not know could not be read.
-fn unconvertible(live: &Value, wanted: &Value) -> Vec<String> {
-    let stranded =
-        unknown_versions(live, wanted).filter(|old| (converts(live) || converts(wanted)) && is_stored(live, old));
+fn unconvertible_versions(live: &Value, wanted: &Value) -> Vec<String> {
+    let stored = unknown_versions(live, wanted)
+        .filter(|old| (uses_conversion_webhook(live) || uses_conversion_webhook(wanted)) && is_stored(live, old));
     let advice = "migrate them and remove it from status.storedVersions first";
-    stranded
+    stored
         .map(|old| {
             format!("objects may be stored as {}, which the plugin cannot convert ({advice})", text(&old["name"]))
         })
@@ -201,22 +209,22 @@ fn unconvertible(live: &Value, wanted: &Value) -> Vec<String> {
 fn merge_versions(live: &Value, wanted: &Value) -> Vec<Value> {
     let added: Vec<&Value> =
         versions(wanted).iter().filter(|new| version(live, text(&new["name"])).is_none()).collect();
-    let is_older = added.is_empty() && unknown_versions(live, wanted).any(|old| old["storage"] == true);
+    let plugin_is_older = added.is_empty() && unknown_versions(live, wanted).any(|old| old["storage"] == true);
     let mut merged = Vec::new();
     for old in versions(live) {
         let mut next = match version(wanted, text(&old["name"])) {
             Some(new) => merge_version(old, new),
-            // Nothing could answer for it, and nothing is stored in it.
-            None if converts(live) || converts(wanted) => continue,
+            // The plugin cannot convert to this version, and `upgrade` has checked that nothing is stored in it.
+            None if uses_conversion_webhook(live) || uses_conversion_webhook(wanted) => continue,
             None => {
                 let mut kept = old.clone();
                 kept["storage"] = false.into();
                 kept
             }
         };
-        if is_older {
+        if plugin_is_older {
             next["storage"] = old["storage"].clone();
-            // Its status writes pass through its own version, and must not prune what only the newer one has.
+            // An older plugin writes status through its own version, which must not prune the newer version's fields.
             for newer in
                 unknown_versions(live, wanted).filter(|newer| is_stored(live, newer) && newer["name"] != old["name"])
             {

@@ -1,4 +1,4 @@
-//! Values as people type them. Each error says what would do instead.
+//! Parses a registration's values as people type them. Each error says what to write instead.
 
 use std::{ops::RangeInclusive, time::Duration};
 
@@ -10,13 +10,14 @@ use crate::{
     selector::Selector,
 };
 
-/// Without the space and the byte-order mark that `--from-file` brings along.
+/// `kubectl create configmap --from-file` keeps a file's last newline and its byte-order mark. The value arrives as
+/// text, so no decoder has removed the mark.
 pub(super) fn trim(text: &str) -> &str {
     text.trim_matches(|c: char| c.is_whitespace() || c == '\u{FEFF}')
 }
 
 /// Quoted, and short enough for a condition.
-fn shown(text: &str) -> String {
+fn quoted(text: &str) -> String {
     match text.char_indices().nth(80) {
         Some((end, _)) => format!("{:?}...", &text[..end]),
         None => format!("{text:?}"),
@@ -25,7 +26,7 @@ fn shown(text: &str) -> String {
 
 pub(super) fn word(text: &str) -> Result<String, String> {
     if text.contains(|c: char| c.is_whitespace() || c.is_control()) {
-        return Err(format!("{} must be one word on one line", shown(text)));
+        return Err(format!("{} must be one word on one line", quoted(text)));
     }
     Ok(text.to_owned())
 }
@@ -34,7 +35,7 @@ pub(super) fn name(text: &str) -> Result<String, String> {
     if is_dns_subdomain(text) {
         return Ok(text.to_owned());
     }
-    Err(format!("{} is not a name; give that of an object in the host's own namespace, with no prefix", shown(text)))
+    Err(format!("{} is not a name; give that of an object in the host's own namespace, with no prefix", quoted(text)))
 }
 
 pub(super) fn public_key(text: &str) -> Result<String, String> {
@@ -52,13 +53,13 @@ pub fn boolean(text: &str) -> Result<bool, String> {
     match text.to_ascii_lowercase().as_str() {
         "true" | "yes" | "y" | "on" | "1" => Ok(true),
         "false" | "no" | "n" | "off" | "0" => Ok(false),
-        _ => Err(format!("{} is not true or false{}", shown(text), did_you_mean(text, ["true", "false"]))),
+        _ => Err(format!("{} is not true or false{}", quoted(text), did_you_mean(text, ["true", "false"]))),
     }
 }
 
 pub fn count(text: &str, range: RangeInclusive<usize>) -> Result<usize, String> {
     let count = text.parse().ok().filter(|count| range.contains(count));
-    count.ok_or_else(|| format!("{} is not a whole number from {} to {}", shown(text), range.start(), range.end()))
+    count.ok_or_else(|| format!("{} is not a whole number from {} to {}", quoted(text), range.start(), range.end()))
 }
 
 /// `30s`, `1m30s`, `1.5h` or `2 minutes`.
@@ -68,12 +69,12 @@ pub fn duration(text: &str, range: RangeInclusive<Duration>) -> Result<Duration,
         Ok(duration) if range.contains(&duration) => Ok(duration),
         Ok(_) => {
             let (least, most) = (format_duration(*range.start()), format_duration(*range.end()));
-            Err(format!("{} is not between {least} and {most}", shown(text)))
+            Err(format!("{} is not between {least} and {most}", quoted(text)))
         }
         Err(_) if text.parse::<u32>().is_ok() => {
-            Err(format!("{} needs a unit; did you mean \"{text}s\"?", shown(text)))
+            Err(format!("{} needs a unit; did you mean \"{text}s\"?", quoted(text)))
         }
-        Err(_) => Err(format!("{} is not a duration such as 500ms, 30s or 1h30m", shown(text))),
+        Err(_) => Err(format!("{} is not a duration such as 500ms, 30s or 1h30m", quoted(text))),
     }
 }
 
@@ -92,15 +93,15 @@ pub fn bytes(text: &str, range: RangeInclusive<usize>) -> Result<usize, String> 
         _ => None,
     };
     let (Ok(number), Some(factor)) = (digits.parse::<f64>(), factor) else {
-        return Err(format!("{} is not a size such as 64Mi or 1Gi", shown(text)));
+        return Err(format!("{} is not a size such as 64Mi or 1Gi", quoted(text)));
     };
     let size = (number * factor).ceil() as usize;
-    // To Kubernetes `m` is a thousandth.
+    // In a Kubernetes quantity, `m` means a thousandth and not a million.
     if unit == "m" || (unit.is_empty() && size < *range.start() && digits.len() <= 4) {
-        return Err(format!("{} is only a few bytes at most; did you mean \"{digits}Mi\"?", shown(text)));
+        return Err(format!("{} is only a few bytes at most; did you mean \"{digits}Mi\"?", quoted(text)));
     }
     if !range.contains(&size) {
-        return Err(format!("{} is not between {}Mi and {}Mi", shown(text), range.start() >> 20, range.end() >> 20));
+        return Err(format!("{} is not between {}Mi and {}Mi", quoted(text), range.start() >> 20, range.end() >> 20));
     }
     Ok(size)
 }
@@ -111,7 +112,7 @@ fn lines(text: &str) -> impl Iterator<Item = &str> {
     lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(|line| line.trim_start_matches("- "))
 }
 
-/// Items parted by commas, spaces or lines, or written as a YAML or JSON list.
+/// Items separated by commas, spaces or lines, or written as a YAML or JSON list.
 pub fn list(text: &str) -> Vec<&str> {
     // `[::1]` is an address, not a list.
     let inner = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
@@ -122,20 +123,20 @@ pub fn list(text: &str) -> Vec<&str> {
     items.map(|item| item.trim_matches(['"', '\''])).filter(|item| !item.is_empty()).collect()
 }
 
-pub(super) fn namespaces(text: &str, most: usize) -> Result<Vec<String>, String> {
+pub(super) fn namespaces(text: &str, limit: usize) -> Result<Vec<String>, String> {
     let mut names = list(text);
     names.sort_unstable();
     names.dedup();
     match names.iter().find(|name| !is_dns_label(name)) {
         Some(name) if name.contains('*') => Err("there are no wildcards; leave the key out for all namespaces".into()),
-        Some(name) => Err(format!("{} is not a namespace's name: lower-case letters, digits and dashes", shown(name))),
+        Some(name) => Err(format!("{} is not a namespace's name: lower-case letters, digits and dashes", quoted(name))),
         None if names.is_empty() => Err("it names no namespace; leave the key out for all, or set `paused`".into()),
-        None if names.len() > most => Err(format!("it names more than {most}; leave the key out and use a selector")),
+        None if names.len() > limit => Err(format!("it names more than {limit}; leave the key out and use a selector")),
         None => Ok(names.into_iter().map(str::to_owned).collect()),
     }
 }
 
-/// A label selector whose requirements are parted by commas or lines.
+/// A label selector whose requirements are separated by commas or lines.
 pub fn selector(text: &str) -> Result<Selector, String> {
     Selector::parse(&lines(text).map(|line| line.trim_end_matches(',')).collect::<Vec<_>>().join(","))
 }

@@ -21,16 +21,16 @@ use super::Wasi;
 /// How far each reading moves the monotonic clock, so that a guest that polls it sees time pass.
 const STEP_NANOS: u64 = 1000;
 
-/// The wall clock, which stands at the call's `now-ms`.
-pub struct Frozen(Duration);
+/// The wall clock, which always reads the call's `now-ms`.
+pub struct FrozenClock(Duration);
 
-impl Frozen {
+impl FrozenClock {
     pub fn at(unix_ms: u64) -> Self {
         Self(Duration::from_millis(unix_ms))
     }
 }
 
-impl HostWallClock for Frozen {
+impl HostWallClock for FrozenClock {
     fn resolution(&self) -> Duration {
         Duration::from_millis(1)
     }
@@ -64,7 +64,7 @@ impl monotonic_clock::Host for Wasi {
     }
 
     fn subscribe_duration(&mut self, nanos: u64) -> Result<Resource<DynPollable>> {
-        // No call outlives a longer sleep, and the cut keeps the sum below from overflowing.
+        // The call times out before a longer sleep would end, and the cap keeps the sum below from overflowing.
         let duration = Duration::from_nanos(nanos).min(2 * Limits::MAX_TIMEOUT);
         let sleep = self.table.push(Sleep {
             until: (nanos > 0).then(|| Instant::now() + duration),

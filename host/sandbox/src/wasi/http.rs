@@ -86,7 +86,7 @@ impl Outbound {
         self.fail(Limit::HttpBody.exceeded(format!("the body of {what} is over {}", size(self.limits.http_body))))
     }
 
-    /// Requests run beside the guest and cannot trap it, so it gets an error now and its reply is discarded later.
+    /// A request runs in its own task and cannot trap the guest. The guest gets an error now, and the call fails later.
     fn fail(&self, fault: Fault) -> Error {
         let error = Error::InternalError(Some(fault.to_string()));
         self.journal.lock().fail(fault);
@@ -102,7 +102,7 @@ fn stream(response: HttpResponse) -> Result<http::Response<WasiBody>, Error> {
 }
 
 impl WasiHttpHooks for Outbound {
-    /// The URL alone names the host, so that the name that is checked is the name that is asked.
+    /// The URL alone names the host, so that the request goes to the host that `allowedHosts` was checked for.
     fn set_host_header(&mut self) -> bool {
         false
     }
@@ -123,7 +123,7 @@ impl WasiHttpHooks for Outbound {
         Box::new(async move { Ok((this.exchange(request).await?, Box::new(async { Ok(()) }) as Task<()>)) })
     }
 
-    /// A guest may write a whole body before it sends the request, but only as many as it may send.
+    /// A guest may buffer a whole body before it sends the request, but no more bodies than it may send requests.
     fn p2_outgoing_body_buffer_chunks(&mut self) -> usize {
         self.bodies += 1;
         if self.bodies <= self.limits.http_requests { self.limits.http_body / CHUNK + 1 } else { 1 }

@@ -21,9 +21,10 @@ use wasmtime_wasi::{
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use self::{clock::Clock, http::Outbound, stdio::Output};
-use crate::{imports::draw, journal::Stream, limits, state::State};
+use crate::{imports::take_random_bytes, journal::Stream, limits, state::State};
 
-/// `random-bytes` has stream 0 to itself, so that what a language's runtime draws never shifts a plugin's passwords.
+/// WASI's randomness is a separate stream from the contract's `random-bytes`, which is stream 0. A plugin's passwords
+/// then replay the same however many random bytes its language's runtime takes.
 const RANDOM_STREAM: u64 = 1;
 
 pub fn add_to_linker(linker: &mut Linker<State>) -> Result<()> {
@@ -50,12 +51,12 @@ pub struct Wasi {
 
 impl Wasi {
     fn new(state: &State) -> Self {
-        let nothing = Circumstances::default();
-        let circumstances = state.call().map_or(&nothing, |call| &call.circumstances);
+        let defaults = Circumstances::default();
+        let circumstances = state.call().map_or(&defaults, |call| &call.circumstances);
         let context = WasiCtx::builder()
             .stdout(Output::new(Stream::Stdout, &state.journal))
             .stderr(Output::new(Stream::Stderr, &state.journal))
-            .wall_clock(clock::Frozen::at(circumstances.now_ms))
+            .wall_clock(clock::FrozenClock::at(circumstances.now_ms))
             .allow_tcp(false)
             .allow_udp(false)
             .allow_ip_name_lookup(false)
@@ -93,7 +94,7 @@ impl WasiHttpView for State {
 
 impl random::Host for Wasi {
     fn get_random_bytes(&mut self, count: u64) -> Result<Vec<u8>> {
-        draw(&mut self.random, count)
+        take_random_bytes(&mut self.random, count)
     }
 
     fn get_random_u64(&mut self) -> Result<u64> {
@@ -103,7 +104,7 @@ impl random::Host for Wasi {
 
 impl insecure::Host for Wasi {
     fn get_insecure_random_bytes(&mut self, count: u64) -> Result<Vec<u8>> {
-        draw(&mut self.random, count)
+        take_random_bytes(&mut self.random, count)
     }
 
     fn get_insecure_random_u64(&mut self) -> Result<u64> {

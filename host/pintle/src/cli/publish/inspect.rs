@@ -33,7 +33,8 @@ pub struct Args {
 impl Args {
     pub async fn run(self) -> anyhow::Result<String> {
         let loaded = self.target.load().await?;
-        let (manifest, artifact) = (loaded.plugin.manifest(), &loaded.artifact);
+        let manifest = loaded.plugin.manifest();
+        let artifact = &loaded.artifact;
         let size = loaded.component()?.len() as u64;
         let verified = self.target.options.public_key.is_some();
         let rules = rbac::merge(rights::needed(manifest, &[], true).into_iter().map(|right| right.rule));
@@ -54,19 +55,25 @@ impl Args {
             ("Source", vec![loaded.name.clone()]),
             ("Digest", vec![artifact.digest.clone()]),
             ("Size", vec![HumanBytes(size).to_string()]),
-            ("Signature", loaded.source.iter().map(|_| signature.to_owned()).collect()),
+            ("Signature", if loaded.source.is_some() { vec![signature.to_owned()] } else { Vec::new() }),
         ];
-        let rows = facts(manifest).into_iter().chain(origin).chain([("Rights", rights_table(&rules))]);
+        let rows = manifest_rows(manifest).into_iter().chain(origin).chain([("Rights", rights_table(&rules))]);
         Ok(rows.flat_map(|(heading, lines)| row(heading, lines)).collect())
     }
 }
 
-fn facts(manifest: &Manifest) -> [(&'static str, Vec<String>); 8] {
+fn manifest_rows(manifest: &Manifest) -> [(&'static str, Vec<String>); 8] {
     let parent = &manifest.parent;
     let scope = if parent.namespaced { "namespaced" } else { "cluster-scoped" };
     let crd = if manifest.crd.is_some() { "; brings its CRD" } else { "" };
-    let selectors = manifest.selection.iter().flat_map(|it| [("labels", &it.labels), ("annotations", &it.annotations)]);
-    let selectors = selectors.filter(|(_, text)| !text.is_empty()).map(|(what, text)| format!("with {what} {text}"));
+    let mut parent_lines = vec![format!("{parent}, {scope}{crd}")];
+    if let Some(selection) = &manifest.selection {
+        for (what, selector) in [("labels", &selection.labels), ("annotations", &selection.annotations)] {
+            if !selector.is_empty() {
+                parent_lines.push(format!("with {what} {selector}"));
+            }
+        }
+    }
     let reads = manifest.reads.iter().map(|read| match read.scope {
         ReadScope::ParentNamespace => format!("{}, in the parent's namespace", read.kind),
         ReadScope::Cluster => format!("{}, in the whole cluster", read.kind),
@@ -74,10 +81,7 @@ fn facts(manifest: &Manifest) -> [(&'static str, Vec<String>); 8] {
     [
         ("Plugin", vec![format!("{} {}", manifest.name, manifest.version)]),
         ("About", manifest.description.lines().map(str::to_owned).collect()),
-        (
-            if manifest.role == Role::Owner { "Owns" } else { "Decorates" },
-            [format!("{parent}, {scope}{crd}")].into_iter().chain(selectors).collect(),
-        ),
+        (if manifest.role == Role::Owner { "Owns" } else { "Decorates" }, parent_lines),
         ("Children", manifest.children.iter().map(ToString::to_string).collect()),
         ("Reads", reads.collect()),
         ("Hosts", manifest.hosts.clone()),
@@ -105,7 +109,8 @@ fn rights_table(rules: &[Rule]) -> Vec<String> {
     rows.into_iter().map(|(resource, verbs)| format!("{resource:width$}  {verbs}")).collect()
 }
 
-/// Nothing for no lines. A plugin's own words cannot move the cursor and so hide a right.
+/// A heading with no lines is left out. Control characters are replaced, so that text from a plugin cannot move the
+/// cursor and hide a right.
 fn row(heading: &str, lines: Vec<String>) -> impl Iterator<Item = String> {
     lines.into_iter().enumerate().map(move |(index, line)| {
         let heading = if index == 0 { heading } else { "" };

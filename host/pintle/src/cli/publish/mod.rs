@@ -27,7 +27,7 @@ impl Command {
             Self::Manifest(args) => args.run().await?,
         };
         match writeln!(anstream::stdout(), "{}", output.trim_end()) {
-            // As when `head` has read enough.
+            // A broken pipe is no error: the reader, such as `head`, has read enough.
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
             _ => Ok(ExitCode::SUCCESS),
         }

@@ -55,7 +55,8 @@ impl Args {
         };
         let access = self.registry.access()?;
         let loaded = self.registry.load_file(&self.file).await?;
-        let (manifest, component) = (loaded.plugin.manifest(), loaded.component()?);
+        let manifest = loaded.plugin.manifest();
+        let component = loaded.component()?;
         let size = component.len() as u64;
         let mut description = describe(manifest, &component);
         description.annotations.extend(self.annotation);

@@ -15,7 +15,7 @@ pub struct Account<'a> {
 }
 
 impl Account<'_> {
-    /// Prefixed, so that no plugin can name itself into the host's own account.
+    /// The prefix keeps a plugin named `pintle` from getting the host's own ServiceAccount.
     pub fn name(&self) -> String {
         format!("plugin-{}", self.plugin)
     }
@@ -32,9 +32,9 @@ impl Account<'_> {
 
     /// The account, then a role and a binding for the cluster and for each namespace in which it has rights.
     pub fn objects(&self, rights: Vec<Right>) -> Vec<Value> {
-        let mut places: BTreeMap<Option<String>, Vec<Rule>> = BTreeMap::new();
+        let mut by_namespace: BTreeMap<Option<String>, Vec<Rule>> = BTreeMap::new();
         for Right { namespace, rule } in rights {
-            places.entry(namespace).or_default().push(rule);
+            by_namespace.entry(namespace).or_default().push(rule);
         }
         let mut objects = vec![json!({
             "apiVersion": "v1",
@@ -43,9 +43,9 @@ impl Account<'_> {
             // The host impersonates it, so no token is ever needed.
             "automountServiceAccountToken": false,
         })];
-        // With the host's namespace in the name, two installs in one cluster keep apart.
+        // With the host's namespace in the name, two installations in one cluster do not collide.
         let name = format!("pintle:{}:{}", self.namespace, self.plugin);
-        for (namespace, rules) in places {
+        for (namespace, rules) in by_namespace {
             let kind = if namespace.is_some() { "Role" } else { "ClusterRole" };
             let (api_version, metadata) = (format!("{GROUP}/v1"), self.metadata(namespace.as_deref(), &name));
             objects.push(json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "rules": merge(rules)}));

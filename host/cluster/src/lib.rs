@@ -2,20 +2,23 @@
 
 pub mod access;
 pub mod api;
-pub mod apply;
 pub mod cache;
 pub mod children;
 pub mod connect;
 pub mod crd;
-pub mod error;
+pub mod dry_run;
 pub mod events;
 pub mod fence;
 pub mod lease;
+pub mod live;
 pub mod parent;
 pub mod pluginstatus;
 pub mod reads;
 mod store;
+pub mod survey;
 pub mod watch;
 
-pub use crate::{api::Api, error::ApiError};
+pub use pintle_engine::ApiError;
+
+pub use crate::api::Api;
 pub mod admission;

@@ -7,12 +7,12 @@ use std::{sync::Arc, time::Duration};
 
 use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
+use pintle_engine::reads::{AllowedList, ReadRules, denied, malformed};
 use pintle_model::{
-    call::{Query, ReadError, Scope},
-    id::{Kind, Name, ObjectId, is_dns_label, is_path_segment, version_of},
+    call::{Query, ReadError},
+    id::{Kind, Name, ObjectId},
     manifest::{Manifest, ReadScope},
     object::Object,
-    reply::Problem,
     selector::Selector,
     territory::Territory,
 };
@@ -26,27 +26,14 @@ use crate::{
 /// Answers the reads of calls on one parent, within what the manifest declares.
 pub struct Reader<'a> {
     pub api: &'a Api,
-    pub manifest: &'a Manifest,
-    pub territory: &'a Territory,
-    pub parent: &'a Name,
+    pub rules: ReadRules<'a>,
     /// Where to note what was read. A preview notes nothing.
     pub interests: Option<&'a Interests>,
 }
 
 impl Reader<'_> {
     pub async fn get(&self, id: &ObjectId) -> Result<Option<String>, ReadError> {
-        let scope = match id.namespace.as_deref() {
-            None | Some("") => Scope::ParentNamespace,
-            Some(namespace) => Scope::InNamespace(namespace.into()),
-        };
-        let (kind, namespace) = admit(self.manifest, self.territory, self.parent, &id.api_version, &id.kind, &scope)?;
-        if !is_path_segment(&id.name) {
-            return Err(malformed(format!("{:?} cannot be the name of a {}", id.name, id.kind)));
-        }
-        if self.territory.hides(&kind, &namespace, &id.name) {
-            return Err(denied(format!("{id} is the host's own, which plugins cannot read")));
-        }
-        let name = Name::new(&namespace, &id.name);
+        let (kind, name) = self.rules.check_get(id)?;
         self.interests.inspect(|interests| drop(interests.add(&kind, name.clone(), Selector::default())));
         let found = self.api.get(&kind, &name).await.map_err(read_error)?;
         Ok(found.map(|object| object.json().to_string()))
@@ -54,9 +41,7 @@ impl Reader<'_> {
 
     /// Stops at the first page that takes the answer past `max_bytes`, for the caller to refuse.
     pub async fn list(&self, query: &Query, max_bytes: usize) -> Result<Vec<String>, ReadError> {
-        let (kind, namespace) =
-            admit(self.manifest, self.territory, self.parent, &query.api_version, &query.kind, &query.scope)?;
-        let labels = Selector::parse(&query.label_selector).map_err(malformed)?;
+        let AllowedList { kind, namespace, labels } = self.rules.check_list(query)?;
         let request = Request::list(&kind, &namespace)
             .with("labelSelector", &labels.to_string())
             .with("fieldSelector", &query.field_selector);
@@ -65,7 +50,8 @@ impl Reader<'_> {
         let (mut found, mut bytes, mut after) = (Vec::new(), 0, String::new());
         loop {
             let mut page = self.api.page(&kind, &request, &after).await.map_err(read_error)?;
-            page.objects.retain(|object| !self.territory.hides(&kind, object.name().namespace(), object.name().name()));
+            page.objects
+                .retain(|object| !self.rules.territory.hides(&kind, object.name().namespace(), object.name().name()));
             bytes += page.objects.iter().map(|object| object.json().len()).sum::<usize>();
             found.extend(page.objects);
             after = page.next;
@@ -78,51 +64,6 @@ impl Reader<'_> {
         }
         Ok(found.iter().map(|object| object.json().to_string()).collect())
     }
-}
-
-/// The kind at the version asked for, and the namespace to read in, which is empty for all or none.
-pub fn admit(
-    manifest: &Manifest,
-    territory: &Territory,
-    parent: &Name,
-    api_version: &str,
-    kind: &str,
-    scope: &Scope,
-) -> Result<(Arc<Kind>, String), ReadError> {
-    let Some(readable) = manifest.readable(api_version, kind) else {
-        return Err(denied(format!("the manifest does not list {kind} ({api_version}) among its reads")));
-    };
-    if !is_dns_label(version_of(api_version)) || api_version.starts_with('/') {
-        return Err(malformed(format!("{api_version:?} is not an apiVersion")));
-    }
-    let home = parent.namespace();
-    let namespace = match scope {
-        _ if !readable.kind.namespaced => "",
-        Scope::All => "",
-        Scope::ParentNamespace if home.is_empty() => {
-            return Err(malformed(format!("a read of {kind} must name a namespace, since the parent has none")));
-        }
-        Scope::ParentNamespace => home,
-        Scope::InNamespace(namespace) if is_dns_label(namespace) => namespace,
-        Scope::InNamespace(namespace) => {
-            return Err(malformed(format!("{namespace:?} cannot be a namespace's name")));
-        }
-    };
-    if readable.scope == ReadScope::ParentNamespace && namespace != home {
-        return Err(denied(format!("the manifest allows reads of {kind} only in the parent's namespace")));
-    }
-    if territory.hides(&readable.kind, namespace, "") {
-        return Err(denied(format!("the namespace {namespace} is the host's own, which plugins cannot read")));
-    }
-    Ok((Arc::new(Kind { api_version: api_version.into(), ..readable.kind.clone() }), namespace.into()))
-}
-
-fn denied(message: String) -> ReadError {
-    ReadError::Refused(Problem::new("ReadDenied", message))
-}
-
-fn malformed(message: String) -> ReadError {
-    ReadError::Refused(Problem::new("MalformedRead", message))
 }
 
 fn read_error(error: ApiError) -> ReadError {

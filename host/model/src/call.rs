@@ -191,6 +191,14 @@ pub struct Effects {
     pub gauges: Vec<(String, f64)>,
 }
 
+impl Effects {
+    /// The log lines and the Events' messages.
+    pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let lines = self.logs.iter_mut().map(|(_, line)| line);
+        lines.chain(self.events.iter_mut().map(|event| &mut event.message))
+    }
+}
+
 /// Why a call gave no reply.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[serde(rename_all = "camelCase")]
@@ -206,6 +214,12 @@ pub enum Fault {
 }
 
 impl Fault {
+    pub fn cause_mut(&mut self) -> &mut String {
+        match self {
+            Self::Trap(cause) | Self::Limit { detail: cause, .. } | Self::Unavailable(cause) => cause,
+        }
+    }
+
     pub fn problem(&self) -> Problem {
         let reason = match self {
             Self::Trap(_) => "PluginTrapped",

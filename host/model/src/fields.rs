@@ -152,6 +152,14 @@ pub fn emptying(fields: &Value, live: &Value, applied: &Value) -> Option<Value> 
     (!patch.is_empty()).then(|| patch.into())
 }
 
+/// The JSON merge patch that turns `from` into `to`, but for the nulls in `to`, which no such patch can set.
+pub fn merge_patch(from: &Value, to: &Value) -> Value {
+    let (Value::Object(old), Value::Object(new)) = (from, to) else { return to.clone() };
+    let removed = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key.clone(), Value::Null));
+    let changed = new.iter().filter(|(key, value)| old.get(*key) != Some(value));
+    removed.chain(changed.map(|(key, value)| (key.clone(), merge_patch(&from[key], value)))).collect()
+}
+
 /// Takes the member of an object that `pointer` names out of `object`.
 pub fn remove(object: &mut Value, pointer: &str) {
     let Some((container, _)) = pointer.rsplit_once('/') else { return };

@@ -64,9 +64,22 @@ pub struct ObjectKey {
 }
 
 impl ObjectKey {
+    pub fn new(kind: &Kind, name: &Name) -> Self {
+        Self {
+            group: kind.group().to_owned(),
+            kind: kind.kind.clone(),
+            namespace: name.namespace().to_owned(),
+            name: name.name().to_owned(),
+        }
+    }
+
     /// `group/Kind/namespace/name`, the value of the `pintle.dev/parent` annotation.
     pub fn path(&self) -> String {
         format!("{}/{}/{}/{}", self.group, self.kind, self.namespace, self.name)
+    }
+
+    pub fn to_name(&self) -> Name {
+        Name::new(&self.namespace, &self.name)
     }
 
     /// The inverse of [`ObjectKey::path`].

@@ -30,6 +30,10 @@ impl Outcome {
         }
     }
 
+    pub fn problem(&self) -> Option<&Problem> {
+        if let Self::Failed(problem) = self { Some(problem) } else { None }
+    }
+
     pub fn is_write(&self) -> bool {
         matches!(self, Self::Created | Self::Configured | Self::Replaced | Self::Deleted)
     }

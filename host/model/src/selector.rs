@@ -1,11 +1,14 @@
-//! Label selectors, in the API server's syntax and with its meaning.
+//! Label and field selectors, in the API server's syntax and with its meaning.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
 };
 
+use serde_json::Value;
+
 use crate::input::is_dns_subdomain;
+use crate::object::Object;
 
 /// A selector travels in a request's URL.
 const MAX_BYTES: usize = 16 * 1024;
@@ -86,6 +89,38 @@ impl Selector {
                 Test::Above(bound) => number().is_some_and(|number| number > *bound),
                 Test::Below(bound) => number().is_some_and(|number| number < *bound),
             }
+        })
+    }
+}
+
+/// Terms on the fields of an object that must all hold, such as `status.phase=Running,spec.nodeName!=`.
+pub struct FieldSelector(Vec<FieldTerm>);
+
+struct FieldTerm {
+    pointer: String,
+    must_equal: bool,
+    value: String,
+}
+
+impl FieldSelector {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let term = |term: &str| {
+            let split = ["!=", "==", "="].into_iter().find_map(|operator| Some((operator, term.split_once(operator)?)));
+            let (operator, (field, value)) = split.ok_or_else(|| format!("{term:?} is not a field selector"))?;
+            let pointer = format!("/{}", field.trim().replace('.', "/"));
+            Ok(FieldTerm { pointer, must_equal: operator != "!=", value: value.into() })
+        };
+        text.split(',').filter(|term| !term.is_empty()).map(term).collect::<Result<_, _>>().map(Self)
+    }
+
+    pub fn matches(&self, object: &Object) -> bool {
+        self.0.iter().all(|term| {
+            let actual = match object.value().pointer(&term.pointer) {
+                None | Some(Value::Null) => String::new(),
+                Some(Value::String(text)) => text.clone(),
+                Some(other) => other.to_string(),
+            };
+            (actual == term.value) == term.must_equal
         })
     }
 }

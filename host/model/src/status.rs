@@ -37,6 +37,30 @@ pub enum Verdict {
     Paused,
 }
 
+impl Verdict {
+    pub fn problem(&self) -> Option<&Problem> {
+        match self {
+            Self::Failed(problem) | Self::Stalled(problem) => Some(problem),
+            Self::Succeeded { .. } | Self::Paused => None,
+        }
+    }
+
+    /// The texts in it that come from a plugin or from a child.
+    pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let texts = match self {
+            Self::Failed(problem) | Self::Stalled(problem) => vec![&mut problem.message],
+            Self::Succeeded { unready, .. } => (unready.iter_mut())
+                .filter_map(|(_, health)| match health {
+                    Health::Progressing(cause) | Health::Failed(cause) => Some(cause),
+                    Health::Ready | Health::Terminating => None,
+                })
+                .collect(),
+            Self::Paused => Vec::new(),
+        };
+        texts.into_iter()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Condition {
     pub r#type: String,

@@ -1,6 +1,6 @@
 //! The namespaces in which a plugin may act.
 
-use crate::id::Kind;
+use crate::{id::Kind, registration::Registration};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Territory {
@@ -11,6 +11,10 @@ pub struct Territory {
 }
 
 impl Territory {
+    pub fn of(registration: &Registration, host_namespace: &str) -> Self {
+        Self { host_namespace: host_namespace.into(), namespaces: registration.namespaces.clone() }
+    }
+
     /// Why an object is out of bounds, if it is.
     pub fn excludes(&self, kind: &Kind, namespace: &str, name: &str) -> Option<String> {
         if self.hides(kind, namespace, name) {

@@ -3,4 +3,4 @@
 mod allocator;
 pub mod cli;
 
-use pintle_runtime::{loader, outbound, preview, program, recording, tls};
+use pintle_runtime::{loader, tls};

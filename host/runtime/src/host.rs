@@ -60,6 +60,6 @@ impl Host {
     }
 
     pub fn territory(&self, registration: &Registration) -> Territory {
-        Territory { host_namespace: self.namespace.clone(), namespaces: registration.namespaces.clone() }
+        Territory::of(registration, &self.namespace)
     }
 }

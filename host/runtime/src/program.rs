@@ -2,8 +2,8 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use pintle_artifact::Artifact;
+use pintle_engine::redact::secret_values;
 use pintle_model::{id::Kind, manifest::Manifest, object::Object, registration::Registration};
 use pintle_sandbox::Plugin;
 
@@ -39,11 +39,6 @@ pub struct Secrets(pub BTreeMap<String, Vec<u8>>);
 
 impl Secrets {
     pub fn of(secret: &Object) -> Self {
-        let secret = secret.value();
-        let data = secret["data"].as_object().into_iter().flatten();
-        Self(
-            data.filter_map(|(key, value)| Some((key.clone(), BASE64_STANDARD.decode(value.as_str()?).ok()?)))
-                .collect(),
-        )
+        Self(secret_values(&secret.value()).collect())
     }
 }

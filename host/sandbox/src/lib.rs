@@ -7,6 +7,7 @@ mod compile;
 mod contract;
 mod engine;
 mod exports;
+mod guest;
 mod image;
 mod imports;
 mod journal;

@@ -106,6 +106,6 @@ fn the_pods_are_never_pointed_at_someone_elses_database() {
     let before = deployment(&mut sim);
     sim.put(json!({ "apiVersion": "example.com/v1", "kind": "SampleDB", "metadata": { "name": "theirs" } }));
     sim.patch_parent("spec: { database: { name: theirs } }");
-    assert!(sim.reconcile().unwrap_err().to_string().contains("not this parent"));
+    assert_eq!(sim.reconcile().unwrap_err().reason(), "NameCollision");
     assert_eq!(sim.child::<Deployment>("shop")["spec"], before);
 }

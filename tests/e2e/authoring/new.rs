@@ -1,6 +1,6 @@
 use std::fs;
 
-use pintle_harness::{pintle, run};
+use pintle_harness::{pintle, root, run};
 
 use super::workshop::Workshop;
 
@@ -80,4 +80,17 @@ fn completions_offer_commands_and_flags() {
     let script =
         "source completions; COMP_WORDS=(pintle new --from); COMP_CWORD=2; _pintle pintle --from new; echo $COMPREPLY";
     assert_eq!(run(shop.command("bash").args(["-c", script])).ok(), "--from-crd\n");
+}
+
+#[test]
+fn a_project_of_the_first_release_builds_and_passes_its_tests_with_this_sdk() {
+    let shop = Workshop::new();
+    shop.scaffold("released", &[]);
+    for file in ["Cargo.toml", "sample.yaml", "src/lib.rs"] {
+        fs::copy(root().join("tests/compatibility/0.1.0.project").join(file), shop.file("released").join(file))
+            .unwrap();
+    }
+    shop.build("released");
+    let report = run(shop.command("cargo").arg("test").current_dir(shop.file("released"))).ok();
+    assert!(report.contains("1 passed"), "{report}");
 }

@@ -53,3 +53,16 @@ fn a_reply_that_names_a_new_child_on_every_call_is_slowed() {
     reconcile(&parent, json!({}));
     assert!(t.list("ConfigMap").is_empty());
 }
+
+#[test]
+fn a_status_write_that_keeps_conflicting_backs_off_and_lands_in_the_end() {
+    let (_t, host, parent) = start(json!({}));
+    let conflict = host.proxy().inject(Fault::Status(409), |request| request.subresource == "status");
+    set_spec(&parent, json!({"status": {"id": "outside-1"}}));
+    // Only a pass that has given up, and so backs off, announces itself.
+    parent.wait_event(json!({"reason": "WriteConflict"}));
+    assert!(conflict.hits().len() < 40, "{} attempts", conflict.hits().len());
+
+    drop(conflict);
+    assert_eq!(parent.reconciled()["status"]["id"], "outside-1");
+}

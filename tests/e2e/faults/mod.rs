@@ -8,6 +8,7 @@ mod data_loss;
 mod deletion;
 mod guarantees;
 mod hot_loops;
+mod in_memory;
 mod leadership;
 mod other_people;
 mod policies;

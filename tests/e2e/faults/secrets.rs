@@ -32,3 +32,21 @@ fn a_secrets_value_reaches_no_log_event_or_condition() {
         [host.log(), host.metrics(), json!([parent.events(), t.plugin_status("puppet").get()]).to_string()].concat();
     assert!(!everything.contains(ENCODED) && !everything.contains(PASSWORD));
 }
+
+#[test]
+fn the_value_of_a_secret_that_was_read_is_redacted_where_the_server_quotes_it() {
+    let (t, host, parent) = start(json!({}));
+    // The second key does not look sensitive.
+    t.apply(secret("theirs", json!({"password": PASSWORD, "value": "plain-looking"})));
+    let mut leaky = note("leaky");
+    leaky["metadata"]["labels"] =
+        json!({"a": "${/get/0/object/data/password}!", "b": "${/parent/metadata/annotations/b}!"});
+    parent.annotate("b", "plain-looking");
+    set_spec(&parent, json!({"get": ["Secret/theirs"], "children": [leaky]}));
+
+    let shown = parent.wait_reason("Reconciled", "WriteRefused");
+    assert_says(&shown, &["leaky", "[redacted]"]);
+    parent.wait_event(json!({"reason": "WriteRefused"}));
+    let everything = [shown, host.log(), json!(parent.events()).to_string()].concat();
+    assert!(!everything.contains(ENCODED) && !everything.contains("plain-looking"), "{everything}");
+}

@@ -124,3 +124,16 @@ fn a_status_survives_an_edit_of_the_parent_just_before_it_is_written() {
     late.release();
     assert_eq!(parent.reconciled()["status"]["id"], id);
 }
+
+#[test]
+fn the_plugins_status_is_stored_even_when_a_write_to_a_child_meets_an_outdated_view() {
+    let (t, host, parent) = start(json!({"children": [note("a")]}));
+    let write = host.proxy().hold(|request| request.is_write() && request.name == "a");
+    // Only the call that is shown the child as it was learns the ID, as if from an outside system.
+    let id = "${/parent/status/id|/children/ConfigMap/a/data/key}";
+    set_spec(&parent, json!({"children": [config_map("a", json!({"key": "new"}))], "status": {"id": id}}));
+    write.wait();
+    t.object("ConfigMap", "a").patch(json!({"data": {"key": "edited"}}));
+    assert_eq!(write.release(), 409);
+    assert_eq!(parent.reconciled()["status"]["id"], "value");
+}

@@ -162,3 +162,16 @@ fn a_candidate_that_brings_a_new_version_converts_the_parents_itself() {
     let new = old.hooks(&["convert"]).manifest(json!({"parent": parent})).crd(json!({"spec": {"versions": [v1, v2]}}));
     assert_holds(&diff(&t, &new.build(), &[]).exits(1).stdout, &["+   size: is 3\n", "would change 1 of 1 parent\n"]);
 }
+
+#[test]
+fn a_preview_honours_a_conditional_write() {
+    let t = Test::new();
+    let _host = t.host();
+    puppet("1").start(&t, json!({"children": [config_map("a", json!({}))]})).reconciled();
+    let mut conditional = config_map("a", json!({"key": "new"}));
+    conditional["metadata"]["resourceVersion"] = "2".into();
+    let candidate = puppet("2").overriding(json!({"children": [conditional]})).build();
+
+    let report = report(diff(&t, &candidate, &["-o", "json"]));
+    assert_eq!(report["objects"][0]["problem"]["reason"], "WriteConflict");
+}

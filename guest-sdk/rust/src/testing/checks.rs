@@ -2,16 +2,11 @@
 
 use std::{fs, path::Path, time::Duration};
 
+use pintle_model::family::Removal;
 use serde_json::{Value, json};
 
-use super::{
-    convert,
-    document::{Document, take},
-    manifest,
-    simulation::Simulation,
-    world::{Owned, Stored, key},
-};
-use crate::{child::Removal, operator::Operator};
+use super::{convert, document::Document, manifest, results::without_marks, simulation::Simulation};
+use crate::operator::Operator;
 
 const UPDATE_SNAPSHOTS: &str = "PINTLE_UPDATE_SNAPSHOTS";
 
@@ -41,9 +36,12 @@ impl<O: Operator> Simulation<O> {
             sim.patch_parent(&patch);
             sim.settle_ready().expect("the patched parent settles");
         }
-        changed.world.objects.retain(|_, Stored { id, owned, .. }| {
-            direct.world.objects.contains_key(&key(id)) || owned.as_ref().is_none_or(|it| it.removal == Removal::Prune)
-        });
+        for child in changed.children() {
+            let is_spared = Removal::stored(&child.meta()) != Some(Removal::Prune);
+            if is_spared && direct.cluster.find(&child.key()).is_none() {
+                changed.cluster.remove(&child.key());
+            }
+        }
         let (direct, changed) = (direct.snapshot(), changed.snapshot());
         assert!(direct == changed, "the earlier parent left traces:\n{}", diff(&direct, &changed));
     }
@@ -64,14 +62,10 @@ impl<O: Operator> Simulation<O> {
     }
 
     fn snapshot(&self) -> Value {
-        let as_written = |(stored, _): (&Stored, &Owned)| {
-            let mut object = stored.object.clone();
-            for given in ["uid", "resourceVersion", "generation", "creationTimestamp"] {
-                take(&mut object["metadata"], given);
-            }
-            object
-        };
-        json!({ "children": self.world.children().map(as_written).collect::<Value>(), "status": self.status() })
+        let given = json!({ "uid": null, "resourceVersion": null, "generation": null, "creationTimestamp": null });
+        let mut children: Vec<_> = self.children().iter().map(|child| without_marks(child, &self.parent)).collect();
+        children.iter_mut().for_each(|child| json_patch::merge(&mut child["metadata"], &given));
+        json!({ "children": children, "status": self.status() })
     }
 }
 

@@ -1,8 +1,8 @@
-//! Runs an operator natively, under plain `cargo test`, against a small model of the host and the cluster.
+//! Runs an operator natively, under plain `cargo test`, through the host's own pass and on a cluster in memory.
 //!
-//! The model keeps the contract: policies, ordering, pruning, conditional writes, and the limits of the manifest. It
-//! is no API server, so it validates nothing, defaults only the parent, and runs no controller. None of this module
-//! is in a Wasm build.
+//! So policies, ordering, pruning, adoption, conditional writes and the limits of the manifest are as in a cluster,
+//! and errors have the same reasons. The cluster is no API server: it validates nothing, defaults only the parent, and
+//! runs no controller. None of this module is in a Wasm build.
 //!
 //! ```
 //! # use pintle_sdk::{k8s::apps::v1::Deployment, prelude::*};
@@ -33,21 +33,19 @@
 
 mod checks;
 mod document;
-mod pass;
+mod native;
 mod recording;
-mod reply;
+mod results;
 mod run;
-mod selector;
 mod simulation;
-mod world;
+mod translate;
 
 pub use checks::assert_round_trip;
 pub use document::Document;
-pub use pass::Write;
 pub use recording::Recording;
+pub use results::{Event, Write};
 use serde_json::Value;
 pub use simulation::Simulation;
-pub use world::Event;
 
 use crate::{
     error::Result,

@@ -1,35 +1,50 @@
-//! Calling the plugin as the host would.
+//! Runs the host's own pass on the simulated cluster.
 
-use serde_json::{Value, json};
+use std::{marker::PhantomData, sync::Arc};
+
+use pintle_engine::{
+    Cluster, Reply, hooks,
+    pass::{Next, Options, Report},
+};
+use pintle_model::{
+    call::{self, Call, EventType},
+    family::Removal,
+    object::Object,
+    outcome::Outcome,
+};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use super::{
-    document::{Document, merge, subtract},
-    pass::{self, Write},
-    reply,
-    selector::matches_labels,
+    document::Document,
+    native::{Native, finish},
+    results::{Event, Write, without_marks},
     simulation::Simulation,
-    world::{Owned, Stored},
+    translate::{self, sdk_id},
 };
 use crate::{
-    child::Removal,
-    context::Context,
-    desired::{Desired, Progress},
-    error::Result,
-    json,
-    observed::{Health, Seen},
-    operator::{self, Operator},
+    error::{Error, Result},
+    operator::Operator,
 };
 
 /// More passes than this mean that the plugin and the host would never come to rest.
 const MAX_PASSES: usize = 200;
+
+/// What one pass did.
+struct Passed {
+    writes: Vec<Write>,
+    changed_children: bool,
+    /// The first write that failed. The others were still made.
+    refusal: Option<Error>,
+}
 
 /// Running the plugin.
 impl<O: Operator> Simulation<O> {
     /// Runs one pass: calls the plugin and applies its reply. The error is the plugin's own, `InvalidReply`, or that
     /// of the first write that failed, in which case the others were still made.
     pub fn reconcile(&mut self) -> Result<Vec<Write>> {
-        let writes = self.pass()?;
-        self.world.write_failures.first().map_or(Ok(writes), |(_, error)| Err(error.clone()))
+        let passed = self.pass()?;
+        passed.refusal.map_or(Ok(passed.writes), Err)
     }
 
     /// Runs passes until one writes no child, as the host does, and returns all that they wrote.
@@ -37,14 +52,13 @@ impl<O: Operator> Simulation<O> {
     pub fn settle(&mut self) -> Result<Vec<Write>> {
         let mut all = Vec::new();
         for _ in 0..MAX_PASSES {
-            let writes = self.pass()?;
-            let at_rest = writes.iter().all(|write| matches!(write, Write::Status | Write::Metadata));
-            all.extend(writes);
-            if at_rest {
-                return self.world.write_failures.first().map_or(Ok(all), |(_, error)| Err(error.clone()));
+            let passed = self.pass()?;
+            all.extend(passed.writes);
+            if !passed.changed_children {
+                return passed.refusal.map_or(Ok(all), Err);
             }
         }
-        panic!("the plugin never comes to rest; its last writes were {:?}", &all[all.len() - 3..]);
+        panic!("the plugin never comes to rest; its last writes were {:?}", &all[all.len().saturating_sub(3)..]);
     }
 
     /// Like [`Simulation::settle`], in a cluster where every child that is progressing soon becomes ready.
@@ -53,12 +67,12 @@ impl<O: Operator> Simulation<O> {
         let mut all = Vec::new();
         for _ in 0..MAX_PASSES {
             all.extend(self.settle()?);
-            let owned = self.world.objects.values_mut().filter_map(|stored| stored.owned.as_mut());
-            let mut progressing = owned.filter(|owned| matches!(owned.health, Health::Progressing(_))).peekable();
-            if progressing.peek().is_none() {
+            let mut progressing = self.children();
+            progressing.retain(|child| matches!(self.cluster.health(child), call::Health::Progressing(_)));
+            if progressing.is_empty() {
                 return Ok(all);
             }
-            progressing.for_each(|owned| owned.health = Health::Ready);
+            progressing.iter().for_each(|child| self.cluster.set_health(&child.key(), call::Health::Ready));
         }
         panic!("the plugin never comes to rest; it changes a child whenever all are ready");
     }
@@ -66,7 +80,7 @@ impl<O: Operator> Simulation<O> {
     /// Runs the admission hook on the parent as if it were being created. It returns the warnings, and stores the
     /// hook's changes.
     pub fn admit(&mut self) -> Result<Vec<String>> {
-        self.admit_object(self.parent.clone(), None)
+        self.admit_parent(None)
     }
 
     /// Like [`Simulation::patch_parent`], but through the admission hook, so that a refusal changes nothing.
@@ -74,83 +88,117 @@ impl<O: Operator> Simulation<O> {
     pub fn admit_patch(&mut self, patch: impl Document) -> Result<Vec<String>> {
         let mut patched = self.clone();
         patched.patch_parent(patch);
-        self.admit_object(patched.parent, Some(&self.parent.to_string()))
-    }
-
-    fn admit_object(&mut self, new: Value, old: Option<&str>) -> Result<Vec<String>> {
-        let cx = Context { host: &self.world, children: Vec::new() };
-        let (changed, warnings) = operator::admit::<O>(&new.to_string(), old, &cx)?;
-        self.parent = changed.map_or(new, |changed| json::tree(&changed));
+        let warnings = patched.admit_parent(Some(&self.parent.value()))?;
+        *self = patched;
         Ok(warnings)
     }
 
-    fn pass(&mut self) -> Result<Vec<Write>> {
-        self.requeue = None;
-        if self.gone {
-            return Ok(Vec::new());
-        }
-        let seen = |(stored, owned): (&Stored, &Owned)| Seen {
-            id: stored.id.clone(),
-            json: stored.object.to_string(),
-            health: owned.health.clone(),
+    fn admit_parent(&mut self, old: Option<&Value>) -> Result<Vec<String>> {
+        let given = self.parent.value();
+        let called = self.with_guest(|guest, call| finish(hooks::admit(guest, call, &given, old)));
+        let accepted = called.result.unwrap_or_else(|fault| Err(fault.problem()));
+        let accepted = accepted.map_err(|problem| Error::invalid(&problem.reason, &problem))?;
+        self.patch_parent(pintle_model::fields::merge_patch(&given, &accepted.object));
+        Ok(accepted.warnings)
+    }
+
+    fn with_guest<T>(&self, run: impl FnOnce(&Native<O>, Call) -> T) -> T {
+        let block = || Sha256::digest(self.advance_random(1).to_le_bytes());
+        let guest = Native {
+            manifest: &self.manifest,
+            random: &|count| std::iter::repeat_with(block).flatten().take(count).collect(),
+            #[cfg(feature = "http")]
+            server: self.server.as_deref(),
+            operator: PhantomData,
         };
-        let cx = Context { host: &self.world, children: self.world.children().map(seen).collect() };
-        let (parent, metadata) = (self.parent.to_string(), &self.parent["metadata"]);
-        let deleted = metadata.get("deletionTimestamp").is_some();
-        let selected = self.world.facts.selection.is_none_or(|(labels, annotations)| {
-            matches_labels(labels, &metadata["labels"]) && matches_labels(annotations, &metadata["annotations"])
-        });
-        if selected && !deleted {
-            let desired = operator::reconcile::<O>(&parent, &cx)?;
-            return self.apply(desired, self.world.facts.writes_metadata);
-        }
-        match O::manifest().finalize.map(|_| operator::finalize::<O>(&parent, &cx)).transpose()? {
-            Some(Progress::Pending(desired)) => self.apply(desired, false),
-            Some(Progress::Done) | None => Ok(self.let_go(deleted)),
+        run(&guest, self.cluster.call(&self.parent.key(), &self.surroundings, Default::default()))
+    }
+
+    /// A pass that finds an object to adopt is run again with it, as in the host.
+    fn pass(&mut self) -> Result<Passed> {
+        let mut passed = Passed { writes: Vec::new(), changed_children: false, refusal: None };
+        self.requeue = None;
+        loop {
+            let (children, metadata) = (self.children(), self.parent()["metadata"].take());
+            let (key, mut state) = (self.parent.key(), self.state.clone());
+            let report = self
+                .with_guest(|guest, call| finish(self.cluster.pass(guest, &key, call, &mut state, Options::default())));
+            let Some(report) = report else { return Ok(passed) };
+            self.state = state;
+            self.parent = report.parent.clone();
+            self.note_effects(&report);
+            if let Some(problem) = report.failure() {
+                return Err(match report.call.as_ref().map(|call| &call.reply) {
+                    Some(Reply::Failure(failure)) => translate::error(failure),
+                    _ => translate::retried(problem),
+                });
+            }
+
+            passed.changed_children |= !report.changes.is_empty();
+            passed.writes.extend(self.child_writes(&report, &children));
+            let has_changed = |field: &str| self.parent()["metadata"][field] != metadata[field];
+            if has_changed("labels") || has_changed("annotations") {
+                passed.writes.push(Write::Metadata);
+            }
+            if let Some((plan, execution)) = &report.executed {
+                self.requeue = plan.requeue_after();
+                passed.refusal = execution.reports().find_map(|child| {
+                    let problem = child.problem()?;
+                    Some(Error::retry(&problem.reason, format_args!("{}: {problem}", child.id)))
+                });
+                if let Some(status) = plan.status().cloned().map(Value::from).filter(|status| *status != self.status) {
+                    self.status = status;
+                    passed.writes.push(Write::Status);
+                }
+            }
+            if report.outdated.is_none() {
+                return Ok(passed);
+            }
         }
     }
 
-    fn apply(&mut self, mut desired: Desired, always_metadata: bool) -> Result<Vec<Write>> {
-        let children = reply::check(&self.world, &desired, O::manifest().finalize.is_some())?;
-        let (status, metadata) = (desired.take_status(), desired.metadata(always_metadata));
-        if metadata.is_some() && !self.world.facts.writes_metadata {
-            return Err(reply::invalid("it has labels or annotations, and the manifest lacks .writes_metadata()"));
+    fn note_effects(&mut self, report: &Report) {
+        if let Some(call) = &report.call {
+            self.gauges.extend(call.effects.gauges.iter().cloned());
+            self.events.extend(call.effects.events.iter().map(|event| Event {
+                warning: event.r#type == EventType::Warning,
+                reason: event.reason.clone(),
+                message: event.message.clone(),
+            }));
         }
-        if status.is_some() && self.world.facts.selection.is_some() {
-            return Err(reply::invalid("a decorator cannot write its parent's status"));
+        if report.next == Next::Forget {
+            self.gauges.clear();
         }
-        let mut writes = pass::apply(&mut self.world, &desired, children, &self.refused);
-        writes.extend(metadata.and_then(|metadata| self.hold(json::tree(&metadata))));
-        if let Some(status) = status.map(|status| json::tree(&status)).filter(|status| *status != self.status()) {
-            self.parent["status"] = status;
-            writes.push(Write::Status);
-        }
-        self.requeue = desired.requeue(self.world.now);
-        Ok(writes)
     }
 
-    fn hold(&mut self, metadata: Value) -> Option<Write> {
-        let before = self.parent["metadata"].clone();
-        subtract(&mut self.parent["metadata"], &self.held);
-        merge(&mut self.parent["metadata"], &metadata);
-        self.held = metadata;
-        (self.parent["metadata"] != before).then_some(Write::Metadata)
-    }
-
-    /// The parent is gone, or has left a decorator's selection.
-    fn let_go(&mut self, deleted: bool) -> Vec<Write> {
-        self.gone = deleted;
-        let mut writes = Vec::from_iter(self.hold(json!({})));
-        self.world.gauges.borrow_mut().clear();
-        self.world.objects.retain(|_, Stored { id, owned, .. }| {
-            let goes = owned.as_ref().is_some_and(|owned| match owned.removal {
-                Removal::Retain => false,
-                Removal::WithParent => deleted,
-                _ => true,
-            });
-            writes.extend(goes.then(|| Write::Deleted(id.clone())));
-            !goes
-        });
+    /// The pass's own writes that a test can see, and then what the garbage collector deleted.
+    fn child_writes(&self, report: &Report, before: &[Arc<Object>]) -> Vec<Write> {
+        let as_seen = |child: &Object| {
+            let mut body = without_marks(child, &self.parent);
+            body["metadata"]["resourceVersion"].take();
+            (body, Removal::stored(&child.meta()))
+        };
+        let mut writes = Vec::new();
+        for (id, outcome) in &report.changes {
+            let old = before.iter().find(|child| child.key() == id.key()).map(|child| as_seen(child));
+            match outcome {
+                Outcome::Created => {
+                    self.advance_random(2);
+                    writes.push(Write::Created(sdk_id(id.clone())));
+                }
+                Outcome::Configured if old == self.cluster.find(&id.key()).map(|child| as_seen(&child)) => {}
+                Outcome::Configured => {
+                    self.advance_random(1);
+                    writes.push(Write::Configured(sdk_id(id.clone())));
+                }
+                _ => writes.push(Write::Deleted(sdk_id(id.clone()))),
+            }
+        }
+        for gone in before.iter().filter(|child| self.cluster.find(&child.key()).is_none()) {
+            if report.changes.iter().all(|(id, _)| id.key() != gone.key()) {
+                writes.push(Write::Deleted(sdk_id(gone.id())));
+            }
+        }
         writes
     }
 }

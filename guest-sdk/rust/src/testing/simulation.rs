@@ -1,42 +1,72 @@
 //! One parent, and the cluster around it.
 
-use std::{collections::BTreeSet, marker::PhantomData, time::Duration};
+use std::{cell::Cell, collections::BTreeMap, marker::PhantomData, sync::Arc, time::Duration};
 
+use pintle_engine::{
+    memory::{MemoryCluster, Surroundings},
+    parent::{Finalizer, finalizer_patch},
+    pass::ParentState,
+};
+use pintle_model::{
+    call,
+    crd::{self, Schema},
+    family::{Family, Removal},
+    id::{Kind, Name, ObjectKey},
+    keys,
+    manifest::Manifest,
+    object::Object,
+    reply::RemovalPolicy,
+};
 use serde_json::{Value, json};
 
-use super::{
-    document::{Document, fill_defaults, merge, take},
-    pass::next_generation,
-    reply,
-    world::{Event, Key, Owned, Stored, World, key},
-};
-use crate::{
-    child::Child,
-    observed::Health,
-    operator::Operator,
-    resource::{ObjectId, Resource},
-    types::Time,
-};
+use super::{document::Document, native::checked_manifest, results::Event, translate::host_health};
+use crate::{observed::Health, operator::Operator, resource::Resource};
+
+/// The field manager of all that a test changes.
+const TEST: &str = "test";
+/// 2030-01-01T00:00:00Z.
+const START: jiff::Timestamp = jiff::Timestamp::constant(1_893_456_000, 0);
 
 /// One parent of an operator, with its children, the objects around it and a clock.
 ///
 /// Where a method takes the name of an object, `namespace/name` names one outside the parent's namespace. The clock
 /// starts at 2030-01-01T00:00:00Z, and the random bytes are the same in every run.
 pub struct Simulation<O> {
-    pub(super) world: World,
-    pub(super) parent: Value,
-    /// The labels and annotations that the plugin holds on the parent.
-    pub(super) held: Value,
-    pub(super) refused: BTreeSet<Key>,
+    pub(super) manifest: Arc<Manifest>,
+    pub(super) cluster: MemoryCluster,
+    pub(super) surroundings: Surroundings,
+    pub(super) state: ParentState,
+    /// As it was last stored, also once it is gone.
+    pub(super) parent: Arc<Object>,
+    /// As the plugin last gave it.
+    pub(super) status: Value,
     pub(super) requeue: Option<Duration>,
-    pub(super) gone: bool,
+    pub(super) events: Vec<Event>,
+    pub(super) gauges: BTreeMap<String, f64>,
+    /// Random bytes are hashes of this count. Snapshots hold what plugins made of them, so it must go on rising as it
+    /// always has: by two for a new child, and by one for any other change to an object but the parent.
+    pub(super) random_position: Cell<u64>,
+    #[cfg(feature = "http")]
+    pub(super) server: Option<std::rc::Rc<super::native::Server>>,
     operator: PhantomData<O>,
 }
 
 impl<O> Clone for Simulation<O> {
     fn clone(&self) -> Self {
-        let Self { world, parent, held, refused, .. } = self;
-        Self { world: world.clone(), parent: parent.clone(), held: held.clone(), refused: refused.clone(), ..*self }
+        Self {
+            manifest: self.manifest.clone(),
+            cluster: self.cluster.clone(),
+            surroundings: self.surroundings.clone(),
+            state: self.state.clone(),
+            parent: self.parent.clone(),
+            status: self.status.clone(),
+            events: self.events.clone(),
+            gauges: self.gauges.clone(),
+            random_position: self.random_position.clone(),
+            #[cfg(feature = "http")]
+            server: self.server.clone(),
+            ..*self
+        }
     }
 }
 
@@ -46,216 +76,198 @@ impl<O: Operator> Simulation<O> {
     /// namespace (`default`).
     #[track_caller]
     pub fn new(parent: impl Document) -> Self {
-        let mut world = World::new(O::manifest().facts);
-        let kind = world.facts.parent;
-        let mut whole = json!({
-            "apiVersion": kind.api_version,
-            "kind": kind.kind,
-            "metadata": { "name": "test", "uid": "uid-0", "generation": 1, "creationTimestamp": world.now },
-            "spec": {},
-        });
-        merge(&mut whole, &json!({ "metadata": { "namespace": kind.namespaced.then_some("default") } }));
-        merge(&mut whole, &parent.into_value());
-        fill_defaults(&mut whole, &world.schema);
-        world.namespace = whole["metadata"]["namespace"].as_str().map(str::to_owned);
-        let (held, refused) = (json!({}), BTreeSet::new());
-        Self { world, parent: whole, held, refused, requeue: None, gone: false, operator: PhantomData }
+        let manifest = checked_manifest::<O>();
+        let crd = crd::prepare(&manifest).unwrap_or_else(|problem| panic!("{problem}"));
+        let schema = crd.and_then(|crd| Schema::of(&crd, manifest.parent.version()));
+        let mut cluster = MemoryCluster::new(manifest.clone(), schema, START);
+        cluster.health_when_written = health_when_written;
+
+        let namespace = manifest.parent.namespaced.then_some("default");
+        let mut body = json!({ "spec": {} });
+        json_patch::merge(
+            &mut body,
+            &json!({ "metadata": { "name": "test", "namespace": namespace, "uid": "uid-0" } }),
+        );
+        json_patch::merge(&mut body, &parent.into_value());
+        let status = body["status"].clone();
+        let mut simulation = Self {
+            parent: cluster.put(&manifest.parent, body).expect("the parent is an object with metadata"),
+            manifest,
+            cluster,
+            surroundings: Surroundings::default(),
+            state: ParentState::default(),
+            status,
+            requeue: None,
+            events: Vec::new(),
+            gauges: BTreeMap::new(),
+            random_position: Cell::new(0),
+            #[cfg(feature = "http")]
+            server: None,
+            operator: PhantomData,
+        };
+        simulation.give_status_to_plugin();
+        simulation
     }
 
     /// Changes the parent by a JSON merge patch, in which null deletes a field.
     #[track_caller]
     pub fn patch_parent(&mut self, patch: impl Document) {
-        let spec = self.parent["spec"].clone();
-        merge(&mut self.parent, &patch.into_value());
-        fill_defaults(&mut self.parent, &self.world.schema);
-        if self.parent["spec"] != spec {
-            next_generation(&mut self.parent);
+        let patch = patch.into_value();
+        self.parent =
+            self.cluster.patch(&self.parent.key(), TEST, &patch).expect("the parent exists, and stays an object");
+        if let Some(status) = patch.get("status") {
+            json_patch::merge(&mut self.status, status);
+            self.give_status_to_plugin();
+        }
+    }
+
+    /// A status that a test sets stands for one that the plugin returned earlier, so the next reply replaces it.
+    fn give_status_to_plugin(&mut self) {
+        if !self.status.is_null() {
+            self.cluster.assign_status(&self.parent.key(), &keys::manager(&self.manifest.name));
+            self.refresh_parent();
+        }
+    }
+
+    pub(super) fn refresh_parent(&mut self) {
+        if let Some(parent) = self.cluster.find(&self.parent.key()) {
+            self.parent = parent;
         }
     }
 
     /// Begins the parent's deletion. From now on a pass calls `finalize`.
     pub fn delete_parent(&mut self) {
-        self.parent["metadata"]["deletionTimestamp"] = json!(self.world.now);
+        // The finalizer has the parent wait for the next pass, even if there was none before.
+        let key = self.parent.key();
+        self.cluster.patch(&key, TEST, &finalizer_patch(&self.parent, &self.manifest.name, Finalizer::Add));
+        self.cluster.delete_gracefully(&key);
+        self.refresh_parent();
     }
 
     /// Adds or replaces an object that is not a child: one for the plugin to read, or to collide with.
     #[track_caller]
     pub fn put(&mut self, object: impl Document) {
-        let mut object = object.into_value();
-        let id = self.world.complete(&Child::new(&object).id());
-        assert!(
-            ![&id.api_version, &id.kind, &id.name].contains(&&String::new()),
-            "{object} needs an apiVersion, a kind and a name"
-        );
-        let given = json!({ "namespace": id.namespace, "resourceVersion": self.world.tick().to_string() });
-        merge(&mut object["metadata"], &given);
-        self.world.objects.insert(key(&id), Stored { id, object, owned: None });
+        let (kind, body) = self.complete(object.into_value());
+        self.cluster.put(&kind, body).expect("its metadata is well-formed");
+        self.advance_random(1);
     }
 
     /// Adds an object as a child that is already there, with its status, as if an earlier pass had made it.
     #[track_caller]
     pub fn put_child(&mut self, object: impl Document, health: Health) {
-        let mut ours = object.into_value();
-        self.put(&ours);
-        let key = key(&self.world.complete(&Child::new(&ours).id()));
-        take(&mut ours, "status");
-        ours["metadata"] =
-            json!({ "labels": ours["metadata"]["labels"], "annotations": ours["metadata"]["annotations"] });
-        if let Some(stored) = self.world.objects.get_mut(&key) {
-            let removal = reply::standard_removal(&stored.id);
-            stored.owned = Some(Owned { ours, theirs: json!({}), health, removal });
-        }
+        let (kind, mut body) = self.complete(object.into_value());
+        let removal = Removal::resolve(RemovalPolicy::Standard, &kind);
+        Family::new(&self.manifest, &self.parent).mark(&mut body["metadata"], removal);
+        let key = self.cluster.put(&kind, body).expect("its metadata is well-formed").key();
+        self.cluster.assign_body(&key, &keys::manager(&self.manifest.name));
+        self.cluster.set_health(&key, host_health(health));
+        self.advance_random(1);
     }
 
     /// Changes a child by a JSON merge patch, as its own controller or a user would.
     #[track_caller]
     pub fn patch_child<K: Resource>(&mut self, name: &str, patch: impl Document) {
-        let (patch, version) = (patch.into_value(), self.world.tick());
-        let (object, owned) = self.child_mut::<K>(name);
-        merge(object, &patch);
-        merge(&mut owned.theirs, &patch);
-        object["metadata"]["resourceVersion"] = version.to_string().into();
+        let key = self.find_child::<K>(name).key();
+        self.cluster.patch(&key, TEST, &patch.into_value()).expect("the child stays an object");
+        self.advance_random(1);
     }
 
     /// Sets how a child is doing. Workloads, claims and custom kinds are progressing from when their spec is written.
     #[track_caller]
     pub fn set_health<K: Resource>(&mut self, name: &str, health: Health) {
-        self.child_mut::<K>(name).1.health = health;
+        self.cluster.set_health(&self.find_child::<K>(name).key(), host_health(health));
     }
 
     /// Deletes an object, child or not, behind the plugin's back.
     #[track_caller]
     pub fn delete<K: Resource>(&mut self, name: &str) {
-        let id = self.id::<K>(name);
-        assert!(self.world.objects.remove(&key(&id)).is_some(), "there is no {id}");
+        let key = self.key::<K>(name);
+        assert!(self.cluster.remove(&key), "there is no {key}");
     }
 
     /// Has the API server refuse to create or change a child, or accept that again.
     pub fn refuse<K: Resource>(&mut self, name: &str, refuse: bool) {
-        let key = key(&self.id::<K>(name));
-        match refuse {
-            true => self.refused.insert(key),
-            false => self.refused.remove(&key),
-        };
+        let key = self.key::<K>(name);
+        if refuse {
+            self.cluster.refused.insert(key);
+        } else {
+            self.cluster.refused.remove(&key);
+        }
     }
 
     /// Sets the clock, to a time such as `2030-06-01T12:00:00Z`.
     #[track_caller]
     pub fn set_time(&mut self, time: &str) {
-        self.world.now = time.parse().expect("a time such as 2030-06-01T12:00:00Z");
+        self.cluster.set_time(time.parse().expect("a time such as 2030-06-01T12:00:00Z"));
     }
 
     /// Moves the clock on.
     pub fn advance(&mut self, by: Duration) {
-        self.world.now = self.world.now + by;
+        self.cluster.set_time((self.now() + by).0);
     }
 
     /// Sets the registration's `config`.
     #[track_caller]
     pub fn set_config(&mut self, config: impl Document) {
-        self.world.config = Some(config.into_value().to_string());
+        self.surroundings.config = Some(config.into_value().to_string().into());
     }
 
     /// Sets a key of the registration's `configSecret`.
     pub fn set_secret(&mut self, key: &str, value: impl Into<Vec<u8>>) {
-        self.world.secrets.insert(key.into(), value.into());
+        self.surroundings.secrets.insert(key.into(), value.into());
     }
 
     /// Tells the plugin that its calls are previews, and refuses the HTTP requests that a preview may not make.
     pub fn set_dry_run(&mut self, dry_run: bool) {
-        self.world.dry_run = dry_run;
+        self.surroundings.dry_run = dry_run;
     }
 
     /// Answers the plugin's HTTP requests with a function. No request leaves the process.
     #[cfg(feature = "http")]
     pub fn serve(&mut self, server: impl Fn(&crate::http::Request) -> crate::http::Response + 'static) {
-        self.world.server = Some(std::rc::Rc::new(server));
+        self.server = Some(std::rc::Rc::new(server));
     }
 
-    fn id<K: Resource>(&self, name: &str) -> ObjectId {
-        self.world.complete(&match name.split_once('/') {
-            Some((namespace, name)) => ObjectId::of::<K>(name).in_namespace(namespace),
-            None => ObjectId::of::<K>(name),
-        })
+    pub(super) fn advance_random(&self, steps: u64) -> u64 {
+        self.random_position.update(|position| position + steps);
+        self.random_position.get()
     }
 
+    pub(super) fn key<K: Resource>(&self, name: &str) -> ObjectKey {
+        let kind = self.kind(K::KIND.api_version, K::KIND.kind);
+        let home = if kind.namespaced { self.parent.name().namespace() } else { "" };
+        let (namespace, name) = name.split_once('/').unwrap_or((home, name));
+        ObjectKey::new(&kind, &Name::new(namespace, name))
+    }
+
+    /// The plugin cannot see a kind that its manifest lacks, so nothing more needs to be known of one.
+    fn kind(&self, api_version: &str, kind: &str) -> Kind {
+        let declared = self.manifest.kinds().find(|declared| declared.is(api_version, kind));
+        declared.cloned().unwrap_or_else(|| Kind::new(api_version, kind, "", true))
+    }
+
+    /// An object's kind, and its body in the parent's namespace unless it names another.
     #[track_caller]
-    fn child_mut<K: Resource>(&mut self, name: &str) -> (&mut Value, &mut Owned) {
-        let (id, names) = (self.id::<K>(name), self.names::<K>());
-        match self.world.objects.get_mut(&key(&id)) {
-            Some(Stored { object, owned: Some(owned), .. }) => (object, owned),
-            _ => panic!("there is no child {id}, only {names:?}"),
-        }
+    fn complete(&self, mut body: Value) -> (Kind, Value) {
+        let [Some(api_version), Some(kind), Some(_)] =
+            [&body["apiVersion"], &body["kind"], &body["metadata"]["name"]].map(Value::as_str)
+        else {
+            panic!("{body} needs an apiVersion, a kind and a name");
+        };
+        let kind = self.kind(api_version, kind);
+        let namespace = body["metadata"]["namespace"].as_str().unwrap_or(self.parent.name().namespace());
+        let namespace = Some(namespace).filter(|namespace| kind.namespaced && !namespace.is_empty());
+        let metadata = json!({ "namespace": namespace, "resourceVersion": null });
+        json_patch::merge(&mut body["metadata"], &metadata);
+        (kind, body)
     }
 }
 
-/// Looking at the result.
-impl<O: Operator> Simulation<O> {
-    /// The child as it stands. It panics if there is none.
-    #[track_caller]
-    pub fn child<K: Resource>(&self, name: &str) -> Value {
-        let id = self.id::<K>(name);
-        match self.world.objects.get(&key(&id)).filter(|stored| stored.owned.is_some()) {
-            Some(stored) => stored.object.clone(),
-            None => panic!("there is no child {id}, only {:?}", self.names::<K>()),
-        }
+/// No controller runs here, so a kind that needs one is not ready until the test says so.
+fn health_when_written(kind: &Kind) -> Option<call::Health> {
+    let is_custom = kind.group().contains('.') && !kind.group().ends_with(".k8s.io");
+    if is_custom || kind.group() == "apps" || matches!(&*kind.kind, "Job" | "Pod" | "PersistentVolumeClaim") {
+        return Some(call::Health::Progressing("the test has not marked it ready".into()));
     }
-
-    /// The names of the children of a kind, in order.
-    pub fn names<K: Resource>(&self) -> Vec<String> {
-        let name = |id: &ObjectId| match &id.namespace {
-            Some(namespace) if id.namespace != self.world.namespace => format!("{namespace}/{}", id.name),
-            _ => id.name.clone(),
-        };
-        self.world.children().map(|(stored, _)| &stored.id).filter(|id| K::KIND.covers(id)).map(name).collect()
-    }
-
-    /// The parent as it stands.
-    pub fn parent(&self) -> Value {
-        self.parent.clone()
-    }
-
-    /// The status as the plugin last gave it, without the host's additions.
-    pub fn status(&self) -> Value {
-        self.parent["status"].clone()
-    }
-
-    /// The plugin's condition of this type, or null.
-    pub fn condition(&self, r#type: &str) -> Value {
-        let mut conditions = self.parent["status"]["conditions"].as_array().into_iter().flatten();
-        conditions.find(|condition| condition["type"] == r#type).cloned().unwrap_or_default()
-    }
-
-    /// The plugin's `Ready` condition, or without one whether all children are ready.
-    pub fn is_ready(&self) -> bool {
-        match self.condition("Ready") {
-            Value::Null => self.world.children().all(|(_, owned)| owned.health == Health::Ready),
-            ready => ready["status"] == "True",
-        }
-    }
-
-    /// Whether the parent's deletion is complete.
-    pub fn parent_is_gone(&self) -> bool {
-        self.gone
-    }
-
-    /// The delay after which the last reply asked to be called again.
-    pub fn requeue(&self) -> Option<Duration> {
-        self.requeue
-    }
-
-    /// The clock.
-    pub fn now(&self) -> Time {
-        self.world.now
-    }
-
-    /// All Events so far.
-    pub fn events(&self) -> Vec<Event> {
-        self.world.events.borrow().clone()
-    }
-
-    /// The last value of a gauge.
-    pub fn gauge(&self, name: &str) -> Option<f64> {
-        self.world.gauges.borrow().get(name).copied()
-    }
+    Some(call::Health::Ready)
 }

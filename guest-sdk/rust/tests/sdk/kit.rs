@@ -30,6 +30,33 @@ fn a_child_that_waits_holds_back_pruning() {
     assert_eq!(lines(sim.settle_ready()), ["created ConfigMap new", "deleted ConfigMap old"]);
 }
 
+#[test]
+fn a_child_that_needs_no_write_waits_for_nothing_and_so_holds_back_no_pruning() {
+    operator!(Ordered, |it| it.child::<ConfigMap>().child::<Deployment>(), |spec, _| {
+        let first = Child::of::<Deployment>("first", json!({}));
+        let second = map("second", &json!({})).after(first.id());
+        let extra = spec["extra"].as_str().map(|name| map(name, &json!({})));
+        Ok(Desired::new().child(first).child(second).children(extra))
+    });
+    let mut sim = Simulation::<Ordered>::new("spec: { extra: old }");
+    sim.settle_ready().unwrap();
+    sim.set_health::<Deployment>("first", Health::Failed("crashing".into()));
+    sim.patch_parent("spec: { extra: null }");
+    assert_eq!(lines(sim.settle()), ["deleted ConfigMap old"]);
+}
+
+#[test]
+fn errors_have_the_hosts_reasons() {
+    operator!(Failing, |it| it.child::<ConfigMap>(), |spec, cx| match spec["reason"].as_str().unwrap() {
+        "WriteConflict" => Ok(Desired::new().child(map("a", &json!({})).if_version("7"))),
+        _ => cx.get::<Secret>("a").map(|_| Desired::new()),
+    });
+    for reason in ["WriteConflict", "ReadDenied"] {
+        let error = Simulation::<Failing>::new(json!({ "spec": { "reason": reason } })).settle().unwrap_err();
+        assert_eq!(error.reason(), reason);
+    }
+}
+
 operator!(Echo, |it| it.child::<ConfigMap>(), |spec, _| Ok(Desired::new().child(map("echo", spec))));
 
 #[test]
@@ -54,31 +81,31 @@ fn what_the_host_would_refuse_is_refused() {
     operator!(Sloppy, |it| it.child::<ConfigMap>(), |spec, cx| {
         let (desired, child) = (Desired::new(), map("a", &json!({})));
         Ok(match spec["fault"].as_str().unwrap() {
-            "does not have as a child" => desired.child(Child::of::<Secret>("a", json!({}))),
+            "does not list among its children" => desired.child(Child::of::<Secret>("a", json!({}))),
             "named twice" => desired.keep(child.id()).child(child),
-            "waits for itself" => desired.child(child.clone().after(child.id())),
+            "forms a cycle" => desired.child(child.clone().after(child.id())),
             "under pintle.dev/" => desired.child(child.label("pintle.dev/x", "y")),
-            "not at the version" => desired.child(child.if_version("7")),
-            "lacks .finalize()" => desired.child(child.removal(Removal::AfterFinalize)),
-            "no JSON pointer" => desired.child(child.yield_field("spec.replicas")),
+            "not at resource version" => desired.child(child.if_version("7")),
+            "needs the finalize hook" => desired.child(child.removal(Removal::AfterFinalize)),
+            "not a JSON pointer" => desired.child(child.yield_field("spec.replicas")),
             "is not text" => {
                 desired.child(Child::of::<ConfigMap>("a", json!({ "metadata": { "labels": { "n": 1 } } })))
             }
-            "writes_metadata" => desired.label("a", "b"),
+            "writesMetadata" => desired.label("a", "b"),
             _ => cx.get::<Secret>("a").map(|_| desired)?,
         })
     });
     for fault in [
-        "does not have as a child",
+        "does not list among its children",
         "named twice",
-        "waits for itself",
+        "forms a cycle",
         "under pintle.dev/",
-        "not at the version",
-        "lacks .finalize()",
-        "no JSON pointer",
+        "not at resource version",
+        "needs the finalize hook",
+        "not a JSON pointer",
         "is not text",
-        "writes_metadata",
-        "reads::<Secret>",
+        "writesMetadata",
+        "among its reads",
     ] {
         let error = Simulation::<Sloppy>::new(json!({ "spec": { "fault": fault } })).settle().unwrap_err();
         assert!(error.message().contains(fault), "{error}");

@@ -106,14 +106,14 @@ fn an_unreadable_secret_is_not_quoted() {
 #[test]
 fn a_later_condition_replaces_an_earlier_one_of_its_type() {
     operator!(Conditions, |it| it, |_, _| {
-        let own = json!({ "size": 1, "conditions": [{ "type": "Old" }, Condition::ready()] });
+        let own = json!({ "size": 1, "conditions": [{ "type": "Old", "status": "True" }, Condition::ready()] });
         let later = Desired::new().condition(Condition::not_ready("Second", ""));
         Ok(Desired::new().condition(Condition::not_ready("First", "")).status(&own).merge(later))
     });
     let mut sim = Simulation::<Conditions>::new("{}");
     sim.settle().unwrap();
     let ready = json!({ "type": "Ready", "status": "False", "reason": "Second", "message": "" });
-    assert_eq!(sim.status(), json!({ "size": 1, "conditions": [{ "type": "Old" }, ready] }));
+    assert_eq!(sim.status(), json!({ "size": 1, "conditions": [{ "type": "Old", "status": "True" }, ready] }));
 }
 
 #[test]

@@ -106,8 +106,10 @@ fn what_no_structural_schema_can_say_is_left_open() {
 
 #[test]
 fn a_ready_made_crd_is_passed_on_and_its_defaults_apply() {
-    const CRD: &str = r#"{"spec": {"versions": [{"name": "v1", "schema": {"openAPIV3Schema":
-        {"properties": {"spec": {"properties": {"size": {"default": 3}}}}}}}]}}"#;
+    const CRD: &str = r#"{"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "spec": {
+        "group": "example.com", "scope": "Namespaced", "names": {"kind": "Queue", "plural": "queues"},
+        "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object",
+            "properties": {"spec": {"type": "object", "properties": {"size": {"type": "integer", "default": 3}}}}}}}]}}"#;
     #[derive(Deserialize)]
     struct Queue {}
     impl Resource for Queue {

@@ -7,7 +7,8 @@ use super::words::{pascal_case, plural, snake_case};
 use crate::toolchain::rust::types::{KEYWORDS, PATH_KEYWORDS};
 
 /// A package of such a name would hide, or be confused with, a crate that every plugin needs.
-const CRATES: [&str; 7] = ["alloc", "core", "pintle-sdk", "schemars", "serde", "std", "test"];
+const CRATES: [&str; 9] =
+    ["alloc", "core", "pintle-engine", "pintle-model", "pintle-sdk", "schemars", "serde", "std", "test"];
 
 /// As much of the kind's name as the user gave.
 #[derive(Clone, Debug, Default)]

@@ -15,9 +15,8 @@ pub use self::{
     outline::Outline,
 };
 use crate::{
-    call::Observed,
-    health,
     id::{Kind, Name, ObjectId, ObjectKey},
+    keys,
 };
 
 pub struct Object {
@@ -30,7 +29,8 @@ pub struct Object {
     metadata: Range<u32>,
     status: Range<u32>,
     managers: Arc<[Manager]>,
-    intent: u64,
+    /// It is not stable between runs.
+    hash_without_status: u64,
     generation: i64,
     terminating: bool,
 }
@@ -44,7 +44,7 @@ impl Object {
 
         let mut body = String::with_capacity(json.len() + 64);
         body.extend([r#"{"apiVersion":""#, &kind.api_version, r#"","kind":""#, &kind.kind, r#"","metadata":"#]);
-        let mut intent = foldhash::quality::FixedState::default().build_hasher();
+        let mut hasher = foldhash::quality::FixedState::default().build_hasher();
         let (mut name, mut namespace, mut uid, mut version) = Default::default();
         let (mut generation, mut terminating, mut managed_fields) = (0, false, None);
 
@@ -66,7 +66,7 @@ impl Object {
                 _ => {}
             }
             if key != "resourceVersion" {
-                (key, value).hash(&mut intent);
+                (key, value).hash(&mut hasher);
             }
             push_member(&mut body, key, value);
         }
@@ -83,7 +83,7 @@ impl Object {
             if key == "status" {
                 status = (body.len() - value.len()) as u32..body.len() as u32;
             } else {
-                (key, value).hash(&mut intent);
+                (key, value).hash(&mut hasher);
             }
         }
         body.push('}');
@@ -97,10 +97,15 @@ impl Object {
             metadata,
             status,
             managers: managers::parse(managed_fields)?,
-            intent: intent.finish(),
+            hash_without_status: hasher.finish(),
             generation,
             terminating,
         })
+    }
+
+    /// The same object with another body, as after a conversion. It keeps its managers.
+    pub fn with_body(&self, kind: &Kind, body: &Value) -> Result<Self, serde_json::Error> {
+        Ok(Self { managers: self.managers.clone(), ..Self::parse(&Arc::new(kind.clone()), &body.to_string())? })
     }
 
     pub fn kind(&self) -> &Arc<Kind> {
@@ -160,9 +165,32 @@ impl Object {
         self.outline().observed_generation() == Some(self.generation)
     }
 
-    /// A hash of everything but the status and the resource version. It is not stable between runs.
-    pub fn intent(&self) -> u64 {
-        self.intent
+    /// Whether the two are the same object, and equal but for the status and the resource version.
+    pub fn differs_only_in_status(&self, other: &Self) -> bool {
+        self.uid == other.uid && self.hash_without_status == other.hash_without_status
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<String> {
+        self.meta_mentioning(key)?.annotations.remove(key)
+    }
+
+    /// Whether an annotation says yes, in any usual spelling.
+    pub fn is_set(&self, annotation: &str) -> bool {
+        self.meta_mentioning(annotation).is_some_and(|meta| meta.is_set(annotation))
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.is_set(keys::PAUSED)
+    }
+
+    pub fn has_finalizer(&self, finalizer: &str) -> bool {
+        self.meta_mentioning(finalizer).is_some_and(|meta| meta.has_finalizer(finalizer))
+    }
+
+    /// The metadata, unless a key cannot be in it. Every pass asks for keys that are mostly absent, and a search of
+    /// the text is far cheaper than parsing it.
+    fn meta_mentioning(&self, key: &str) -> Option<Meta> {
+        self.part(&self.metadata).contains(key).then(|| self.meta())
     }
 
     /// Who holds which fields. Other people's status entries are left out.
@@ -187,16 +215,7 @@ impl Object {
     }
 
     pub fn key(&self) -> ObjectKey {
-        ObjectKey {
-            group: self.kind.group().to_owned(),
-            kind: self.kind.kind.clone(),
-            namespace: self.name.namespace().to_owned(),
-            name: self.name.name().to_owned(),
-        }
-    }
-
-    pub fn observed(&self) -> Observed {
-        Observed { id: self.id(), object: self.body.clone(), health: health::of(self) }
+        ObjectKey::new(&self.kind, &self.name)
     }
 
     fn part(&self, range: &Range<u32>) -> &str {
@@ -296,14 +315,14 @@ mod tests {
     }
 
     #[test]
-    fn intent_ignores_only_status_and_resource_version() {
+    fn only_the_status_and_the_resource_version_may_differ() {
         let with = |version: &str, label: &str, size: u8, phase: &str| {
             let metadata = json!({"name": "a", "resourceVersion": version, "labels": {"l": label}});
-            parse(json!({"metadata": metadata, "spec": {"size": size}, "status": {"phase": phase}})).intent()
+            parse(json!({"metadata": metadata, "spec": {"size": size}, "status": {"phase": phase}}))
         };
-        assert_eq!(with("1", "x", 1, "A"), with("2", "x", 1, "B"));
-        assert_ne!(with("1", "x", 1, "A"), with("1", "y", 1, "A"));
-        assert_ne!(with("1", "x", 1, "A"), with("1", "x", 2, "A"));
+        assert!(with("1", "x", 1, "A").differs_only_in_status(&with("2", "x", 1, "B")));
+        assert!(!with("1", "x", 1, "A").differs_only_in_status(&with("1", "y", 1, "A")));
+        assert!(!with("1", "x", 1, "A").differs_only_in_status(&with("1", "x", 2, "A")));
     }
 
     #[test]

@@ -117,7 +117,7 @@ impl Plan {
     }
 
     /// What is left to do once `finalize` is done, or an object has left a decorator's selection.
-    pub fn farewell(situation: &Situation) -> Self {
+    pub fn cleanup(situation: &Situation) -> Self {
         let dying = situation.family.parent.is_terminating();
         let orphaning = situation.is_orphaning();
         let goes = |member: &Member| match member.removal(&situation.family.manifest.name) {

@@ -70,7 +70,7 @@ pub enum Action {
 ///
 /// This spares a pass the drift test, and keeps a server that records fewer fields than it was sent from
 /// looking like endless drift. Losing it costs at most one write that changes nothing.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Verified(HashMap<u64, (u64, u64), foldhash::fast::RandomState>);
 
 impl Verified {

@@ -35,18 +35,6 @@ impl Assignment {
         self.trial.as_ref().filter(|trial| trial.cohort.contains(parent))
     }
 
-    /// The assignment as a pass over one of the trial's parents sees it.
-    pub fn under(&self, trial: &Trial) -> Self {
-        Self {
-            program: trial.program.clone(),
-            schema: self.schema.clone(),
-            crd_revision: self.crd_revision.clone(),
-            retiring: self.retiring,
-            trial: None,
-            stranded: None,
-        }
-    }
-
     /// The plugin's manifest, with the kinds that only a candidate has too.
     pub fn watched(&self) -> Manifest {
         let mut manifest = Manifest { crd: None, ..self.program.manifest().clone() };

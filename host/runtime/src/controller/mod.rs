@@ -1,10 +1,8 @@
 //! Runs one plugin: its watches, its queue and its workers.
 
 mod assignment;
-mod memory;
 mod pass;
 mod queue;
-mod throttle;
 
 use std::{
     collections::{BTreeSet, HashSet},
@@ -30,10 +28,10 @@ use pintle_cluster::{
 };
 use pintle_model::{
     id::Name,
-    keys,
     manifest::{Hook, Manifest, Role},
     object::Object,
     registration::Registration,
+    selection::ParentSelection,
     selector::Selector,
     status::{READY, RECONCILED},
     territory::Territory,
@@ -44,7 +42,7 @@ use tracing::Instrument;
 
 pub use self::assignment::{Assignment, Trial};
 use self::{
-    memory::Memory,
+    pass::Memory,
     queue::{Next, Priority, Queue},
 };
 use crate::{backoff, host::Host, metrics::PluginMetrics, ramp::Place, recording::Recorder};
@@ -72,11 +70,10 @@ struct Shared {
     registration: Name,
     assignment: Mutex<Arc<Assignment>>,
     /// Counts the swaps.
-    edition: AtomicU64,
+    revision: AtomicU64,
     territory: Arc<Territory>,
     parents: Cache,
-    /// The part of a decorator's selection that no watch can filter by.
-    annotations: Selector,
+    selection: ParentSelection,
     children: Children,
     reads: ReadWatches,
     recorder: Recorder,
@@ -92,12 +89,12 @@ struct Shared {
 
 /// The parents that a plugin serves under a registration.
 pub fn watched_parents(host: &Host, manifest: &Manifest, registration: &Registration) -> Watched {
-    let territory = host.territory(registration);
+    let ParentSelection { kind, territory, labels, .. } = ParentSelection::new(manifest, registration, &host.namespace);
     Watched {
-        kind: Arc::new(manifest.parent.clone()),
-        namespaces: territory.scopes(&manifest.parent),
-        labels: manifest.selectors().0.and(&registration.selector),
-        fields: territory.field_selector(&manifest.parent),
+        namespaces: territory.scopes(&kind),
+        fields: territory.field_selector(&kind),
+        kind: Arc::new(kind),
+        labels,
         idle_timeout: host.watch_idle_timeout,
     }
 }
@@ -127,7 +124,7 @@ impl Controller {
 
         let shared = Arc::new(Shared {
             parents: Cache::start(&api, watched_parents(host, manifest, &program.registration), None, on_parent),
-            annotations: manifest.selectors().1,
+            selection: ParentSelection::new(manifest, &program.registration, &host.namespace),
             children: Children::watch(&api, manifest, &territory, idle_timeout, on_child),
             reads: ReadWatches::start(&api, manifest, &territory, idle_timeout, on_read),
             recorder: Recorder::new(host.api.fenced(fence.clone()), &host.namespace, manifest),
@@ -136,7 +133,7 @@ impl Controller {
             fence: fence.clone(),
             registration: registration.clone(),
             assignment: Mutex::new(Arc::new(assignment)),
-            edition: AtomicU64::new(0),
+            revision: AtomicU64::new(0),
             territory: Arc::new(territory),
             queue,
             orphaning,
@@ -156,13 +153,13 @@ impl Controller {
 
     /// The selected parents that are not paused.
     pub fn parents(&self) -> Vec<Arc<Object>> {
-        self.selected_parents().into_iter().filter(|parent| !is_paused(parent)).collect()
+        self.selected_parents().into_iter().filter(|parent| !parent.is_paused()).collect()
     }
 
     /// In order, and without those that are being deleted.
     pub fn selected_parents(&self) -> Vec<Arc<Object>> {
         let mut parents = self.shared.parents.all();
-        parents.retain(|parent| self.shared.selects(parent) && !parent.is_terminating());
+        parents.retain(|parent| self.shared.selection.includes(parent) && !parent.is_terminating());
         parents.sort_by(|a, b| a.name().cmp(b.name()));
         parents
     }
@@ -175,7 +172,7 @@ impl Controller {
     pub fn swap(&self, assignment: Assignment) {
         self.shared.metrics.declared_gauges.lock().clone_from(&assignment.program.manifest().gauges);
         *self.shared.assignment.lock() = Arc::new(assignment);
-        self.shared.edition.fetch_add(1, Ordering::Relaxed);
+        self.shared.revision.fetch_add(1, Ordering::Relaxed);
         self.shared.unfit_status.lock().clear();
         self.shared.parents.all().iter().for_each(|parent| self.shared.queue.push(parent.name(), Priority::Resync));
     }
@@ -215,7 +212,7 @@ impl Controller {
         let Shared { parents, children, metrics, .. } = &*self.shared;
         let is_owner = self.shared.assignment().program.manifest().role == Role::Owner;
         let mut counts = Counts { children: children.count(), ..Counts::default() };
-        for parent in parents.all().iter().filter(|parent| self.shared.selects(parent)) {
+        for parent in parents.all().iter().filter(|parent| self.shared.selection.includes(parent)) {
             let status = if is_owner { parent.outline() } else { Default::default() };
             let says = |r#type, value| usize::from(status.condition(r#type) == Some(value));
             counts.parents += 1;
@@ -244,11 +241,6 @@ impl Shared {
         self.parents.links().and(self.children.links()).and(self.reads.links())
     }
 
-    /// Whether a parent that the watch delivered matches the annotations too.
-    fn selects(&self, parent: &Object) -> bool {
-        self.annotations.is_empty() || self.annotations.matches(&parent.meta().annotations)
-    }
-
     /// Whether an object that leaves the label selector, and so the watch, can have anything of ours to clean up.
     fn tracks_departures(&self, manifest: &Manifest) -> bool {
         !self.parents.watched().labels.is_empty() && (manifest.role == Role::Decorator || manifest.has(Hook::Finalize))
@@ -273,7 +265,7 @@ impl Shared {
 fn parent_changed(queue: &Queue<Memory>, orphaning: &Mutex<HashSet<Box<str>>>, change: Change) {
     match (&change.old, &change.new) {
         (_, Some(parent)) => {
-            if parent.is_terminating() && parent.meta().has_finalizer("orphan") {
+            if parent.is_terminating() && parent.has_finalizer("orphan") {
                 orphaning.lock().insert(parent.uid().into());
             }
             let seen = || parent.is_observed() && !parent.is_terminating();
@@ -333,13 +325,4 @@ async fn take_turn(shared: Arc<Shared>, mut turn: queue::Turn<Memory>, place: Pl
     }
     shared.queue.finish(turn, next, version);
     shared.activity.notify_one();
-}
-
-/// Whether the plugin's finalizer is on a parent.
-fn holds_finalizer(parent: &Object, manifest: &Manifest) -> bool {
-    parent.json().contains("\"finalizers\"") && parent.meta().has_finalizer(&keys::finalizer(&manifest.name))
-}
-
-fn is_paused(parent: &Object) -> bool {
-    parent.json().contains(keys::PAUSED) && parent.meta().is_set(keys::PAUSED)
 }

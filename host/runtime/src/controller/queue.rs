@@ -166,8 +166,9 @@ impl<M: Default> Queue<M> {
         }
         let joins_line = match &mut entry.wanted {
             Some(wanted) => {
-                // Our writes are conditional, so reaching our own version means that nothing came between.
-                wanted.only_version = wanted.only_version.and(version);
+                // Our writes are conditional, so if the highest version is our own, nothing else has happened. The
+                // answer to our write may be announced after a later edit that the watch delivered.
+                wanted.only_version = wanted.only_version.zip(version).map(|(known, new)| known.max(new));
                 let promoted = wanted.priority < priority;
                 wanted.priority = wanted.priority.max(priority);
                 promoted
@@ -270,6 +271,17 @@ mod tests {
             queue.finish(turn, Next::Never, Some(5));
             assert_eq!(now(&queue, 4).is_some(), wanted);
         }
+    }
+
+    #[tokio::test]
+    async fn an_edit_keeps_its_pass_when_our_own_earlier_write_is_announced_after_it() {
+        let queue = queue();
+        queue.push(&name("a"), Priority::Change);
+        let turn = now(&queue, 4).unwrap();
+        queue.push_version(&name("a"), Priority::Change, Some(8));
+        queue.push_version(&name("a"), Priority::Change, Some(7));
+        queue.finish(turn, Next::Never, Some(7));
+        assert!(now(&queue, 4).is_some());
     }
 
     #[tokio::test]

@@ -6,11 +6,21 @@ use crate::{assets, file::File};
 
 const WORKSPACE_MANIFEST: &str = include_str!("../../../assets/workspace.toml");
 const SDK_MANIFEST: &str = include_str!("../../../assets/rust-sdk.toml");
+/// The host's crates that the SDK's test kit runs. No Wasm build uses them.
+const TEST_KIT_CRATES: [(&str, &str); 2] = [
+    ("engine", include_str!("../../../assets/rust-engine.toml")),
+    ("model", include_str!("../../../assets/rust-model.toml")),
+];
 
 /// The crate `pintle-sdk`, in the folder `sdk`.
 pub fn files() -> Vec<File> {
     let mut files = assets::folder("rust-sdk", "sdk/");
     files.push(File::new("sdk/Cargo.toml", standalone(SDK_MANIFEST, WORKSPACE_MANIFEST)));
+    for (name, manifest) in TEST_KIT_CRATES {
+        // The workspace's paths start at its root, which for these crates is two folders up.
+        let manifest = standalone(manifest, WORKSPACE_MANIFEST).replace("path = \"host/", "path = \"../");
+        files.push(File::new(format!("sdk/host/{name}/Cargo.toml"), manifest));
+    }
     files
 }
 

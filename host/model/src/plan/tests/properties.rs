@@ -149,7 +149,7 @@ proptest! {
             let metadata = json!({"deletionTimestamp": "2030-01-01T00:00:00Z", "finalizers": [finalizer]});
             merge(&mut world.parent["metadata"], &metadata);
         }
-        let (plan, farewell) = (world.plan(&reply(&wishes)).unwrap(), world.in_situation(Plan::farewell));
+        let (plan, farewell) = (world.plan(&reply(&wishes)).unwrap(), world.in_situation(Plan::cleanup));
         let is_claimed = |slot: &Slot| matches!(past[slot].1, Untouched | Drifted);
 
         for slot in plan.prunes().iter().map(|object| slot(object)) {

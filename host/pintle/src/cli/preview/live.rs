@@ -15,13 +15,13 @@ use pintle_model::{
     registration::Registration,
     territory::Territory,
 };
-use pintle_sandbox::Plugin;
-
-use crate::{
-    cli::cluster::ClusterOptions,
+use pintle_runtime::{
     preview::Shadow,
     program::{Program, Secrets},
 };
+use pintle_sandbox::Plugin;
+
+use crate::cli::cluster::ClusterOptions;
 
 pub struct Session {
     pub api: Api,
@@ -63,7 +63,7 @@ impl Session {
     }
 
     pub fn territory(&self, registration: &Registration) -> Territory {
-        Territory { host_namespace: self.host_namespace.clone(), namespaces: registration.namespaces.clone() }
+        Territory::of(registration, &self.host_namespace)
     }
 
     pub async fn shadow(

@@ -1,23 +1,23 @@
 //! `pintle replay`: runs recorded calls again.
 
-use std::{collections::HashMap, path::PathBuf, sync::Arc};
+use std::{collections::HashMap, path::PathBuf};
 
 use anyhow::{Context, ensure};
-use pintle_model::{
-    call::Call, family::Family, id::Kind, input::to_yaml, manifest::Manifest, object::Object, plan::Situation,
-    territory::Territory,
+use pintle_engine::{
+    Reply,
+    pass::Report,
+    preview::{FieldChange, View, changes},
+    recording::{RecordedCall, Recording},
+    redact::Redactor,
 };
+use pintle_model::input::{self, to_yaml};
 use serde_json::{Map, Value, json};
 
 use super::terminal::{self, GOOD, NOTABLE, PLAIN, Page};
-use crate::{
-    cli::{
-        files::Files,
-        format::Format,
-        publish::target::{Loaded, PullOptions},
-    },
-    preview::{FieldChange, Mask, View},
-    recording::{Playback, RecordedCall, Recording, Reply},
+use crate::cli::{
+    files::Files,
+    format::Format,
+    publish::target::{Loaded, PullOptions},
 };
 
 const EXAMPLES: &str = "\
@@ -61,7 +61,8 @@ impl Args {
     /// Returns whether any reply differs.
     pub async fn run(self) -> anyhow::Result<bool> {
         let (text, name) = Files::default().text("RECORDING", &self.recording)?;
-        let calls = Recording::parse(&text, &name)?.calls;
+        let file = input::value(&text, &name).context("the recording is damaged")?.unwrap_or_default();
+        let calls = Recording::from_value(file, &name).map_err(anyhow::Error::msg)?.calls;
         let known = self.call.is_none_or(|number| (1..=calls.len()).contains(&number));
         ensure!(known, "--call: {name} holds {}, counted from 1", terminal::counted(calls.len(), "call"));
 
@@ -94,42 +95,23 @@ impl Args {
         ensure!(was == is, "it was made by the plugin {was:?}, but {} is {is:?}", build.name);
         let (was, is) = (&recorded.manifest.parent, &manifest.parent);
         ensure!(was == is, "it was made with a {was}, but {} is called with a {is}", build.name);
-        let parse = |kind: Option<&Kind>, json: &str| {
-            let object = kind.and_then(|kind| Object::parse(&Arc::new(kind.clone()), json).ok());
-            object.map(Arc::new).context("the recording is damaged: it holds an object that cannot be read")
-        };
-        let parent = parse(Some(was), &recorded.parent)?;
-        let children = (recorded.children.iter())
-            .map(|child| parse(recorded.manifest.child_kind(&child.id.api_version, &child.id.kind), &child.object))
-            .collect::<Result<Vec<_>, _>>()?;
-        let mut observed = recorded.children.clone();
-        observed.retain(|child| manifest.child_kind(&child.id.api_version, &child.id.kind).is_some());
 
-        let imports = Arc::new(Playback::new(&recorded.answers));
-        let call = Call { circumstances: recorded.circumstances(), limits: recorded.limits(), imports };
-        let (reply, effects) = recorded.function.call(&build.plugin, call, &recorded.parent, &observed).await;
-
-        let mut mask = Mask::new(self.show_secrets);
-        recorded.answers.iter().for_each(|answer| mask.learn_answer(answer));
-        recorded
-            .children
-            .iter()
-            .map(|child| &child.object)
-            .chain([&recorded.parent])
-            .for_each(|json| mask.learn_json(json));
-        let [mut before, mut after] = [(&recorded.reply, &recorded.manifest), (&reply, manifest)]
-            .map(|(reply, manifest)| shown(reply, manifest, &parent, &children, &mut mask));
-        if self.call.is_some() {
-            terminal::report(&parent, &effects, &mask);
+        let recorded_pass = recorded.replay(recorded, self.show_secrets).await.map_err(anyhow::Error::msg)?;
+        let new_pass = recorded.replay(&build.plugin, self.show_secrets).await.map_err(anyhow::Error::msg)?;
+        let (mut before, mut after) = (shown(&recorded_pass), shown(&new_pass));
+        let Report { parent, call, mut redactor, .. } = new_pass;
+        redactor.learn_from(&recorded_pass.redactor);
+        if let (Some(call), Some(_)) = (&call, self.call) {
+            terminal::report(&parent, &call.effects);
         }
         let mut whole = after.clone();
-        objects(&mut whole).for_each(|(_, object)| mask.object(object));
-        mask.strings(&mut whole);
-        cover(&mask, &mut before, &mut after);
+        objects(&mut whole).for_each(|(_, object)| redactor.object(object));
+        redactor.strings(&mut whole);
+        mask_secrets(&redactor, &mut before, &mut after);
 
         let time = jiff::Timestamp::from_millisecond(recorded.now_ms as i64).unwrap_or_default();
         let title = format!("{} of {parent} at {time}", json!(recorded.function).as_str().unwrap_or_default());
-        Ok(Replayed { number, title, reply: whole, changes: mask.changes(Some(before), Some(after)) })
+        Ok(Replayed { number, title, reply: whole, changes: changes(&redactor, before, after) })
     }
 
     fn print(&self, replayed: &[Replayed]) -> std::io::Result<()> {
@@ -153,24 +135,18 @@ impl Args {
 }
 
 /// A reply after the host's check, with its children by name so that two can be compared.
-fn shown(reply: &Reply, manifest: &Manifest, parent: &Object, children: &[Arc<Object>], mask: &mut Mask) -> Value {
-    let (family, territory, verified) = (Family::new(manifest, parent), Territory::default(), Default::default());
-    // A build neither sees nor prunes children of a kind that it does not declare.
-    let declared = |child: &&Arc<Object>| manifest.child_kind(&child.kind().api_version, &child.kind().kind).is_some();
-    let children = &children.iter().filter(declared).cloned().collect::<Vec<_>>();
-    let plan = match reply.plan(&Situation { family: &family, children, territory: &territory, verified: &verified }) {
-        Ok(plan) => plan,
-        Err(_) if let Reply::Failure(failure) = reply => {
-            return json!({"failure": failure});
-        }
-        Err(problem) => return json!({"failure": problem}),
+fn shown(report: &Report) -> Value {
+    let reply = report.call.as_ref().map(|call| &call.reply);
+    let Some(view) = View::of(report) else {
+        return match reply {
+            Some(Reply::Failure(failure)) => json!({"failure": failure}),
+            _ => json!({"failure": report.problem()}),
+        };
     };
-    let view = View::new(reply, &plan);
-    view.teach(mask);
     let mut shown = view.rest();
     shown["children"] =
         view.children.iter().map(|child| (child.name.clone(), json!(child))).collect::<Map<_, _>>().into();
-    if *reply == Reply::Done {
+    if reply.is_none_or(|reply| *reply == Reply::Done) {
         shown["done"] = true.into();
     }
     shown
@@ -182,10 +158,10 @@ fn objects(shown: &mut Value) -> impl Iterator<Item = (&String, &mut Value)> {
 }
 
 /// Masks each Secret together with its namesake in the other reply.
-fn cover(mask: &Mask, before: &mut Value, after: &mut Value) {
+fn mask_secrets(redactor: &Redactor, before: &mut Value, after: &mut Value) {
     let mut earlier: HashMap<_, _> = objects(before).collect();
     for (name, object) in objects(after) {
-        mask.cover(earlier.remove(name).unwrap_or(&mut Value::Null), object);
+        redactor.mask_pair(earlier.remove(name).unwrap_or(&mut Value::Null), object);
     }
-    earlier.into_values().for_each(|object| mask.cover(object, &mut Value::Null));
+    earlier.into_values().for_each(|object| redactor.mask_pair(object, &mut Value::Null));
 }

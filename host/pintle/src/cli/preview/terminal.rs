@@ -8,11 +8,10 @@ use std::{
 
 use anstyle::{AnsiColor, Style};
 use parking_lot::Mutex;
+use pintle_engine::preview::FieldChange;
 use pintle_model::{call::Effects, input::to_yaml, text};
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
-
-use crate::preview::{FieldChange, Mask};
 
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
@@ -95,14 +94,14 @@ pub fn note(message: impl Display) {
 }
 
 /// Puts what a plugin logged and reported on standard error.
-pub fn report(about: impl Display, effects: &Effects, mask: &Mask) {
+pub fn report(about: impl Display, effects: &Effects) {
     let logs =
         effects.logs.iter().map(|(level, message)| format!("{}: {message}", format!("{level:?}").to_lowercase()));
     let events =
         effects.events.iter().map(|event| format!("{:?} event {}: {}", event.r#type, event.reason, event.message));
     let gauges = effects.gauges.iter().map(|(name, value)| format!("gauge {name} = {value}"));
     for line in logs.chain(events).chain(gauges) {
-        eprintln!("{}", one_line(mask.text(format_args!("{about}: {line}"))));
+        eprintln!("{}", one_line(format_args!("{about}: {line}")));
     }
 }
 

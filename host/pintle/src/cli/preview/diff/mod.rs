@@ -9,21 +9,24 @@ use std::{collections::BTreeMap, sync::Arc};
 use anyhow::{Context, bail, ensure};
 use futures::{StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
-use pintle_cluster::pluginstatus::Running;
-use pintle_model::{
-    id::Kind, input::did_you_mean, keys, manifest::Manifest, object::Object, registration::Registration,
+use pintle_cluster::{
+    pluginstatus::Running,
+    survey::{children_by_parent, list_all},
 };
+use pintle_engine::preview::NOT_ALLOWED;
+use pintle_model::{
+    id::Kind, input::did_you_mean, manifest::Manifest, object::Object, registration::Registration,
+    selection::ParentSelection,
+};
+use pintle_runtime::preview::Shadow;
 use serde_json::Value;
 
 use self::{report::Report, upgrade::Upgrade};
 use super::{live::Session, terminal};
-use crate::{
-    cli::{
-        cluster::{ClusterOptions, HostNamespace},
-        format::Format,
-        publish::target::{Loaded, Target},
-    },
-    preview::{NOT_ALLOWED, Shadow, children_by_parent, list_all},
+use crate::cli::{
+    cluster::{ClusterOptions, HostNamespace},
+    format::Format,
+    publish::target::{Loaded, Target},
 };
 
 /// As many as the sandbox of a command has room for.
@@ -80,8 +83,7 @@ impl Args {
         let (parents, mut children) = tokio::try_join!(parents(&shadow, upgrade.live_crd.as_ref()), async {
             children_by_parent(&session.api, manifest, &shadow.territory).await.context("cannot list the children")
         })?;
-        let (paused, parents): (Vec<_>, Vec<_>) =
-            parents.into_iter().partition(|parent| parent.meta().is_set(keys::PAUSED));
+        let (paused, parents): (Vec<_>, Vec<_>) = parents.into_iter().partition(|parent| parent.is_paused());
 
         let mut report = Report::new(&self.name, &candidate, &shadow.program.artifact.digest, upgrade, paused.len());
         let bar = ProgressBar::new(parents.len() as u64)
@@ -151,11 +153,11 @@ impl Args {
 
 async fn parents(shadow: &Shadow, live_crd: Option<&Value>) -> anyhow::Result<Vec<Arc<Object>>> {
     let (manifest, registration) = (shadow.program.manifest(), &shadow.program.registration);
-    let (labels, annotations) = manifest.selectors();
-    let (kind, labels) = (served_kind(&manifest.parent, live_crd), labels.and(&registration.selector).to_string());
-    let listed = list_all(&shadow.api, &kind, &shadow.territory, &labels).await;
+    let selection = ParentSelection::new(manifest, registration, &shadow.territory.host_namespace);
+    let kind = served_kind(&manifest.parent, live_crd);
+    let listed = list_all(&shadow.api, &kind, &selection.territory, &selection.labels.to_string()).await;
     let mut parents = listed.with_context(|| format!("cannot list {}", kind.resource()))?;
-    parents.retain(|parent| annotations.is_empty() || annotations.matches(&parent.meta().annotations));
+    parents.retain(|parent| selection.includes(parent));
     Ok(parents)
 }
 

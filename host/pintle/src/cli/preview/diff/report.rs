@@ -1,10 +1,10 @@
 //! The findings of a diff, as `-o json` prints them.
 
+use pintle_engine::preview::{ChildForecast, FieldChange, Forecast};
 use pintle_model::{id::ObjectKey, outcome::Outcome, reply::Problem, status};
 use serde::Serialize;
 
 use super::upgrade::Upgrade;
-use crate::preview::{ChildForecast, FieldChange, Forecast};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -115,7 +115,7 @@ impl Report {
                 parent: forecast.parent.key().into(),
                 parent_uid: forecast.parent.uid().to_owned(),
                 outcome: child.outcome.as_str(),
-                problem: child.problem().cloned(),
+                problem: child.outcome.problem().cloned(),
                 already,
                 restarts: child.restarts,
                 waits_for: child.waits_for.iter().map(ToString::to_string).collect(),

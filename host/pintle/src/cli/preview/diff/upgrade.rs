@@ -3,6 +3,10 @@
 use std::collections::BTreeSet;
 
 use pintle_cluster::{access, pluginstatus::Running};
+use pintle_engine::{
+    preview::{FieldChange, changes},
+    redact::Redactor,
+};
 use pintle_model::{
     crd::{self, Schema},
     manifest::Manifest,
@@ -13,10 +17,7 @@ use pintle_model::{
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{
-    cli::preview::live::Session,
-    preview::{FieldChange, Mask},
-};
+use crate::cli::preview::live::Session;
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -73,8 +74,8 @@ impl Upgrade {
             return crd::check_compatible(live, &wanted);
         }
         if let Some(next) = crd::upgrade(live, &wanted)? {
-            let spec = |crd: &Value| Some(serde_json::json!({"spec": crd["spec"]}));
-            self.crd_changes = Mask::default().changes(spec(live), spec(&next));
+            let spec = |crd: &Value| serde_json::json!({"spec": crd["spec"]});
+            self.crd_changes = changes(&Redactor::default(), spec(live), spec(&next));
             self.schema = Schema::of(&next, candidate.parent.version());
         }
         Ok(())

@@ -9,7 +9,9 @@ use anyhow::Context;
 use pintle_cluster::{
     api::Request,
     pluginstatus::{PluginStatus, Running},
+    survey::children_by_parent,
 };
+use pintle_engine::preview::{ChildForecast, NOT_ALLOWED};
 use pintle_model::{
     call::Health,
     family::{Family, Standing},
@@ -21,15 +23,14 @@ use pintle_model::{
     outcome::Outcome,
     registration::Registration,
     reply::Problem,
+    selection::ParentSelection,
     status::READY,
 };
+use pintle_runtime::preview::Shadow;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{
-    cli::{preview::live::Session, publish::target::PullOptions},
-    preview::{ChildForecast, NOT_ALLOWED, Shadow, children_by_parent},
-};
+use crate::cli::{preview::live::Session, publish::target::PullOptions};
 
 /// Generations of parents within parents. It also ends a cycle.
 const MAX_DEPTH: usize = 4;
@@ -100,18 +101,7 @@ fn is_for(running: &Running, object: &Object) -> bool {
 /// Why a plugin for the object's kind does not serve this object.
 fn passes_over(running: &Running, object: &Object) -> Option<String> {
     let registration = Registration::parse(&running.registration).ok()?;
-    let ((labels, annotations), meta) = (running.manifest.selectors(), object.meta());
-    let (labels, namespaces) = (labels.and(&registration.selector), &registration.namespaces);
-    if object.kind().namespaced
-        && !namespaces.is_empty()
-        && !namespaces.iter().any(|name| name == object.name().namespace())
-    {
-        Some(format!("it serves only the namespaces {}", namespaces.join(", ")))
-    } else if !labels.matches(&meta.labels) {
-        Some(format!("the labels do not match {labels}"))
-    } else {
-        (!annotations.matches(&meta.annotations)).then(|| format!("the annotations do not match {annotations}"))
-    }
+    ParentSelection::new(&running.manifest, &registration, "").why_excluded(object)
 }
 
 pub struct Inquiry<'a> {
@@ -256,7 +246,7 @@ impl<'a> Inquiry<'a> {
             None => None,
         };
         // That the user may not make the dry run says nothing of what the host may do.
-        let untried = child.problem().is_some_and(|problem| problem.reason == NOT_ALLOWED);
+        let untried = child.outcome.problem().is_some_and(|problem| problem.reason == NOT_ALLOWED);
         let outcome = match (untried, &child.live) {
             (false, _) => &child.outcome,
             (true, None) => &Outcome::Created,
@@ -267,7 +257,7 @@ impl<'a> Inquiry<'a> {
             health: child.live.as_deref().map(health::of),
             outcome: outcome.as_str(),
             waits_for: child.waits_for.iter().map(ToString::to_string).collect(),
-            refusal: child.problem().filter(|_| !untried).cloned(),
+            refusal: child.outcome.problem().filter(|_| !untried).cloned(),
             as_parent,
         })
     }

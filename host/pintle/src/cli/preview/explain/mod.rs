@@ -12,17 +12,16 @@ use std::{
 };
 
 use anyhow::{Context, bail};
+use pintle_engine::recording::Recording;
 use pintle_model::object::Object;
+use pintle_runtime::recording;
 
 use self::inquiry::{Inquiry, Plugins, serving};
 use super::{live::Session, terminal};
-use crate::{
-    cli::{
-        cluster::{ClusterOptions, HostNamespaceInFull, dns_label},
-        format::Format,
-        publish::target::PullOptions,
-    },
-    recording,
+use crate::cli::{
+    cluster::{ClusterOptions, HostNamespaceInFull, dns_label},
+    format::Format,
+    publish::target::PullOptions,
 };
 
 const EXAMPLES: &str = "\
@@ -77,7 +76,7 @@ impl Args {
 }
 
 async fn save_recording(session: &Session, plugins: &Plugins, parent: &Object, path: &Path) -> anyhow::Result<()> {
-    let mut recording = recording::Recording::default();
+    let mut recording = Recording::default();
     for (_, _, running) in serving(plugins, parent) {
         let name = recording::secret_name(&running.manifest.name, &parent.key());
         let secret = session.in_host_namespace("Secret", "secrets", &name).await?;

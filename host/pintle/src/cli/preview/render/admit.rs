@@ -1,6 +1,7 @@
 //! What happens to a parent between `kubectl apply` and its first reconcile.
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{anyhow, bail};
+use pintle_engine::hooks;
 use pintle_model::{
     call::{Call, Called},
     crd::{self, Schema, Violation},
@@ -31,7 +32,7 @@ impl<'a> Admission<'a> {
         Ok(admission)
     }
 
-    fn schema(&self, api_version: &str) -> Option<Schema> {
+    pub fn schema(&self, api_version: &str) -> Option<Schema> {
         Schema::of(self.crd.as_ref()?, version_of(api_version))
     }
 
@@ -74,12 +75,8 @@ impl<'a> Admission<'a> {
     }
 
     async fn convert(&self, parent: &mut Document, wanted: &str, call: Call) -> anyhow::Result<()> {
-        if self.plugin.manifest().has(Hook::Convert) {
-            let converted = self.plugin.convert(call, &parent.value.to_string(), wanted).await;
-            let converted = answer(parent, "cannot convert it", converted)?;
-            replace(parent, &converted)?;
-        }
-        parent.value["apiVersion"] = wanted.into();
+        let converted = hooks::convert(self.plugin, call, &parent.value, wanted).await;
+        parent.value = answer(parent, "cannot convert it", converted)?;
         Ok(())
     }
 
@@ -87,25 +84,16 @@ impl<'a> Admission<'a> {
         if !self.plugin.manifest().has(Hook::Admit) || !parent.value["metadata"]["deletionTimestamp"].is_null() {
             return Ok(());
         }
-        let admitted = self.plugin.admit(call, &parent.value.to_string(), None).await;
-        let admitted = answer(parent, "does not admit it", admitted)?;
-        admitted.warnings.iter().for_each(|warning| eprintln!("warning: {}", terminal::one_line(warning)));
-        admitted.object.map_or(Ok(()), |object| replace(parent, &object))
+        let accepted = answer(parent, "does not admit it", hooks::admit(self.plugin, call, &parent.value, None).await)?;
+        accepted.warnings.iter().for_each(|warning| eprintln!("warning: {}", terminal::one_line(warning)));
+        parent.value = accepted.object;
+        Ok(())
     }
 }
 
 fn answer<T>(parent: &Document, refusal: &str, called: Called<Result<T, Problem>>) -> anyhow::Result<T> {
     let result = called.result.unwrap_or_else(|fault| Err(fault.problem()));
     result.map_err(|problem| super::renderer::blame(parent, &format!("the plugin {refusal}"), &problem).into())
-}
-
-fn replace(parent: &mut Document, json: &str) -> anyhow::Result<()> {
-    let object: Value = serde_json::from_str(json).context("the plugin returned a parent that is not JSON")?;
-    if ["name", "namespace"].iter().any(|field| object["metadata"][field] != parent.value["metadata"][field]) {
-        bail!("the plugin returned a parent with another name or namespace");
-    }
-    parent.value = object;
-    Ok(())
 }
 
 fn refuse(parent: &Document, mut violations: Vec<Violation>) -> anyhow::Result<()> {

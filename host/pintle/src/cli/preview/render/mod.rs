@@ -1,8 +1,6 @@
 //! `pintle render`: a plugin's desired state for objects in files, with no cluster.
 
 mod admit;
-mod made;
-mod offline;
 mod output;
 mod renderer;
 mod scene;
@@ -12,25 +10,25 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{bail, ensure};
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
+use pintle_engine::{
+    memory::{MemoryCluster, Surroundings},
+    redact::is_secret,
+};
 use pintle_model::{
     hosts::AllowedHosts,
     registration::{Registration, values},
 };
+use pintle_runtime::outbound;
 use serde_json::json;
 
 use self::{
     admit::Admission,
-    offline::World,
     output::Output,
     renderer::Renderer,
     scene::{Scene, Setting},
 };
 use super::terminal;
-use crate::cli::files::Files;
-use crate::{
-    cli::{cluster::dns_label, format::Syntax, publish::target::Target},
-    preview::is_secret,
-};
+use crate::cli::{cluster::dns_label, files::Files, format::Syntax, publish::target::Target};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -104,8 +102,7 @@ impl Args {
         let mut files = Files::default();
         let (given, observed) =
             (files.objects("--filename", &self.filename)?, files.objects("--observed", &self.observed)?);
-        let config = self.config.as_ref().map(|path| files.config(path)).transpose()?.flatten();
-        let secrets = self.secrets(&mut files)?;
+        let surroundings = self.surroundings(&mut files)?;
         if given.is_empty() {
             let names: Vec<_> = self.filename.iter().map(|path| path.display().to_string()).collect();
             bail!("there is no object in {}", names.join(" or "));
@@ -114,21 +111,18 @@ impl Args {
 
         let setting = Setting { manifest: plugin.manifest(), namespace: &self.namespace, now: self.now };
         let scene = Scene::new(&setting, given, observed)?;
-        let mut registration = Registration::new("");
-        registration.config = config;
-        registration.allowed_hosts = self.allowed_hosts.clone().unwrap_or_default();
-        registration.limits.timeout = self.timeout.unwrap_or(registration.limits.timeout);
-        registration.limits.memory = self.memory_limit.unwrap_or(registration.limits.memory);
-        let readable = scene.readable.values().cloned().collect();
-        let world = Arc::new(World { manifest: plugin.manifest().clone(), registration, secrets, readable });
-        let renderer =
-            Renderer { args: &self, plugin: &plugin, admission: Admission::new(&plugin)?, scene: &scene, world };
+        let admission = Admission::new(&plugin)?;
+        let schema = admission.schema(&plugin.manifest().parent.api_version);
+        let cluster = MemoryCluster::new(Arc::new(plugin.manifest().clone()), schema, self.now);
+        scene.readable.values().for_each(|object| cluster.restore(object.clone(), None));
+        let renderer = Renderer { args: &self, plugin: &plugin, admission, scene: &scene, cluster, surroundings };
 
-        let (mut output, mut errors) = (Output::default(), Vec::new());
+        let mut output = Output::default();
+        let mut errors = Vec::new();
         for (key, parent) in &scene.parents {
-            errors.extend(
-                renderer.render(key, parent.clone(), &mut output).await.err().map(|error| format!("{error:#}")),
-            );
+            if let Err(error) = renderer.render(key, parent.clone(), &mut output).await {
+                errors.push(format!("{error:#}"));
+            }
         }
         // Half an answer could be taken for the whole, and the rest be pruned.
         ensure!(errors.is_empty(), errors.join("\nerror: "));
@@ -136,6 +130,23 @@ impl Args {
             Syntax::Json => terminal::print_json(&json!({"apiVersion": "v1", "kind": "List", "items": output.objects})),
             Syntax::Yaml => terminal::print(&output.yaml),
         }?)
+    }
+
+    fn surroundings(&self, files: &mut Files) -> anyhow::Result<Surroundings> {
+        let mut registration = Registration::new("");
+        registration.allowed_hosts = self.allowed_hosts.clone().unwrap_or_default();
+        registration.limits.timeout = self.timeout.unwrap_or(registration.limits.timeout);
+        registration.limits.memory = self.memory_limit.unwrap_or(registration.limits.memory);
+        Ok(Surroundings {
+            config: self.config.as_ref().map(|path| files.config(path)).transpose()?.flatten(),
+            secrets: self.secrets(files)?.into_iter().collect(),
+            limits: registration.limits,
+            dry_run: true,
+            http: Some(Arc::new(move |request| {
+                let registration = registration.clone();
+                Box::pin(async move { outbound::send(&registration, true, request).await })
+            })),
+        })
     }
 
     fn secrets(&self, files: &mut Files) -> anyhow::Result<Vec<(String, Vec<u8>)>> {

@@ -1,12 +1,10 @@
 //! Objects that kubectl can read, with the rest of a reply in comments.
 
+use pintle_engine::{preview::View, redact::Redactor};
 use pintle_model::{id::ObjectKey, input::to_yaml};
 use serde_json::{Value, json};
 
-use crate::{
-    cli::preview::terminal,
-    preview::{Mask, View},
-};
+use crate::cli::preview::terminal;
 
 #[derive(Default)]
 pub struct Output {
@@ -15,32 +13,30 @@ pub struct Output {
 }
 
 impl Output {
-    pub fn add(&mut self, key: &ObjectKey, parent: Option<Value>, mut view: View, mask: &Mask) {
+    pub fn add(&mut self, key: &ObjectKey, parent: Option<Value>, mut view: View, redactor: &Redactor) {
         if let Some(mut parent) = parent {
-            view.status.take().into_iter().for_each(|status| parent["status"] = status.into());
-            for (field, entries) in json!(view.metadata.take()).as_object().into_iter().flatten() {
-                entries
-                    .as_object()
-                    .into_iter()
-                    .flatten()
-                    .for_each(|(key, value)| parent["metadata"][field][key] = value.clone());
+            if let Some(status) = view.status.take() {
+                parent["status"] = status.into();
             }
-            self.object(key.to_string(), parent, mask);
+            if let Some(metadata) = view.metadata.take() {
+                json_patch::merge(&mut parent["metadata"], &json!(metadata));
+            }
+            self.object(key.to_string(), parent, redactor);
         }
         let mut rest = view.rest();
         for child in view.children {
             let options: String = child.options.iter().map(|option| format!("; {option}")).collect();
-            self.object(format!("A child of {key}{options}"), child.object, mask);
+            self.object(format!("A child of {key}{options}"), child.object, redactor);
         }
         if rest != json!({}) {
-            mask.strings(&mut rest);
+            redactor.strings(&mut rest);
             self.comment(format_args!("For {key}:"));
             to_yaml(&rest).lines().for_each(|line| self.comment(format_args!("  {line}")));
         }
     }
 
-    fn object(&mut self, title: String, mut object: Value, mask: &Mask) {
-        mask.object(&mut object);
+    fn object(&mut self, title: String, mut object: Value, redactor: &Redactor) {
+        redactor.object(&mut object);
         self.yaml.push_str("---\n");
         self.comment(title);
         self.yaml.push_str(&to_yaml(&object));

@@ -1,35 +1,31 @@
-//! Takes one parent from its file to its children.
+//! Takes one parent from its file to its children, by passes over the in-memory cluster.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
+use anyhow::Context;
+use pintle_engine::{
+    Reply,
+    memory::{MemoryCluster, Surroundings},
+    pass::{Options, ParentState, Report},
+    preview::{ChildView, View},
+    recording::Answer,
+};
 use pintle_model::{
-    call::{Call, Circumstances, Effects},
     family::Family,
-    id::{Name, ObjectKey},
+    id::ObjectKey,
     input::{self, Document, FieldPath},
-    manifest::{Hook, Manifest},
-    object::Object,
-    plan::{Plan, Situation},
+    keys,
+    manifest::Hook,
+    outcome::Outcome,
     reply::Problem,
-    territory::Territory,
+    selection::ParentSelection,
 };
 use pintle_sandbox::Plugin;
+use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::{
-    Args,
-    admit::Admission,
-    made::Made,
-    offline::{Offline, World},
-    output::Output,
-    scene::Scene,
-    stored,
-};
-use crate::{
-    cli::preview::terminal,
-    preview::{Mask, View},
-    recording::{Function, Reply},
-};
+use super::{Args, admit::Admission, output::Output, scene::Scene, stored};
+use crate::cli::preview::terminal;
 
 const MAX_PASSES: usize = 10;
 
@@ -38,104 +34,128 @@ pub struct Renderer<'a> {
     pub plugin: &'a Plugin,
     pub admission: Admission<'a>,
     pub scene: &'a Scene,
-    pub world: Arc<World>,
+    /// Holds what the plugin may read. Each parent gets a copy, so that none depends on those before it.
+    pub cluster: MemoryCluster,
+    pub surroundings: Surroundings,
 }
 
 impl Renderer<'_> {
-    fn call(&self, parent: &ObjectKey, pass: usize) -> Call {
-        Call {
-            circumstances: Circumstances {
-                now_ms: self.args.now.as_millisecond().unsigned_abs(),
-                dry_run: true,
-                config: self.world.registration.config.clone(),
-                seed: Sha256::digest(format!("{pass} {}", parent.path())).into(),
-                write_failures: Vec::new(),
-            },
-            limits: self.world.registration.limits,
-            imports: Arc::new(Offline {
-                world: self.world.clone(),
-                parent: Name::new(&parent.namespace, &parent.name),
-            }),
-        }
-    }
-
     pub async fn render(&self, key: &ObjectKey, mut document: Document, output: &mut Output) -> anyhow::Result<()> {
-        let manifest = self.plugin.manifest();
-        self.admission.admit(&mut document, || self.call(key, 0)).await?;
-        let mut parent = stored::object(&document, &manifest.parent)?;
-        if let Some(cause) = passed_over(manifest, &parent) {
+        let cluster = self.cluster.clone();
+        let call = |pass: usize| {
+            cluster.call(key, &self.surroundings, Sha256::digest(format!("{pass} {}", key.path())).into())
+        };
+        self.admission.admit(&mut document, || call(0)).await?;
+        if let Some(cause) = self.set_up(&cluster, &document)? {
             terminal::note(format!("{key} is passed over: {cause}"));
             return Ok(());
         }
-        let mut mask = Mask::new(self.args.show_secrets);
-        self.world.teach(&mut mask);
-        let mut children = self.scene.children_of(&Family::new(manifest, &parent))?;
-        let (mut made, mut pass) = (Made::default(), 1);
-        // Given children are a state to be examined as it is.
-        let goes_on = self.args.observed.is_empty() && !parent.is_terminating();
-        let (planned, effects) = loop {
-            let (planned, effects) = self.pass(&parent, &children, pass, &mut mask).await;
-            match planned {
-                Ok((plan, view)) if goes_on && made.carry_out(&plan, &view, self.args.now) => {
-                    if pass == MAX_PASSES {
-                        terminal::note(format!("the children of {key} still change after {MAX_PASSES} passes"));
-                        break (Ok((plan, view)), effects);
-                    }
-                    view.status.into_iter().for_each(|status| document.value["status"] = status.into());
-                    (parent, children, pass) =
-                        (stored::object(&document, &manifest.parent)?, made.children(), pass + 1);
-                }
-                last => break (last, effects),
-            }
-        };
 
-        terminal::report(key, &effects, &mask);
-        let (plan, mut view) = planned.map_err(|problem| {
-            blame(&document, &key.to_string(), &Problem { message: mask.text(&problem), ..problem })
-        })?;
-        made.complete(&plan, &mut view);
-        output.add(key, self.args.with_parents.then_some(document.value), view, &mask);
-        Ok(())
+        // Given children are a state to be examined as it is, and so is a parent that is being deleted.
+        let is_single_pass =
+            !self.args.observed.is_empty() || !document.value["metadata"]["deletionTimestamp"].is_null();
+        let options = Options { keep_answers: true, show_secrets: self.args.show_secrets, ..Options::default() };
+        let mut state = ParentState::default();
+        let mut written = BTreeMap::new();
+        let mut pass = 1;
+        let report = loop {
+            let report = cluster.pass(self.plugin, key, call(pass), &mut state, options).await;
+            let report = report.with_context(|| format!("{key} is gone"))?;
+            note_missing_reads(&report);
+            if is_single_pass || report.changes.is_empty() && report.outdated.is_none() {
+                break report;
+            }
+            note_writes(&report, &mut written);
+            if pass == MAX_PASSES {
+                terminal::note(format!("the children of {key} still change after {MAX_PASSES} passes"));
+                break report;
+            }
+            if let Some(status) = report.executed.as_ref().and_then(|(plan, _)| plan.status()) {
+                document.value["status"] = status.clone().into();
+            }
+            pass += 1;
+        };
+        self.print(key, document, report, written, output)
     }
 
-    async fn pass(
-        &self,
-        parent: &Arc<Object>,
-        children: &[Arc<Object>],
-        number: usize,
-        mask: &mut Mask,
-    ) -> (Result<(Plan, View), Problem>, Effects) {
-        let observed: Vec<_> = children.iter().map(|child| child.observed()).collect();
-        let function = if parent.is_terminating() { Function::Finalize } else { Function::Reconcile };
-        let (reply, effects) =
-            function.call(self.plugin, self.call(&parent.key(), number), parent.json(), &observed).await;
-        if reply == Reply::Done {
-            terminal::note(format!("{parent} is being deleted, and its finalizing is done"));
+    /// Stores the parent and its given children, or says why the host would not call the plugin for it.
+    fn set_up(&self, cluster: &MemoryCluster, document: &Document) -> anyhow::Result<Option<String>> {
+        let manifest = self.plugin.manifest();
+        let parent = stored::object(document, &manifest.parent)?;
+        if parent.is_terminating() && !manifest.has(Hook::Finalize) {
+            return Ok(Some("it is being deleted".into()));
         }
-        children.iter().chain([parent]).for_each(|object| mask.learn_json(object.json()));
+        if let Some(cause) = ParentSelection::unregistered(manifest).why_excluded(&parent) {
+            return Ok(Some(cause));
+        }
+        for child in self.scene.children_of(&Family::new(manifest, &parent))? {
+            cluster.restore(child, None);
+        }
+        // The question is what the plugin wants, so the parent is not paused, and has the finalizer that a host stores.
+        let mut body = document.value.clone();
+        if let Some(annotations) = body.pointer_mut("/metadata/annotations").and_then(|map| map.as_object_mut()) {
+            annotations.remove(keys::PAUSED);
+        }
+        if parent.is_terminating() && !parent.has_finalizer(&keys::finalizer(&manifest.name)) {
+            body["metadata"]["finalizers"] =
+                json!([parent.meta().finalizers, vec![keys::finalizer(&manifest.name)]].concat());
+        }
+        cluster.restore(Arc::new(parent.with_body(&manifest.parent, &body)?), None);
+        Ok(None)
+    }
 
-        let (family, territory, verified) =
-            (Family::new(self.plugin.manifest(), parent), Territory::default(), Default::default());
-        let plan = reply.plan(&Situation { family: &family, children, territory: &territory, verified: &verified });
-        let planned = plan.map(|plan| {
-            let view = View::new(&reply, &plan);
-            view.teach(mask);
-            (plan, view)
-        });
-        (planned, effects)
+    fn print(
+        &self,
+        key: &ObjectKey,
+        document: Document,
+        mut report: Report,
+        mut written: BTreeMap<String, ChildView>,
+        output: &mut Output,
+    ) -> anyhow::Result<()> {
+        if let Some(call) = &report.call {
+            terminal::report(key, &call.effects);
+            if call.reply == Reply::Done {
+                terminal::note(format!("{key} is being deleted, and its finalizing is done"));
+            }
+        }
+        if let Some(problem) = report.failure() {
+            return Err(blame(&document, &key.to_string(), problem).into());
+        }
+        if let Some(problem) = report.problem() {
+            terminal::note(format!("the host would report {} on {key}: {problem}", problem.reason));
+        }
+        // What is printed is what would stand: a create-only child as it was first made, and those that are only kept.
+        let mut view = View::of(&report).unwrap_or_default();
+        for child in &mut view.children {
+            if let Some(first) = written.remove(&child.name) {
+                child.object = first.object;
+            }
+        }
+        view.children.extend(written.into_values());
+        view.children.iter().for_each(|child| report.redactor.learn_body(&child.object));
+        output.add(key, self.args.with_parents.then_some(document.value), view, &report.redactor);
+        Ok(())
     }
 }
 
-/// Why the host would not call the plugin for this object.
-fn passed_over(manifest: &Manifest, parent: &Object) -> Option<String> {
-    if parent.is_terminating() && !manifest.has(Hook::Finalize) {
-        return Some("it is being deleted".into());
+/// Keeps, by name, each child as it was last written.
+fn note_writes(report: &Report, written: &mut BTreeMap<String, ChildView>) {
+    let returned = View::of(report).unwrap_or_default().children;
+    for (id, outcome) in &report.changes {
+        let name = id.to_string();
+        match returned.iter().find(|child| child.name == name) {
+            Some(child) if *outcome != Outcome::Deleted => written.insert(name, child.clone()),
+            _ => written.remove(&name),
+        };
     }
-    let (labels, annotations) = manifest.selectors();
-    let meta = parent.meta();
-    let unmet = [("labels", labels, meta.labels), ("annotations", annotations, meta.annotations)];
-    let unmet = unmet.into_iter().find(|(_, selector, given)| !selector.matches(given));
-    unmet.map(|(field, selector, _)| format!("its {field} do not match {selector}"))
+}
+
+fn note_missing_reads(report: &Report) {
+    for answer in report.call.iter().flat_map(|call| &call.answers) {
+        if let Answer::Get { id, result: Ok(None) } = answer {
+            terminal::note(format!("the plugin looked for {id}, which no file holds"));
+        }
+    }
 }
 
 /// A plugin's refusal, at the line of the field that it begins with, if it does.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::Timestamp;
+use pintle_engine::redact::{MASK, is_secret};
 use pintle_model::{
     id::{Kind, is_dns_label, is_path_segment},
     input::{self, Document, FieldPath, did_you_mean},
@@ -11,8 +12,6 @@ use pintle_model::{
 };
 use serde_json::Value;
 use sha2::{Digest, Sha256};
-
-use crate::preview::{MASK, is_secret};
 
 const METADATA_FIELDS: &str = "name generateName namespace selfLink uid resourceVersion generation creationTimestamp \
     deletionTimestamp deletionGracePeriodSeconds labels annotations ownerReferences finalizers managedFields";
@@ -38,20 +37,20 @@ pub fn complete(document: &mut Document, kind: &Kind, namespace: &str, now: Time
     }
 
     (document.value["metadata"]["name"], document.value["metadata"]["namespace"]) = (name.into(), namespace.into());
-    stamp(&mut document.value, 1, now);
+    stamp(&mut document.value, now);
     Ok(())
 }
 
 /// Adds the metadata that the server would, where it is missing.
-pub fn stamp(object: &mut Value, generation: i64, now: Timestamp) {
+fn stamp(object: &mut Value, now: Timestamp) {
     let identity = [&object["kind"], &object["metadata"]["namespace"], &object["metadata"]["name"]];
     let id = hex::encode(Sha256::digest(identity.map(Value::to_string).concat()));
     let uid = [&id[..8], &id[8..12], &id[12..16], &id[16..20], &id[20..32]].join("-");
     let Some(metadata) = object["metadata"].as_object_mut() else { return };
     metadata.retain(|_, value| !value.is_null());
     metadata.entry("uid").or_insert(uid.into());
-    metadata.entry("resourceVersion").or_insert(generation.to_string().into());
-    metadata.entry("generation").or_insert(generation.into());
+    metadata.entry("resourceVersion").or_insert("1".into());
+    metadata.entry("generation").or_insert(1.into());
     metadata.entry("creationTimestamp").or_insert(format!("{now:.0}").into());
     for field in ["labels", "annotations"] {
         let values = metadata.get_mut(field).and_then(Value::as_object_mut).into_iter().flatten();

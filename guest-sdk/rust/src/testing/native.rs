@@ -1,0 +1,188 @@
+//! A Rust operator as the engine's guest, called natively.
+
+use std::{cell::RefCell, marker::PhantomData, sync::Arc};
+
+use futures::FutureExt;
+use pintle_engine::{Function, Guest, Hooks, Reply};
+use pintle_model::{
+    call::{self, Call, Called, Effects, EventType, Observed, ReadError},
+    manifest::Manifest,
+    reply::{self, Problem},
+};
+
+use super::translate::{self, host_desired, host_id, retried, sdk_health, sdk_id};
+use crate::{
+    context::{Context, Host, Level, Query, Scope},
+    desired::Progress,
+    error::{Error, Result},
+    observed::Seen,
+    operator::{self, Operator},
+    resource::{Kind, ObjectId},
+    types::Time,
+};
+
+/// Nothing in the in-memory cluster or a recording ever waits.
+pub(super) fn finish<T>(future: impl Future<Output = T>) -> T {
+    future.now_or_never().expect("nothing waits in a test")
+}
+
+/// The manifest as the host reads it. One that the host would refuse ends the test.
+#[track_caller]
+pub(super) fn checked_manifest<O: Operator>() -> Arc<Manifest> {
+    Arc::new(Manifest::parse(&super::manifest::<O>().to_string()).unwrap_or_else(|error| panic!("{error}")))
+}
+
+#[cfg(feature = "http")]
+pub(super) type Server = dyn Fn(&crate::http::Request) -> crate::http::Response;
+
+pub(super) struct Native<'a, O> {
+    pub manifest: &'a Manifest,
+    /// Gives so many random bytes.
+    pub random: &'a dyn Fn(usize) -> Vec<u8>,
+    /// Answers HTTP requests in place of the call's imports.
+    #[cfg(feature = "http")]
+    pub server: Option<&'a Server>,
+    pub operator: PhantomData<O>,
+}
+
+impl<O: Operator> Native<'_, O> {
+    fn run<T>(&self, call: Call, children: &[Observed], function: impl FnOnce(&Context) -> T) -> (T, Effects) {
+        let host = NativeHost { guest: self, call, effects: RefCell::default() };
+        let seen = |child: &Observed| Seen {
+            id: sdk_id(child.id.clone()),
+            json: child.object.to_string(),
+            health: sdk_health(child.health.clone()),
+        };
+        let result = function(&Context { host: &host, children: children.iter().map(seen).collect() });
+        (result, host.effects.into_inner())
+    }
+}
+
+impl<O: Operator> Guest for Native<'_, O> {
+    fn manifest(&self) -> &Manifest {
+        self.manifest
+    }
+
+    async fn call(&self, function: Function, call: Call, parent: &str, children: &[Observed]) -> (Reply, Effects) {
+        self.run(call, children, |cx| {
+            let progress = match function {
+                Function::Reconcile => operator::reconcile::<O>(parent, cx).map(Progress::Pending),
+                Function::Finalize => operator::finalize::<O>(parent, cx),
+            };
+            let always_metadata = function == Function::Reconcile && self.manifest.writes_metadata;
+            match progress {
+                Ok(Progress::Pending(desired)) => Reply::Desired(host_desired(desired, always_metadata, cx.now())),
+                Ok(Progress::Done) => Reply::Done,
+                Err(error) => Reply::Failure(translate::failure(error)),
+            }
+        })
+    }
+}
+
+impl<O: Operator> Hooks for Native<'_, O> {
+    async fn admit(&self, call: Call, object: &str, old: Option<&str>) -> Called<Result<reply::Admitted, Problem>> {
+        let (admitted, effects) = self.run(call, &[], |cx| operator::admit::<O>(object, old, cx));
+        let admitted = admitted.map(|(object, warnings)| reply::Admitted { object, warnings });
+        Called { result: Ok(admitted.map_err(translate::problem)), effects }
+    }
+
+    async fn convert(&self, _: Call, object: &str, api_version: &str) -> Called<Result<String, Problem>> {
+        let converted = operator::convert::<O>(object, api_version);
+        Called { result: Ok(converted.map_err(translate::problem)), effects: Effects::default() }
+    }
+}
+
+/// The contract's imports, for one call.
+struct NativeHost<'a, O> {
+    guest: &'a Native<'a, O>,
+    call: Call,
+    effects: RefCell<Effects>,
+}
+
+impl<O> Host for NativeHost<'_, O> {
+    fn now(&self) -> Time {
+        Time(jiff::Timestamp::from_millisecond(self.call.circumstances.now_ms as i64).unwrap_or(jiff::Timestamp::MAX))
+    }
+
+    fn dry_run(&self) -> bool {
+        self.call.circumstances.dry_run
+    }
+
+    fn config(&self) -> Option<String> {
+        self.call.circumstances.config.as_deref().map(Into::into)
+    }
+
+    fn secret(&self, key: &str) -> Option<Vec<u8>> {
+        self.call.imports.secret(key)
+    }
+
+    fn random_bytes(&self, count: u32) -> Vec<u8> {
+        (self.guest.random)(count as usize)
+    }
+
+    fn write_failures(&self) -> Vec<(ObjectId, Error)> {
+        let failures = self.call.circumstances.write_failures.iter();
+        failures.map(|(id, problem)| (sdk_id(id.clone()), retried(problem))).collect()
+    }
+
+    fn log(&self, level: Level, message: &str) {
+        println!("{level:?}: {message}");
+    }
+
+    fn event(&self, warning: bool, reason: &str, message: &str) {
+        let r#type = if warning { EventType::Warning } else { EventType::Normal };
+        self.effects.borrow_mut().events.push(call::Event { r#type, reason: reason.into(), message: message.into() });
+    }
+
+    fn set_gauge(&self, name: &str, value: f64) {
+        assert!(
+            self.guest.manifest.gauges.iter().any(|gauge| gauge.name == name),
+            "the manifest lacks the gauge {name}"
+        );
+        self.effects.borrow_mut().gauges.push((name.into(), value));
+    }
+
+    fn get(&self, id: &ObjectId) -> Result<Option<String>> {
+        finish(self.call.imports.get(host_id(id.clone()))).map_err(refusal)
+    }
+
+    fn list(&self, kind: &Kind, query: Query) -> Result<Vec<String>> {
+        let query = call::Query {
+            api_version: kind.api_version.into(),
+            kind: kind.kind.into(),
+            scope: match query.scope {
+                Scope::ParentNamespace => call::Scope::ParentNamespace,
+                Scope::Namespace(namespace) => call::Scope::InNamespace(namespace),
+                Scope::All => call::Scope::All,
+            },
+            label_selector: query.labels,
+            field_selector: query.fields,
+        };
+        finish(self.call.imports.list(query)).map_err(refusal)
+    }
+
+    #[cfg(feature = "http")]
+    fn send(&self, request: &crate::http::Request) -> Result<crate::http::Response, String> {
+        if self.dry_run() && !matches!(request.method.as_str(), "GET" | "HEAD") {
+            return Err("a preview may only GET and HEAD".into());
+        }
+        if let Some(server) = self.guest.server {
+            return Ok(server(request));
+        }
+        let (method, url) = (request.method.clone(), request.url.clone());
+        let sent = self.call.imports.http(call::HttpRequest { method, url, headers: Vec::new(), body: Vec::new() });
+        let answer = finish(sent).map_err(|error| format!("{error:?}"))?;
+        let mut response = crate::http::Response::new(answer.status, &[], answer.body);
+        let as_text = |(name, value): (String, Vec<u8>)| (name, String::from_utf8_lossy(&value).into_owned());
+        response.headers = answer.headers.into_iter().map(as_text).collect();
+        Ok(response)
+    }
+}
+
+/// An outage aborts a call in the host, and the test here.
+fn refusal(error: ReadError) -> Error {
+    match error {
+        ReadError::Refused(problem) => retried(&problem),
+        ReadError::Unavailable(cause) => panic!("a read got no answer: {cause}"),
+    }
+}

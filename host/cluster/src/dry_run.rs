@@ -1,0 +1,71 @@
+//! The cluster as a preview's pass sees it: the API server judges each write to a child, and stores none.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use pintle_engine::{
+    Cluster,
+    cluster::{Answer, Verb, Write},
+};
+use pintle_model::{
+    id::{Kind, Name},
+    object::Object,
+};
+
+use crate::{Api, live::request_for};
+
+/// Deletes, and writes to the parent, are taken to succeed. So a preview needs no right to make them.
+pub struct DryRunCluster<'a> {
+    api: &'a Api,
+    /// As the plugin is shown it, which may be in a version that the server does not serve yet.
+    parent: Arc<Object>,
+    /// No watch keeps these current, so every read does.
+    children: Mutex<Vec<Arc<Object>>>,
+}
+
+impl<'a> DryRunCluster<'a> {
+    pub fn new(api: &'a Api, parent: Arc<Object>, children: Vec<Arc<Object>>) -> Self {
+        Self { api, parent, children: Mutex::new(children) }
+    }
+
+    fn is_parent(&self, kind: &Kind, name: &Name) -> bool {
+        self.parent.kind().is(&kind.api_version, &kind.kind) && self.parent.name() == name
+    }
+}
+
+impl Cluster for DryRunCluster<'_> {
+    fn cached_children(&self, _parent: &Name) -> Vec<Arc<Object>> {
+        self.children.lock().clone()
+    }
+
+    fn get<'a>(&'a self, kind: &'a Kind, name: &'a Name) -> Answer<'a, Option<Arc<Object>>> {
+        Box::pin(async move {
+            if self.is_parent(kind, name) {
+                return Ok(Some(self.parent.clone()));
+            }
+            let live = self.api.get(&Arc::new(kind.clone()), name).await?;
+            let mut children = self.children.lock();
+            children.retain(|child| (&**child.kind(), child.name()) != (kind, name));
+            children.extend(live.clone());
+            Ok(live)
+        })
+    }
+
+    fn write<'a>(&'a self, write: Write<'a>) -> Answer<'a, Arc<Object>> {
+        Box::pin(async {
+            if self.is_parent(write.kind, write.name) {
+                return Ok(self.parent.clone());
+            }
+            let kind = Arc::new(write.kind.clone());
+            let request = match write.verb {
+                Verb::DryRunCreate => request_for(write),
+                Verb::Create | Verb::Apply | Verb::Merge => request_for(write).dry_run(),
+            };
+            self.api.object(&kind, &request).await
+        })
+    }
+
+    fn delete<'a>(&'a self, _object: &'a Object) -> Answer<'a, Option<Arc<Object>>> {
+        Box::pin(async { Ok(None) })
+    }
+}

@@ -1,0 +1,84 @@
+//! The cluster as the controller's passes see it: the API server, with caches in front of it.
+
+use std::sync::Arc;
+
+use pintle_engine::{
+    Cluster,
+    cluster::{self, Answer, Verb, Write},
+};
+use pintle_model::{
+    id::{Kind, Name},
+    object::Object,
+};
+
+use crate::{Api, ApiError, api::Request, cache::Cache, children::Children};
+
+/// No object has this resource version, so an apply that demands it fails on any that exists, yet creates one that
+/// does not. Unlike a POST, it leaves the fields to the manager that later applies use.
+const ONLY_IF_ABSENT: &str = "1";
+
+pub struct LiveCluster<'a> {
+    /// Acts as the plugin.
+    pub api: &'a Api,
+    pub parents: &'a Cache,
+    pub children: &'a Children,
+}
+
+impl LiveCluster<'_> {
+    /// All cached objects of a kind share one copy of it.
+    fn shared_kind(&self, kind: &Kind) -> Arc<Kind> {
+        let caches = self.children.cache(kind).into_iter().chain([self.parents]);
+        let known = caches.map(Cache::kind).find(|known| ***known == *kind);
+        known.cloned().unwrap_or_else(|| Arc::new(kind.clone()))
+    }
+}
+
+impl Cluster for LiveCluster<'_> {
+    fn cached_children(&self, parent: &Name) -> Vec<Arc<Object>> {
+        self.children.naming(parent)
+    }
+
+    fn is_cached(&self, kind: &Kind, name: &Name) -> bool {
+        self.children.cache(kind).is_some_and(|cache| cache.get(name).is_some())
+    }
+
+    fn update_cache(&self, which: cluster::Cache, seen: Option<&Object>, live: Option<&Arc<Object>>) {
+        let Some(object) = seen.or(live.map(Arc::as_ref)) else { return };
+        let cache = match which {
+            cluster::Cache::Parents => Some(self.parents),
+            cluster::Cache::Children => self.children.cache(object.kind()),
+        };
+        if let Some(cache) = cache {
+            cache.refresh(object, live);
+        }
+    }
+
+    fn get<'a>(&'a self, kind: &'a Kind, name: &'a Name) -> Answer<'a, Option<Arc<Object>>> {
+        Box::pin(async { self.api.get(&self.shared_kind(kind), name).await })
+    }
+
+    fn write<'a>(&'a self, write: Write<'a>) -> Answer<'a, Arc<Object>> {
+        Box::pin(async { self.api.object(&self.shared_kind(write.kind), &request_for(write)).await })
+    }
+
+    fn delete<'a>(&'a self, object: &'a Object) -> Answer<'a, Option<Arc<Object>>> {
+        Box::pin(async {
+            let answer = self.api.send(&Request::delete(object.kind(), object)).await?;
+            // The answer is a Status, the object as it was, or the object as it now is.
+            Ok::<_, ApiError>(Object::parse(object.kind(), &answer).ok().filter(Object::is_terminating).map(Arc::new))
+        })
+    }
+}
+
+pub(crate) fn request_for(Write { verb, kind, name, manager, mut body, on_status }: Write<'_>) -> Request<'_> {
+    let request = match verb {
+        Verb::Create => {
+            body["metadata"]["resourceVersion"] = ONLY_IF_ABSENT.into();
+            Request::apply(kind, name, manager, &body)
+        }
+        Verb::Apply => Request::apply(kind, name, manager, &body),
+        Verb::Merge => Request::merge(kind, name, manager, &body),
+        Verb::DryRunCreate => Request::create(kind, name.namespace(), &body).dry_run(),
+    };
+    if on_status { request.on_status() } else { request }
+}

@@ -1,0 +1,81 @@
+//! What a pass needs of a cluster: a live one, a dry run of one, or one in memory.
+
+use std::sync::Arc;
+
+use pintle_model::{
+    call::{BoxFuture, Health},
+    health,
+    id::{Kind, Name},
+    object::Object,
+};
+use serde_json::Value;
+
+use crate::ApiError;
+
+/// The answer to a request.
+pub type Answer<'a, T> = BoxFuture<'a, Result<T, ApiError>>;
+
+pub trait Cluster: Sync {
+    /// The objects that carry the plugin's label and name a parent of this name, as far as the cache knows.
+    fn cached_children(&self, parent: &Name) -> Vec<Arc<Object>>;
+
+    /// Whether the cache holds an object of this name, whichever parent it names.
+    fn is_cached(&self, _kind: &Kind, _name: &Name) -> bool {
+        false
+    }
+
+    /// Tells a cache what a request has shown, ahead of its watch: that `seen` is now `live`, or is gone.
+    fn update_cache(&self, _cache: Cache, _seen: Option<&Object>, _live: Option<&Arc<Object>>) {}
+
+    fn health(&self, child: &Object) -> Health {
+        health::of(child)
+    }
+
+    /// Reads an object past the cache. It is `None` only when the server says that it does not exist.
+    fn get<'a>(&'a self, kind: &'a Kind, name: &'a Name) -> Answer<'a, Option<Arc<Object>>>;
+
+    fn write<'a>(&'a self, write: Write<'a>) -> Answer<'a, Arc<Object>>;
+
+    /// Deletes this very object at this resource version. Returns it if it lingers, as one with finalizers does.
+    fn delete<'a>(&'a self, object: &'a Object) -> Answer<'a, Option<Arc<Object>>>;
+}
+
+/// A kind can be both parent and child, and then has a cache for each part.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cache {
+    Parents,
+    Children,
+}
+
+/// A UID or resource version in `body` is a precondition.
+pub struct Write<'a> {
+    pub verb: Verb,
+    pub kind: &'a Kind,
+    pub name: &'a Name,
+    pub manager: &'a str,
+    pub body: Value,
+    /// Whether it goes to the status subresource.
+    pub on_status: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verb {
+    /// A server-side apply that fails with a conflict if the object exists.
+    Create,
+    /// A server-side apply that takes its fields from any other manager.
+    Apply,
+    /// A JSON merge patch.
+    Merge,
+    /// Asks whether the body would be accepted as a new object, and stores nothing. The server checks the name last,
+    /// so `AlreadyExists` means that it found nothing else wrong.
+    DryRunCreate,
+}
+
+impl<'a> Write<'a> {
+    /// A write that lands only on `object` as it was seen: on no namesake, and after no other change.
+    pub fn to(object: &'a Object, verb: Verb, manager: &'a str, mut body: Value) -> Self {
+        body["metadata"]["uid"] = object.uid().into();
+        body["metadata"]["resourceVersion"] = object.version().into();
+        Self { verb, kind: object.kind(), name: object.name(), manager, body, on_status: false }
+    }
+}

@@ -1,0 +1,97 @@
+//! Answers a plugin's imports from the in-memory cluster.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use parking_lot::Mutex;
+use pintle_model::{
+    call::{BoxFuture, Call, Circumstances, HttpError, HttpRequest, HttpResponse, Imports, Limits, Query, ReadError},
+    id::{Name, ObjectId, ObjectKey},
+    manifest::Manifest,
+    selector::FieldSelector,
+    territory::Territory,
+};
+
+use super::{MemoryCluster, store::Store};
+use crate::reads::{ReadRules, malformed};
+
+pub type HttpHandler = Arc<dyn Fn(HttpRequest) -> BoxFuture<'static, Result<HttpResponse, HttpError>> + Send + Sync>;
+
+/// What a registration and the world outside the cluster give a call.
+#[derive(Clone, Default)]
+pub struct Surroundings {
+    pub config: Option<Arc<str>>,
+    pub secrets: BTreeMap<String, Vec<u8>>,
+    pub limits: Limits,
+    pub dry_run: bool,
+    /// With none, every request is denied.
+    pub http: Option<HttpHandler>,
+}
+
+struct MemoryImports {
+    store: Arc<Mutex<Store>>,
+    manifest: Arc<Manifest>,
+    territory: Territory,
+    parent: Name,
+    surroundings: Surroundings,
+}
+
+impl MemoryCluster {
+    /// A call on a parent, at the cluster's time.
+    pub fn call(&self, parent: &ObjectKey, surroundings: &Surroundings, seed: [u8; 32]) -> Call {
+        let circumstances = Circumstances {
+            now_ms: self.now().as_millisecond().unsigned_abs(),
+            dry_run: surroundings.dry_run,
+            config: surroundings.config.clone(),
+            seed,
+            write_failures: Vec::new(),
+        };
+        let imports = MemoryImports {
+            store: self.store.clone(),
+            manifest: self.manifest.clone(),
+            territory: Territory::default(),
+            parent: parent.to_name(),
+            surroundings: surroundings.clone(),
+        };
+        Call { circumstances, limits: surroundings.limits, imports: Arc::new(imports) }
+    }
+}
+
+impl MemoryImports {
+    fn rules(&self) -> ReadRules<'_> {
+        ReadRules { manifest: &self.manifest, territory: &self.territory, parent: &self.parent }
+    }
+}
+
+impl Imports for MemoryImports {
+    fn secret(&self, key: &str) -> Option<Vec<u8>> {
+        self.surroundings.secrets.get(key).cloned()
+    }
+
+    fn get(&self, id: ObjectId) -> BoxFuture<'_, Result<Option<String>, ReadError>> {
+        Box::pin(async move {
+            let (kind, name) = self.rules().check_get(&id)?;
+            let store = self.store.lock();
+            Ok(store.objects.get(&ObjectKey::new(&kind, &name)).map(|stored| stored.object.json().to_string()))
+        })
+    }
+
+    fn list(&self, query: Query) -> BoxFuture<'_, Result<Vec<String>, ReadError>> {
+        Box::pin(async move {
+            let list = self.rules().check_list(&query)?;
+            let fields = FieldSelector::parse(&query.field_selector).map_err(malformed)?;
+            let store = self.store.lock();
+            let found = (store.objects.values().map(|stored| &stored.object))
+                .filter(|object| object.kind().is(&list.kind.api_version, &list.kind.kind))
+                .filter(|object| list.namespace.is_empty() || object.name().namespace() == list.namespace)
+                .filter(|object| list.labels.matches(&object.meta().labels) && fields.matches(object));
+            Ok(found.map(|object| object.json().to_string()).collect())
+        })
+    }
+
+    fn http(&self, request: HttpRequest) -> BoxFuture<'_, Result<HttpResponse, HttpError>> {
+        match &self.surroundings.http {
+            Some(send) => send(request),
+            None => Box::pin(async { Err(HttpError::Denied("no host is allowed".into())) }),
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Answers a pass's requests as the API server would.
+
+use std::sync::Arc;
+
+use pintle_model::{
+    call::Health,
+    family::Family,
+    health,
+    id::{Kind, Name, ObjectKey},
+    keys,
+    object::Object,
+};
+use serde_json::{Value, json};
+
+use super::{
+    MemoryCluster,
+    managers::{Managers, Writer},
+    store::{Store, Stored},
+};
+use crate::{
+    ApiError, Cluster,
+    cluster::{Answer, Verb, Write},
+};
+
+impl Cluster for MemoryCluster {
+    fn cached_children(&self, parent: &Name) -> Vec<Arc<Object>> {
+        let mut children = self.objects();
+        children.retain(|object| {
+            Family::parent_named_by(object, &self.manifest.parent).as_ref() == Some(parent)
+                && object.meta().label(keys::MANAGED_BY) == Some(&self.manifest.name)
+        });
+        children
+    }
+
+    fn health(&self, child: &Object) -> Health {
+        let given = self.store.lock().objects.get(&child.key()).and_then(|stored| stored.health.clone());
+        given.filter(|_| !child.is_terminating()).unwrap_or_else(|| health::of(child))
+    }
+
+    fn get<'a>(&'a self, kind: &'a Kind, name: &'a Name) -> Answer<'a, Option<Arc<Object>>> {
+        Box::pin(async { Ok(self.find(&ObjectKey::new(kind, name))) })
+    }
+
+    fn write<'a>(&'a self, write: Write<'a>) -> Answer<'a, Arc<Object>> {
+        Box::pin(async { self.write_now(write) })
+    }
+
+    fn delete<'a>(&'a self, object: &'a Object) -> Answer<'a, Option<Arc<Object>>> {
+        Box::pin(async {
+            let mut store = self.store.lock();
+            let preconditions = json!({"uid": object.uid(), "resourceVersion": object.version()});
+            existing(&store, &object.key(), &preconditions)?;
+            Ok(store.delete(&object.key()))
+        })
+    }
+}
+
+impl MemoryCluster {
+    fn write_now(&self, write: Write) -> Result<Arc<Object>, ApiError> {
+        let key = ObjectKey::new(write.kind, write.name);
+        if self.refused.contains(&key) {
+            return Err(refusal(403, "Forbidden", &key, "the test refuses writes to it"));
+        }
+        let mut store = self.store.lock();
+        let before = store.objects.get(&key).map(|stored| stored.object.value());
+        let applies = write.verb != Verb::Merge;
+        let writer = Writer { manager: write.manager.into(), applies, on_status: write.on_status };
+        let written = match write.verb {
+            Verb::Create | Verb::DryRunCreate if before.is_some() => {
+                return Err(refusal(409, "AlreadyExists", &key, "it exists already"));
+            }
+            Verb::DryRunCreate => {
+                return store.clone().create(write.kind, write.body, Managers::default()).map_err(malformed);
+            }
+            Verb::Create => {
+                let mut managers = Managers::default();
+                managers.assign(writer, &write.body);
+                let kind = self.manifest.child_kind(&write.kind.api_version, &write.kind.kind).unwrap_or(write.kind);
+                store.create(kind, write.body, managers)
+            }
+            Verb::Apply => {
+                let old = existing(&store, &key, &write.body["metadata"])?;
+                let (mut object, mut managers) = (old.object.value(), old.managers.clone());
+                managers.apply(writer, &mut object, &write.body);
+                store.update(&old, object, managers)
+            }
+            Verb::Merge => {
+                let old = existing(&store, &key, &write.body["metadata"])?;
+                merge(&mut store, &old, writer, &write.body)
+            }
+        };
+        let object = written.map_err(malformed)?;
+        if before.is_none_or(|before| before["spec"] != object.value()["spec"])
+            && let Some(stored) = store.objects.get_mut(&key)
+        {
+            stored.health = (self.health_when_written)(object.kind());
+        }
+        Ok(object)
+    }
+}
+
+pub(super) fn merge(store: &mut Store, old: &Stored, writer: Writer, patch: &Value) -> serde_json::Result<Arc<Object>> {
+    let before = old.object.value();
+    let mut after = before.clone();
+    json_patch::merge(&mut after, patch);
+    let mut managers = old.managers.clone();
+    managers.update(writer, &before, &after);
+    store.update(old, after, managers)
+}
+
+/// The object, if it has the UID and resource version that `preconditions` names.
+fn existing(store: &Store, key: &ObjectKey, preconditions: &Value) -> Result<Stored, ApiError> {
+    let stored = store.objects.get(key).ok_or_else(|| refusal(404, "NotFound", key, "it does not exist"))?;
+    let holds = |field, actual: &str| preconditions[field].as_str().is_none_or(|expected| expected == actual);
+    if holds("uid", stored.object.uid()) && holds("resourceVersion", stored.object.version()) {
+        return Ok(stored.clone());
+    }
+    Err(refusal(409, "Conflict", key, "the object has been modified"))
+}
+
+fn refusal(code: u16, reason: &str, key: &ObjectKey, message: &str) -> ApiError {
+    ApiError::answered(code, &json!({"reason": reason, "message": message, "details": {"name": key.name}}).to_string())
+}
+
+fn malformed(error: serde_json::Error) -> ApiError {
+    ApiError::answered(400, &json!({"message": format!("it is not an object: {error}")}).to_string())
+}

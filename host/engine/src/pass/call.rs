@@ -1,0 +1,71 @@
+//! Calls the plugin, and turns its reply into a plan.
+
+use std::time::{Duration, Instant};
+
+use pintle_model::{call::Observed, plan::Plan, reply::Failure, status::Verdict};
+
+use super::{CallReport, Conclusion, Exit, Run};
+use crate::{Function, Guest, Reply, recording::Tap};
+
+impl Run<'_> {
+    /// Returns `None` once `finalize` is done.
+    pub(super) async fn call(&mut self, guest: &impl Guest, function: Function) -> Result<Option<Plan>, Exit> {
+        let mut call = self.pass.call.clone();
+        call.circumstances.write_failures.clone_from(&self.state.write_failures);
+        let circumstances = call.circumstances.clone();
+        let has_all_answers = self.pass.options.keep_answers;
+        let (call, tap) = if has_all_answers { Tap::everything(call) } else { Tap::secrets_only(call) };
+        let parent = self.parent().json().clone();
+        let children: Vec<_> = (self.children.iter())
+            .map(|child| Observed {
+                id: child.id(),
+                object: child.json().clone(),
+                health: self.pass.cluster.health(child),
+            })
+            .collect();
+
+        let began = Instant::now();
+        let (reply, mut effects) = guest.call(function, call, &parent, &children).await;
+        let time = began.elapsed();
+        let answers = tap.take();
+        let planned = self.plan_for(&reply);
+
+        // The plugin, the reply check and the API server all quote values, and a password may be anywhere.
+        let redactor = &mut self.report.redactor;
+        answers.iter().for_each(|answer| redactor.learn_answer(answer));
+        self.children.iter().chain([&self.report.parent]).for_each(|object| redactor.learn_object(object));
+        if let Ok(Some(plan)) = &planned {
+            plan.steps().iter().filter_map(|step| step.body.as_ref()).for_each(|body| redactor.learn_body(body));
+        }
+        effects.texts_mut().for_each(|text| redactor.text(text));
+
+        self.report.call = Some(CallReport {
+            function,
+            circumstances,
+            parent,
+            children,
+            answers,
+            has_all_answers,
+            reply,
+            effects,
+            time,
+        });
+        planned
+    }
+
+    fn plan_for(&self, reply: &Reply) -> Result<Option<Plan>, Exit> {
+        match reply {
+            Reply::Desired(desired) => Ok(Some(self.plan(desired)?)),
+            Reply::Done => Ok(None),
+            Reply::Fault(fault) => Err(fault.problem().into()),
+            Reply::Failure(Failure::Invalid(problem)) => {
+                Err(Exit::Conclude(Conclusion::of(Verdict::Stalled(problem.clone()))))
+            }
+            Reply::Failure(Failure::Retry { problem, after_ms }) => Err(Exit::Conclude(Conclusion {
+                again_in: after_ms.map(Duration::from_millis),
+                backs_off: after_ms.is_none(),
+                ..Conclusion::of(Verdict::Failed(problem.clone()))
+            })),
+        }
+    }
+}

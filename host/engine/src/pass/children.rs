@@ -1,0 +1,241 @@
+//! Carries out a plan within the throttle, and sums up how that went.
+
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
+
+use pintle_model::{
+    call::{EventType, Health},
+    family::{Family, Removal, Standing},
+    keys,
+    manifest::Role,
+    outcome::Outcome,
+    plan::{Action, ParentMetadata, Plan, Step},
+    reply::Problem,
+    status::Verdict,
+    text,
+};
+
+use super::{
+    Conclusion, Exit, Run,
+    throttle::{Allowance, REPAIRS, UPDATES},
+};
+use crate::{
+    execute::{self, Execution, KIND_NOT_READY},
+    parent,
+};
+
+/// How often to look at a child that no watch can see, because it is not labelled yet.
+const UNWATCHED_POLL: Duration = Duration::from_secs(5);
+const NEW_KIND_POLL: Duration = Duration::from_secs(2);
+/// Past this many deletions in one pass, they share one Event.
+const MAX_DELETION_EVENTS: usize = 10;
+const THROTTLED: &str = "Throttled";
+/// Stands for the parent's labels and annotations in the throttle.
+const PARENT_METADATA: &str = "";
+
+impl Run<'_> {
+    pub(super) async fn carry_out(&mut self, plan: Plan) -> Result<Conclusion, Exit> {
+        let (throttled, throttled_for) = self.throttled_steps(plan.steps());
+        let options = execute::Options {
+            throttled,
+            look_first: self.state.is_failing() || self.pass.options.preview,
+            // A write to the parent earlier in this pass has confirmed it already.
+            confirm_creates: !self.wrote && self.may_have_made_children(),
+            skip_waits: self.pass.options.preview,
+        };
+        let began = Instant::now();
+        let family = Family::new(self.manifest, self.parent());
+        let mut execution = execute::execute(self.pass.cluster, &family, &plan, options).await;
+        self.report.execution_time += began.elapsed();
+
+        self.redact_failures(&mut execution);
+        self.remember_writes(&plan, &execution);
+        self.report_changes(&execution);
+        let conclusion = match execution.outdated.clone() {
+            Some(cause) => {
+                self.state.found.clone_from(&execution.found);
+                Err(Exit::Outdated(cause))
+            }
+            None => self.sum_up(&plan, &execution, throttled_for).await,
+        };
+        self.report.executed = Some((plan, execution));
+        conclusion
+    }
+
+    /// This is false only in the very first pass over a parent, under this host or any before it.
+    fn may_have_made_children(&self) -> bool {
+        let ours = keys::manager(&self.manifest.name);
+        self.state.concluded
+            || self.manifest.role == Role::Decorator
+            || self.parent().managers().iter().any(|manager| *manager.name == ours)
+    }
+
+    /// The steps that the throttle holds back, and how soon the first of them is let go.
+    fn throttled_steps(&self, steps: &[Step]) -> (HashMap<usize, Problem>, Option<Duration>) {
+        let mut throttled = HashMap::new();
+        let mut waits = Vec::new();
+        for (index, step) in steps.iter().enumerate() {
+            let Some(wait) = allowance(step).and_then(|allowance| self.state.throttle.wait(&step.key, allowance))
+            else {
+                continue;
+            };
+            let cause = match &step.action {
+                Action::Repair { field, rival: Some(rival) } => format!("the manager {rival} keeps changing {field}"),
+                Action::Repair { field, rival: None } => format!("something keeps removing {field}"),
+                Action::Create => "it keeps being deleted".into(),
+                _ => "the plugin keeps changing it, although the parent is the same".into(),
+            };
+            throttled.insert(index, Problem::new(THROTTLED, format!("{cause}, so writes to it are slowed")));
+            waits.push(wait);
+        }
+        (throttled, waits.into_iter().min())
+    }
+
+    fn redact_failures(&self, execution: &mut Execution) {
+        for report in execution.steps.iter_mut().chain(&mut execution.deletions) {
+            let Outcome::Failed(problem) = &mut report.outcome else { continue };
+            match &report.refusal {
+                Some(error) if error.may_quote_values() => self.report.redactor.refusal(&mut problem.message),
+                _ => self.report.redactor.text(&mut problem.message),
+            }
+        }
+    }
+
+    fn remember_writes(&mut self, plan: &Plan, execution: &Execution) {
+        let manager = keys::manager(&self.manifest.name);
+        for (step, report) in plan.steps().iter().zip(&execution.steps) {
+            let needed_nothing =
+                step.action == Action::None && step.body.is_some() && report.outcome == Outcome::Unchanged;
+            if let Some(live) = &report.live
+                && (report.answer.is_some() || needed_nothing)
+            {
+                self.state.verified.insert(step, live, &manager);
+            }
+            if let Some(allowance) = allowance(step)
+                && report.outcome.is_write()
+            {
+                self.state.throttle.charge(&step.key, allowance);
+            }
+        }
+    }
+
+    fn report_changes(&mut self, execution: &Execution) {
+        let mut deleted = Vec::new();
+        for report in execution.reports().filter(|report| report.outcome.is_write()) {
+            self.wrote = true;
+            self.report.changes.push((report.id.clone(), report.outcome.clone()));
+            match report.outcome {
+                Outcome::Deleted => deleted.push(&report.id),
+                Outcome::Replaced => {
+                    let message = format!("{} replaced, since an immutable field had to change", report.id);
+                    self.add_event(EventType::Normal, "Replaced", message);
+                }
+                _ => {}
+            }
+        }
+        let per_event = if deleted.len() > MAX_DELETION_EVENTS { deleted.len() } else { 1 };
+        for ids in deleted.chunks(per_event) {
+            self.add_event(EventType::Normal, "Deleted", format!("{} deleted", text::some_of(ids, ", ")));
+        }
+    }
+
+    /// Writes the parent's labels and annotations, and concludes on the whole plan.
+    async fn sum_up(
+        &mut self,
+        plan: &Plan,
+        execution: &Execution,
+        throttled_for: Option<Duration>,
+    ) -> Result<Conclusion, Exit> {
+        let failed = execution.reports().filter_map(|report| Some((report.id.clone(), report.problem()?.clone())));
+        self.state.write_failures = failed.collect();
+        let failures = self.state.write_failures.iter();
+        let mut problems: Vec<_> =
+            failures.map(|(id, problem)| Problem::new(&problem.reason, format!("{id}: {problem}"))).collect();
+        let mut delays: Vec<_> = plan.requeue_after().into_iter().chain(throttled_for).collect();
+        if let Some(metadata) = plan.metadata() {
+            problems.extend(self.write_metadata(metadata, &mut delays).await?);
+        }
+        if problems.iter().any(|problem| problem.reason == KIND_NOT_READY) {
+            delays.push(NEW_KIND_POLL);
+        }
+        if self.has_unwatched_child(execution) {
+            delays.push(UNWATCHED_POLL);
+        }
+
+        // A throttled write says when it may be tried again, and any other failure is the more urgent news.
+        let failure = problems.iter().find(|problem| problem.reason != THROTTLED);
+        let verdict = match failure.or(problems.first()) {
+            Some(first) => Verdict::Failed(Problem::new(&first.reason, text::some_of(&problems, "; "))),
+            None => self.success(plan, execution),
+        };
+        Ok(Conclusion {
+            verdict,
+            status: plan.status().cloned(),
+            again_in: delays.into_iter().min(),
+            backs_off: failure.is_some(),
+        })
+    }
+
+    fn has_unwatched_child(&self, execution: &Execution) -> bool {
+        execution.steps.iter().filter_map(|report| report.live.as_ref()).any(|live| {
+            // The search of the text spares nearly every child the parsing of its metadata.
+            !live.json().contains(keys::PARENT_UID)
+                && Family::new(self.manifest, self.parent()).standing(live, &live.meta()) == Standing::Unclaimed
+        })
+    }
+
+    async fn write_metadata(
+        &mut self,
+        metadata: &ParentMetadata,
+        delays: &mut Vec<Duration>,
+    ) -> Result<Option<Problem>, Exit> {
+        if parent::held_metadata(self.parent(), &self.manifest.name) == *metadata {
+            return Ok(None);
+        }
+        if let Some(wait) = self.state.throttle.wait(PARENT_METADATA, UPDATES) {
+            delays.push(wait);
+            let message = "the parent's labels or annotations keep changing, so writes to them are slowed";
+            return Ok(Some(Problem::new(THROTTLED, message)));
+        }
+        self.state.throttle.charge(PARENT_METADATA, UPDATES);
+        let written = parent::write_metadata(self.pass.cluster, self.parent(), &self.manifest.name, metadata).await;
+        match self.after_parent_write(written, "labels and annotations").await {
+            Ok(()) => Ok(None),
+            Err(Exit::Conclude(Conclusion { verdict: Verdict::Failed(problem), .. })) => Ok(Some(problem)),
+            Err(exit) => Err(exit),
+        }
+    }
+
+    fn success(&self, plan: &Plan, execution: &Execution) -> Verdict {
+        let mut notes = Vec::new();
+        let mut unready = Vec::new();
+        for (step, report) in plan.steps().iter().zip(&execution.steps) {
+            if let Outcome::Skipped(cause) = &report.outcome {
+                notes.push(format!("{} skipped: {cause}", report.id));
+            }
+            // A kept child that does not exist is nothing to wait for.
+            let is_expected = step.body.is_some() || step.live.is_some();
+            let health = report.health(self.pass.cluster);
+            if is_expected && health != Health::Ready {
+                unready.push((step.key.clone(), health));
+            }
+        }
+        for child in plan.spared() {
+            let why = match Removal::stored(&child.meta()) {
+                None | Some(Removal::Prune) => "this parent never claimed it".into(),
+                Some(removal) => format!("its removal policy is {}", removal.as_str()),
+            };
+            notes.push(format!("{child} is no longer returned but stays, since {why}"));
+        }
+        Verdict::Succeeded { note: text::some_of(notes, "; "), unready }
+    }
+}
+
+fn allowance(step: &Step) -> Option<Allowance> {
+    match step.action {
+        Action::Create | Action::Repair { .. } => Some(REPAIRS),
+        _ => step.writes().then_some(UPDATES),
+    }
+}

@@ -1,0 +1,105 @@
+//! What a pass did. The caller decides what of it to log, count, record or show.
+
+use std::{sync::Arc, time::Duration};
+
+use pintle_model::{
+    call::{Circumstances, Effects, Event, Observed},
+    id::ObjectId,
+    object::Object,
+    outcome::Outcome,
+    plan::Plan,
+    reply::Problem,
+    status::Verdict,
+};
+use serde_json::Value;
+
+use crate::{Function, Reply, execute::Execution, recording::Answer, redact::Redactor};
+
+/// Messages, logs and Events in it are redacted. Objects and the reply are not.
+pub struct Report {
+    /// With this pass's own writes.
+    pub parent: Arc<Object>,
+    pub next: Next,
+    /// How long the parent must rest, whatever changes, because it has written in too many passes.
+    pub pause: Option<Duration>,
+    /// `None` if the pass had nothing to do, let the parent go, or must be run again.
+    pub verdict: Option<Verdict>,
+    /// Why the pass must be run again at once: what it was shown turned out to be outdated.
+    pub outdated: Option<String>,
+    pub call: Option<CallReport>,
+    /// The last plan that was carried out, and how that went.
+    pub executed: Option<(Plan, Execution)>,
+    pub execution_time: Duration,
+    /// The writes to children.
+    pub changes: Vec<(ObjectId, Outcome)>,
+    /// The status that the parent should have, if this pass came as far as to say.
+    pub status: Option<Value>,
+    /// The fields of the plugin's status that the CRD cannot hold.
+    pub unfit_status: Vec<String>,
+    /// To be recorded on the parent.
+    pub events: Vec<Event>,
+    /// Says that the parent was let go before `finalize` was done. Its namespace takes no Event any more.
+    pub finalize_skipped: Option<String>,
+    /// Knows every secret that the call saw or returned.
+    pub redactor: Redactor,
+}
+
+/// One call of the plugin, with all that it takes to repeat it.
+pub struct CallReport {
+    pub function: Function,
+    pub circumstances: Circumstances,
+    pub parent: Arc<str>,
+    pub children: Vec<Observed>,
+    pub answers: Vec<Answer>,
+    /// Whether [`super::Options::keep_answers`] was set. If not, `answers` has only those that held secrets.
+    pub has_all_answers: bool,
+    pub reply: Reply,
+    pub effects: Effects,
+    pub time: Duration,
+}
+
+/// When the parent wants its next pass, apart from any change.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Next {
+    Never,
+    AtOnce,
+    After(Duration),
+    /// After the backoff for so many failures in a row, or after `at_most` if that is sooner.
+    Backoff {
+        failures: u32,
+        at_most: Option<Duration>,
+    },
+    /// The parent is gone or no longer ours, and all that is remembered of it can go too.
+    Forget,
+}
+
+impl Report {
+    pub(super) fn new(parent: Arc<Object>, redactor: Redactor) -> Self {
+        Self {
+            parent,
+            next: Next::Never,
+            pause: None,
+            verdict: None,
+            outdated: None,
+            call: None,
+            executed: None,
+            execution_time: Duration::ZERO,
+            changes: Vec::new(),
+            status: None,
+            unfit_status: Vec::new(),
+            events: Vec::new(),
+            finalize_skipped: None,
+            redactor,
+        }
+    }
+
+    /// Why the pass failed, if it did.
+    pub fn problem(&self) -> Option<&Problem> {
+        self.verdict.as_ref().and_then(Verdict::problem)
+    }
+
+    /// Why there was no plan: the plugin's own failure, a fault, or an invalid reply.
+    pub fn failure(&self) -> Option<&Problem> {
+        self.problem().filter(|_| self.executed.is_none())
+    }
+}

@@ -1,0 +1,87 @@
+//! What a plugin may read, whichever cluster answers.
+
+use std::sync::Arc;
+
+use pintle_model::{
+    call::{Query, ReadError, Scope},
+    id::{Kind, Name, ObjectId, is_dns_label, is_path_segment, version_of},
+    manifest::{Manifest, ReadScope},
+    reply::Problem,
+    selector::Selector,
+    territory::Territory,
+};
+
+/// The limits on the reads of a call on one parent.
+pub struct ReadRules<'a> {
+    pub manifest: &'a Manifest,
+    pub territory: &'a Territory,
+    pub parent: &'a Name,
+}
+
+/// A list that is allowed.
+pub struct AllowedList {
+    pub kind: Arc<Kind>,
+    /// Empty for all namespaces, or for a kind that has none.
+    pub namespace: String,
+    pub labels: Selector,
+}
+
+impl ReadRules<'_> {
+    /// The kind at the version asked for, and the name to read.
+    pub fn check_get(&self, id: &ObjectId) -> Result<(Arc<Kind>, Name), ReadError> {
+        let scope = match id.namespace.as_deref() {
+            None | Some("") => Scope::ParentNamespace,
+            Some(namespace) => Scope::InNamespace(namespace.into()),
+        };
+        let (kind, namespace) = self.check(&id.api_version, &id.kind, &scope)?;
+        if !is_path_segment(&id.name) {
+            return Err(malformed(format!("{:?} cannot be the name of a {}", id.name, id.kind)));
+        }
+        if self.territory.hides(&kind, &namespace, &id.name) {
+            return Err(denied(format!("{id} is the host's own, which plugins cannot read")));
+        }
+        Ok((kind, Name::new(&namespace, &id.name)))
+    }
+
+    pub fn check_list(&self, query: &Query) -> Result<AllowedList, ReadError> {
+        let (kind, namespace) = self.check(&query.api_version, &query.kind, &query.scope)?;
+        Ok(AllowedList { kind, namespace, labels: Selector::parse(&query.label_selector).map_err(malformed)? })
+    }
+
+    fn check(&self, api_version: &str, kind: &str, scope: &Scope) -> Result<(Arc<Kind>, String), ReadError> {
+        let Some(readable) = self.manifest.readable(api_version, kind) else {
+            return Err(denied(format!("the manifest does not list {kind} ({api_version}) among its reads")));
+        };
+        if !is_dns_label(version_of(api_version)) || api_version.starts_with('/') {
+            return Err(malformed(format!("{api_version:?} is not an apiVersion")));
+        }
+        let home = self.parent.namespace();
+        let namespace = match scope {
+            _ if !readable.kind.namespaced => "",
+            Scope::All => "",
+            Scope::ParentNamespace if home.is_empty() => {
+                return Err(malformed(format!("a read of {kind} must name a namespace, since the parent has none")));
+            }
+            Scope::ParentNamespace => home,
+            Scope::InNamespace(namespace) if is_dns_label(namespace) => namespace,
+            Scope::InNamespace(namespace) => {
+                return Err(malformed(format!("{namespace:?} cannot be a namespace's name")));
+            }
+        };
+        if readable.scope == ReadScope::ParentNamespace && namespace != home {
+            return Err(denied(format!("the manifest allows reads of {kind} only in the parent's namespace")));
+        }
+        if self.territory.hides(&readable.kind, namespace, "") {
+            return Err(denied(format!("the namespace {namespace} is the host's own, which plugins cannot read")));
+        }
+        Ok((Arc::new(Kind { api_version: api_version.into(), ..readable.kind.clone() }), namespace.into()))
+    }
+}
+
+pub fn denied(message: String) -> ReadError {
+    ReadError::Refused(Problem::new("ReadDenied", message))
+}
+
+pub fn malformed(message: String) -> ReadError {
+    ReadError::Refused(Problem::new("MalformedRead", message))
+}

@@ -1,0 +1,55 @@
+//! Which objects of its parent kind a plugin serves under a registration.
+
+use crate::{
+    id::Kind, manifest::Manifest, object::Object, registration::Registration, selector::Selector, territory::Territory,
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ParentSelection {
+    pub kind: Kind,
+    pub territory: Territory,
+    /// The manifest's and the registration's together.
+    pub labels: Selector,
+    /// No list or watch can filter by these.
+    pub annotations: Selector,
+}
+
+impl ParentSelection {
+    pub fn new(manifest: &Manifest, registration: &Registration, host_namespace: &str) -> Self {
+        let (labels, annotations) = manifest.selectors();
+        Self {
+            kind: manifest.parent.clone(),
+            territory: Territory::of(registration, host_namespace),
+            labels: labels.and(&registration.selector),
+            annotations,
+        }
+    }
+
+    /// What the manifest alone selects.
+    pub fn unregistered(manifest: &Manifest) -> Self {
+        Self::new(manifest, &Registration::new(""), "")
+    }
+
+    pub fn includes(&self, object: &Object) -> bool {
+        self.why_excluded(object).is_none()
+    }
+
+    pub fn why_excluded(&self, object: &Object) -> Option<String> {
+        let name = object.name();
+        if let Some(cause) = self.territory.excludes(&self.kind, name.namespace(), name.name()) {
+            return Some(cause);
+        }
+        // Most plugins select everything, and are spared the parsing.
+        if self.labels.is_empty() && self.annotations.is_empty() {
+            return None;
+        }
+        let meta = object.meta();
+        if !self.labels.matches(&meta.labels) {
+            return Some(format!("its labels do not match {}", self.labels));
+        }
+        if !self.annotations.matches(&meta.annotations) {
+            return Some(format!("its annotations do not match {}", self.annotations));
+        }
+        None
+    }
+}

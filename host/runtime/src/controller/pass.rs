@@ -1,0 +1,227 @@
+//! Runs the engine's pass on the live cluster, and then logs, counts and records what it did.
+
+use std::sync::{Arc, atomic::Ordering};
+
+use pintle_cluster::{ApiError, events, live::LiveCluster, pluginstatus, reads::Interests};
+use pintle_engine::{
+    Reply,
+    pass::{self, CallReport, Options, ParentState, Pass, Report},
+    recording::RecordedCall,
+};
+use pintle_model::{
+    call::{Event, EventType, Fault},
+    id::Name,
+    manifest::{Manifest, Role},
+    object::Object,
+    status::{READY, Verdict},
+    text,
+};
+use tracing::Instrument;
+
+use super::{Assignment, MAX_BACKOFF, Next, Shared};
+use crate::{backoff, imports::LiveImports, program::Program, recording, telemetry::log_for_plugin};
+
+/// How many status fields that the CRD cannot hold are named on the PluginStatus.
+const MAX_UNFIT_FIELDS: usize = 20;
+
+/// What the queue keeps for a parent between its passes.
+#[derive(Default)]
+pub struct Memory {
+    state: ParentState,
+    /// What the last call read. A change to any of it wakes the parent.
+    interests: Option<Arc<Interests>>,
+    /// How many times in a row the parent itself could not be read.
+    read_failures: u32,
+}
+
+/// Returns when to come back, and the parent's resource version if all that led up to it has been seen.
+pub(super) async fn run(shared: &Shared, name: &Name, memory: &mut Memory) -> (Next, Option<u64>) {
+    let assignment = shared.assignment();
+    let manifest = assignment.program.manifest();
+    let kind = &manifest.parent.kind;
+    let span =
+        tracing::info_span!(parent: None, "pass", plugin = manifest.name, object = %format_args!("{kind} {name}"));
+    let logged = async {
+        let ended = run_if_due(shared, &assignment, name, memory).await;
+        tracing::debug!("pass finished");
+        ended
+    };
+    logged.instrument(span).await
+}
+
+async fn run_if_due(shared: &Shared, assignment: &Assignment, name: &Name, memory: &mut Memory) -> (Next, Option<u64>) {
+    if assignment.program.registration.paused || !shared.fence.is_open() {
+        return (Next::Never, None);
+    }
+    let parent = match find(shared, assignment.program.manifest(), name).await {
+        Ok(parent) => parent,
+        Err(error) => {
+            tracing::warn!(%error, "cannot read the parent");
+            memory.read_failures += 1;
+            return (Next::After(backoff::after(memory.read_failures, MAX_BACKOFF)), None);
+        }
+    };
+    memory.read_failures = 0;
+    shared.recorder.tidy(name, parent.as_deref()).await;
+    let Some(parent) = parent else { return (Next::Forget, None) };
+    if assignment.stranded.as_ref().is_some_and(|cohort| cohort.contains(&parent)) {
+        return (Next::Never, None);
+    }
+
+    let trial = assignment.trial_of(&parent);
+    let program = trial.map_or(&assignment.program, |trial| &trial.program);
+    let report = run_engine(shared, assignment, program, parent, memory).await;
+    publish(shared, program, &report).await;
+    if let Some(trial) = trial
+        && report.next != pass::Next::AtOnce
+    {
+        let ready = report.parent.outline().condition(READY).filter(|_| program.manifest().role == Role::Owner);
+        let is_ready = !memory.state.is_failing() && ready.is_none_or(|ready| ready == "True");
+        trial.readiness.lock().insert(report.parent.uid().into(), is_ready);
+    }
+    match schedule(&report) {
+        Next::Forget => (Next::Forget, None),
+        next => (next, report.parent.version().parse().ok()),
+    }
+}
+
+/// The parent from the cache or, if it has left the label selector, from the server.
+async fn find(shared: &Shared, manifest: &Manifest, name: &Name) -> Result<Option<Arc<Object>>, ApiError> {
+    if let Some(parent) = shared.parents.get(name) {
+        return Ok(Some(parent));
+    }
+    let is_out_of_bounds = shared.territory.excludes(&manifest.parent, name.namespace(), name.name()).is_some();
+    if is_out_of_bounds || !shared.tracks_departures(manifest) {
+        return Ok(None);
+    }
+    // To a watch, an object that leaves its label selector looks deleted. One that matches will be delivered.
+    let live = shared.api.get(shared.parents.kind(), name).await?;
+    Ok(live.filter(|live| !shared.selection.labels.matches(&live.meta().labels)))
+}
+
+async fn run_engine(
+    shared: &Shared,
+    assignment: &Assignment,
+    program: &Arc<Program>,
+    parent: Arc<Object>,
+    memory: &mut Memory,
+) -> Report {
+    let may_read = !program.manifest().reads.is_empty();
+    let interests = may_read.then(|| Arc::new(shared.reads.interests(parent.name().clone())));
+    let imports = LiveImports {
+        api: shared.api.clone(),
+        program: program.clone(),
+        territory: shared.territory.clone(),
+        parent: parent.name().clone(),
+        interests: interests.clone(),
+        dry_run: false,
+    };
+    let pass = Pass {
+        cluster: &LiveCluster { api: &shared.api, parents: &shared.parents, children: &shared.children },
+        call: imports.into_call(),
+        territory: &shared.territory,
+        schema: assignment.schema.as_ref(),
+        options: Options {
+            deselected: !shared.selection.includes(&parent),
+            retiring: assignment.retiring,
+            seen_orphaning: parent.is_terminating() && shared.orphaning.lock().contains(parent.uid()),
+            revision: shared.revision.load(Ordering::Relaxed),
+            keep_answers: recording::is_wanted(&parent),
+            ..Options::default()
+        },
+    };
+    let report = pass.run(&*program.plugin, parent, &mut memory.state).await;
+    if report.call.is_some() {
+        memory.interests = interests.filter(|interests| !interests.is_empty());
+    }
+    report
+}
+
+async fn publish(shared: &Shared, program: &Program, report: &Report) {
+    if let Some(call) = &report.call {
+        publish_call(shared, program, &report.parent, call).await;
+    }
+    if report.executed.is_some() {
+        shared.metrics.apply_seconds.observe(report.execution_time.as_secs_f64());
+    }
+    for (child, outcome) in &report.changes {
+        tracing::info!(%child, %outcome, "child changed");
+    }
+    if let Some(cause) = &report.outdated {
+        tracing::debug!(cause, "view outdated");
+    }
+    match &report.verdict {
+        Some(Verdict::Succeeded { .. }) => shared.metrics.reconciles.count("succeeded"),
+        Some(Verdict::Failed(_)) => shared.metrics.reconciles.count("failed"),
+        Some(Verdict::Stalled(_)) => shared.metrics.reconciles.count("stalled"),
+        Some(Verdict::Paused) | None => {}
+    }
+    if let Some(problem) = report.problem() {
+        let reason = text::reason(&problem.reason);
+        tracing::warn!(%reason, cause = text::one_line(&problem.message, 4096), "pass failed");
+    }
+    if !report.unfit_status.is_empty() {
+        let mut known = shared.unfit_status.lock();
+        let room = MAX_UNFIT_FIELDS.saturating_sub(known.len());
+        known.extend(report.unfit_status.iter().take(room).cloned());
+    }
+    let plugin = &program.manifest().name;
+    for event in &report.events {
+        events::record(&shared.api, &report.parent, plugin, event).await;
+    }
+    if let Some(message) = &report.finalize_skipped {
+        Box::pin(warn_on_plugin_status(shared, plugin, "FinalizeSkipped", message)).await;
+    }
+}
+
+async fn publish_call(shared: &Shared, program: &Program, parent: &Object, call: &CallReport) {
+    let metrics = &shared.metrics;
+    metrics.call_seconds.observe(call.time.as_secs_f64());
+    if matches!(call.reply, Reply::Fault(Fault::Trap(_) | Fault::Limit { .. })) {
+        metrics.traps.inc();
+    }
+    // A failed call may not have come as far as its gauges, so the last good values stand.
+    if matches!(call.reply, Reply::Desired(_) | Reply::Done) || !call.effects.gauges.is_empty() {
+        metrics.set_gauges(parent.name(), call.effects.gauges.clone());
+    }
+    for (level, line) in &call.effects.logs {
+        log_for_plugin(*level, line);
+    }
+    if call.has_all_answers {
+        let Program { registration, artifact, .. } = program;
+        let recorded =
+            RecordedCall::new(program.manifest(), &registration.image, &artifact.digest, registration.limits, call);
+        // The future is boxed, so that the many passes that record nothing do not carry room for it.
+        Box::pin(shared.recorder.keep(parent, recorded)).await;
+    }
+}
+
+async fn warn_on_plugin_status(shared: &Shared, plugin: &str, reason: &str, message: &str) {
+    tracing::warn!("{message}");
+    let api = shared.host.api.fenced(shared.fence.clone());
+    if let Ok(Some(status)) = api.get(&pluginstatus::kind(), &shared.registration).await {
+        let event = Event { r#type: EventType::Warning, reason: reason.into(), message: message.into() };
+        events::record(&api, &status, plugin, &event).await;
+    }
+}
+
+fn schedule(report: &Report) -> Next {
+    let delay = match report.next {
+        pass::Next::Forget => return Next::Forget,
+        pass::Next::AtOnce if report.pause.is_none() => return Next::AtOnce,
+        pass::Next::AtOnce => Some(Default::default()),
+        pass::Next::Never => None,
+        pass::Next::After(delay) => Some(delay),
+        pass::Next::Backoff { failures, at_most } => {
+            let backoff = backoff::after(failures, MAX_BACKOFF);
+            Some(at_most.map_or(backoff, |at_most| at_most.min(backoff)))
+        }
+    };
+    match report.pause {
+        Some(pause) => {
+            tracing::warn!("the passes keep writing although the parent is the same, so they are slowed");
+            Next::Rest { pause, then: delay }
+        }
+        None => delay.map_or(Next::Never, Next::After),
+    }
+}

@@ -1,0 +1,77 @@
+//! Runs the engine's pass over a live parent, with a dry run in place of every write.
+
+use std::sync::Arc;
+
+use pintle_cluster::{Api, dry_run::DryRunCluster};
+pub use pintle_engine::preview::Forecast;
+use pintle_engine::{
+    hooks,
+    pass::{Options, ParentState, Pass},
+};
+use pintle_model::{call::Call, crd::Schema, object::Object, reply::Problem, territory::Territory};
+
+use crate::{imports::LiveImports, program::Program};
+
+/// How many passes one forecast may take. Each after the first follows the finding of children to take over.
+const MAX_PASSES: usize = 8;
+
+pub struct Shadow {
+    /// Dry runs are authorised as the writes themselves would be.
+    pub api: Api,
+    pub program: Arc<Program>,
+    pub territory: Arc<Territory>,
+    /// That of the CRD as the plugin would leave it, whose defaults a stored parent may lack so far.
+    pub schema: Option<Schema>,
+    pub show_secrets: bool,
+}
+
+impl Shadow {
+    /// `children` are those that carry the plugin's label and name the parent.
+    pub async fn forecast(&self, parent: &Arc<Object>, children: &[Arc<Object>]) -> Forecast {
+        let served = match self.as_served(parent).await {
+            Ok(served) => served,
+            Err(problem) => return Forecast::failed(parent.clone(), Some(problem)),
+        };
+        let cluster = DryRunCluster::new(&self.api, served.clone(), children.to_vec());
+        let options =
+            Options { preview: true, keep_answers: true, show_secrets: self.show_secrets, ..Options::default() };
+        for _ in 0..MAX_PASSES {
+            let call = self.call(parent);
+            let pass =
+                Pass { cluster: &cluster, call, territory: &self.territory, schema: self.schema.as_ref(), options };
+            let report = pass.run(&*self.program.plugin, served.clone(), &mut ParentState::default()).await;
+            if report.outdated.is_none() {
+                return Forecast::of(parent.clone(), &self.program.manifest().name, &report, &cluster).await;
+            }
+        }
+        let message = format!("after {MAX_PASSES} calls it still asks for further existing children");
+        Forecast::failed(parent.clone(), Some(Problem::new("Unsettled", message)))
+    }
+
+    fn call(&self, parent: &Object) -> Call {
+        let imports = LiveImports {
+            api: self.api.clone(),
+            program: self.program.clone(),
+            territory: self.territory.clone(),
+            parent: parent.name().clone(),
+            interests: None,
+            dry_run: true,
+        };
+        imports.into_call()
+    }
+
+    /// The parent as the API server would hand it over once the plugin's CRD is in place.
+    async fn as_served(&self, parent: &Arc<Object>) -> Result<Arc<Object>, Problem> {
+        let kind = &self.program.manifest().parent;
+        let stored = parent.value();
+        let converted = hooks::convert(&*self.program.plugin, self.call(parent), &stored, &kind.api_version).await;
+        let mut served = converted.result.map_err(|fault| fault.problem())??;
+        if let Some(schema) = &self.schema {
+            schema.apply_defaults(&mut served);
+        }
+        if served == stored {
+            return Ok(parent.clone());
+        }
+        parent.with_body(kind, &served).map(Arc::new).map_err(|error| Problem::new("InvalidReply", error))
+    }
+}

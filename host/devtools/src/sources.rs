@@ -17,7 +17,7 @@ const MAX_FILES: usize = 20_000;
 pub struct Snapshot(BTreeMap<PathBuf, (u64, SystemTime)>);
 
 impl Snapshot {
-    /// Of the given files, and the sources in the given folders. What vanishes meanwhile is left out.
+    /// Covers the given files, and the sources in the given folders. A file that is deleted meanwhile is left out.
     pub fn of(paths: &[PathBuf]) -> anyhow::Result<Self> {
         let mut files = BTreeMap::new();
         let mut waiting = paths.to_vec();

@@ -51,7 +51,7 @@ impl LogLine {
         !self.parent.is_empty() || self.announces_a_swap() || matches!(self.level.as_str(), "WARN" | "ERROR")
     }
 
-    /// A word for the margin, its colour, and the rest.
+    /// The label for the left column, its colour, and the rest of the line.
     fn parts(&self) -> (String, AnsiColor, String) {
         if self.announces_a_swap() {
             return ("Running".into(), AnsiColor::Green, "this build".into());
@@ -79,7 +79,7 @@ impl fmt::Display for LogLine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (label, color, rest) = self.parts();
         let style = color.on_default().bold();
-        // Further lines are indented, so that none can pass for a line of its own.
+        // Further lines are indented, so that a plugin cannot forge a line of the host's.
         let rest = printable(rest.trim_end(), MAX_BYTES).replace('\n', &format!("\n{:13}", ""));
         write!(f, "{style}{label:>12}{style:#} {rest}")
     }

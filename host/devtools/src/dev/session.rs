@@ -166,7 +166,8 @@ impl Session {
     }
 }
 
-/// Refuses the namespace of a real host: ours would run its plugins too, and might replace one's registration.
+/// Creates the namespace if need be. It refuses one that a real host uses, because our host would run that host's
+/// plugins too, and our registration might replace one of theirs.
 async fn prepare_namespace(cluster: &Cluster, namespace: &str) -> anyhow::Result<()> {
     let Err(error) = cluster.kubectl(["create", "namespace", namespace]).await else { return Ok(()) };
     // The namespace may exist already, and the user may have no rights outside it.

@@ -231,7 +231,7 @@ impl Launcher {
             &format!("--initial-advertise-peer-urls={ETCD_PEER_URL}"),
             &format!("--initial-cluster=default={ETCD_PEER_URL}"),
         ]);
-        // etcd takes each of these as a flag, and refuses one that is given both ways.
+        // etcd reads these variables as flags, and refuses to start if one is also on its command line.
         for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"ETCD_")) {
             command.env_remove(name);
         }
@@ -294,7 +294,7 @@ impl Launcher {
         Ok(process)
     }
 
-    /// JSON is YAML, and needs no quoting rules of its own.
+    /// It is written as JSON, which kubectl reads as well as YAML.
     fn kubeconfig(&self, server: &str, token: &str) -> String {
         let authority = STANDARD.encode(&self.credentials.ca_pem);
         let config = json!({

@@ -29,41 +29,29 @@ impl ExistingCrd {
     pub fn read(text: &str, source: &str, naming: &Naming) -> anyhow::Result<Self> {
         let document = choose(input::objects(text, source)?, source, naming)?;
         let spec = &document.value["spec"];
-        let at = |keys: &[&str], message: String| anyhow!(document.error(&FieldPath::of(keys), message));
-        let word = |keys: &[&str]| match keys.iter().fold(&document.value, |value, key| &value[key]).as_str() {
+        let error_at = |keys: &[&str], message: String| anyhow!(document.error(&FieldPath::of(keys), message));
+        let name_at = |keys: &[&str]| match keys.iter().fold(&document.value, |value, key| &value[key]).as_str() {
             Some(word) if word.to_ascii_lowercase().split('.').all(is_dns_label) => Ok(word),
-            Some(word) => Err(at(keys, format!("{word:?} is not a name that Kubernetes allows"))),
-            None => Err(at(keys, "a CRD needs this, as text".into())),
+            Some(word) => Err(error_at(keys, format!("{word:?} is not a name that Kubernetes allows"))),
+            None => Err(error_at(keys, "a CRD needs this, as text".into())),
         };
         let versions = spec["versions"].as_array().map_or(&[][..], Vec::as_slice);
         if !spec["scope"].is_null() && spec["scope"] != "Namespaced" && spec["scope"] != "Cluster" {
-            return Err(at(&["spec", "scope"], "must be Namespaced or Cluster".into()));
+            return Err(error_at(&["spec", "scope"], "must be Namespaced or Cluster".into()));
         }
         for (index, version) in versions.iter().enumerate() {
             let path = FieldPath::of(&["spec", "versions"]).index(index).key("schema").key("openAPIV3Schema");
             check_keywords(&document, &version["schema"]["openAPIV3Schema"], &path)?;
         }
-        let mut served: Vec<_> = versions.iter().filter(|version| version["served"] == true).collect();
-        served.sort_by_key(|version| version["storage"] != true);
-        let served: Vec<_> = served.iter().filter_map(|version| version["name"].as_str()).collect();
-        let version = match naming.version.as_deref() {
-            Some(wanted) if !served.is_empty() && !served.contains(&wanted) => {
-                return Err(at(
-                    &["spec", "versions"],
-                    format!("{wanted:?} is not served; give --version one of {served:?}"),
-                ));
-            }
-            // With none served, the host's own check below says what is wrong.
-            wanted => wanted.or(served.first().copied()).or(spec["versions"][0]["name"].as_str()).unwrap_or("v1"),
-        };
+        let version = choose_version(versions, naming).map_err(|message| error_at(&["spec", "versions"], message))?;
         let kind = Kind::new(
-            &format!("{}/{version}", word(&["spec", "group"])?),
-            word(&["spec", "names", "kind"])?,
-            word(&["spec", "names", "plural"])?,
+            &format!("{}/{version}", name_at(&["spec", "group"])?),
+            name_at(&["spec", "names", "kind"])?,
+            name_at(&["spec", "names", "plural"])?,
             spec["scope"] != "Cluster",
         );
-        let existing = Self { crd: cleaned(&document.value, &kind), kind };
-        existing.check().map_err(|cause| at(&[], cause))?;
+        let existing = Self { crd: without_cluster_metadata(&document.value, &kind), kind };
+        existing.check().map_err(|cause| error_at(&[], cause))?;
         Ok(existing)
     }
 
@@ -107,6 +95,22 @@ impl ExistingCrd {
         }
         notes
     }
+}
+
+/// The version that `--version` names, or else a served one, the storage version first.
+fn choose_version<'a>(versions: &'a [Value], naming: &'a Naming) -> Result<&'a str, String> {
+    let mut served: Vec<_> = versions.iter().filter(|version| version["served"] == true).collect();
+    served.sort_by_key(|version| version["storage"] != true);
+    let served: Vec<_> = served.iter().filter_map(|version| version["name"].as_str()).collect();
+    if let Some(wanted) = naming.version.as_deref() {
+        if !served.is_empty() && !served.contains(&wanted) {
+            return Err(format!("{wanted:?} is not served; give --version one of {served:?}"));
+        }
+        return Ok(wanted);
+    }
+    // If none is served, any name will do, because the host's own check then says what is wrong.
+    let first = versions.first().and_then(|version| version["name"].as_str());
+    Ok(served.first().copied().or(first).unwrap_or("v1"))
 }
 
 /// The one CRD among `objects` that fits `--kind` and `--group`.
@@ -155,7 +159,7 @@ fn check_keywords(document: &Document, schema: &Value, path: &FieldPath) -> Resu
     Ok(())
 }
 
-fn cleaned(crd: &Value, kind: &Kind) -> Value {
+fn without_cluster_metadata(crd: &Value, kind: &Kind) -> Value {
     let mut metadata = json!({"name": kind.resource()});
     if let Some(approval) = crd["metadata"]["annotations"].get(APPROVAL) {
         metadata["annotations"] = json!({APPROVAL: approval});

@@ -1,4 +1,4 @@
-//! The least object that a schema accepts, as far as that can be guessed.
+//! Guesses the smallest object that a schema accepts.
 
 use regex::Regex;
 use serde_json::{Map, Value, json};
@@ -25,7 +25,7 @@ const MAX_VALUES: usize = 10_000;
 /// The object's fields, with `spec` among them if the schema has one.
 pub fn fields(schema: &Value) -> Map<String, Value> {
     let mut guesser = Guesser { values_left: MAX_VALUES };
-    let mut fields = guesser.record(schema);
+    let mut fields = guesser.object(schema);
     fields.retain(|key, _| !matches!(key.as_str(), "apiVersion" | "kind" | "metadata" | "status"));
     if let Some(spec) = schema["properties"].get("spec") {
         fields.entry("spec").or_insert_with(|| guesser.value(spec));
@@ -53,14 +53,14 @@ impl Guesser {
             "integer" | "number" => number(schema),
             "boolean" => false.into(),
             "array" => {
-                let count = least(schema, "minItems").max(u64::from(schema["maxItems"] != 0));
+                let count = minimum_count(schema, "minItems").max(u64::from(schema["maxItems"] != 0));
                 (0..count).map(|_| self.value(&schema["items"])).collect()
             }
-            _ => self.record(schema).into(),
+            _ => self.object(schema).into(),
         }
     }
 
-    fn record(&mut self, schema: &Value) -> Map<String, Value> {
+    fn object(&mut self, schema: &Value) -> Map<String, Value> {
         let forms = [schema, &schema["oneOf"][0], &schema["anyOf"][0]].into_iter().chain(list(&schema["allOf"]));
         let required = forms.flat_map(|form| list(&form["required"])).filter_map(Value::as_str);
         let mut fields: Map<_, _> =
@@ -69,7 +69,7 @@ impl Guesser {
             schema["properties"].as_object().into_iter().flatten().map(|(key, property)| (key.clone(), property));
         let free = (1..).map(|count| (format!("example{count}"), &schema["additionalProperties"]));
         for (key, property) in named.chain(free) {
-            if fields.len() as u64 >= least(schema, "minProperties") {
+            if fields.len() as u64 >= minimum_count(schema, "minProperties") {
                 break;
             }
             fields.entry(key).or_insert_with(|| self.value(property));
@@ -94,15 +94,16 @@ fn text(schema: &Value) -> String {
     };
     let pattern = schema["pattern"].as_str().and_then(|pattern| Regex::new(pattern).ok());
     let sized = |text: &str| {
-        let length =
-            (text.len() as u64).max(least(schema, "minLength")).min(schema["maxLength"].as_u64().unwrap_or(u64::MAX));
+        let length = (text.len() as u64)
+            .max(minimum_count(schema, "minLength"))
+            .min(schema["maxLength"].as_u64().unwrap_or(u64::MAX));
         text.chars().cycle().take(length as usize).collect::<String>()
     };
     let mut candidates = schema["example"].as_str().into_iter().chain([formatted]).chain(TEXTS).map(sized);
     candidates.find(|text| pattern.as_ref().is_none_or(|pattern| pattern.is_match(text))).unwrap_or(formatted.into())
 }
 
-/// One, or the nearest to it within the bounds.
+/// 1 if the bounds allow it, or else the allowed number nearest to it.
 fn number(schema: &Value) -> Value {
     let step = schema["multipleOf"].as_f64().unwrap_or(1.0);
     let bound = |key: &str, exclusive: &str, inwards: f64| {
@@ -117,7 +118,7 @@ fn number(schema: &Value) -> Value {
     if number.fract() == 0.0 { json!(number as i64) } else { json!(number) }
 }
 
-fn least(schema: &Value, key: &str) -> u64 {
+fn minimum_count(schema: &Value, key: &str) -> u64 {
     schema[key].as_u64().unwrap_or_default().min(MAX_LENGTH)
 }
 

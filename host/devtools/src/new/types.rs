@@ -11,7 +11,7 @@ pub const RESERVED: &str = "Any BTreeMap Box Clone Debug Default Deserialize Fal
     ObjectMeta Option Resource Result Self Serialize Spec Status String True Value Vec";
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Shape {
+pub enum FieldType {
     Text,
     Int32,
     Int64,
@@ -19,9 +19,9 @@ pub enum Shape {
     Boolean,
     IntOrString,
     Any,
-    Nullable(Box<Shape>),
-    List(Box<Shape>),
-    Map(Box<Shape>),
+    Nullable(Box<FieldType>),
+    List(Box<FieldType>),
+    Map(Box<FieldType>),
     Named(String),
 }
 
@@ -29,16 +29,16 @@ pub struct Field {
     /// As it is spelt in JSON.
     pub key: String,
     pub description: String,
-    pub shape: Shape,
+    pub field_type: FieldType,
     /// Whether the field is required, and not nullable.
     pub required: bool,
 }
 
 pub enum Body {
-    /// An open record also holds fields that the schema does not name.
-    Record { fields: Vec<Field>, open: bool },
+    /// An open struct also holds fields that the schema does not name.
+    Struct { fields: Vec<Field>, open: bool },
     /// One of these strings.
-    Choice(Vec<String>),
+    Enum(Vec<String>),
 }
 
 pub struct Definition {
@@ -50,13 +50,13 @@ pub struct Definition {
 /// What makes two definitions the same, descriptions aside. Large CRDs repeat a few dozen of them many times.
 #[derive(PartialEq, Eq, Hash)]
 enum Identity {
-    Record(String, Vec<(String, Shape, bool)>, bool),
-    Choice(Vec<String>),
+    Struct(String, Vec<(String, FieldType, bool)>, bool),
+    Enum(Vec<String>),
 }
 
 pub struct Types {
     pub description: String,
-    /// The object's own fields: `spec`, `status` and any other but its identity.
+    /// The object's own fields: `spec`, `status` and any other but `apiVersion`, `kind` and `metadata`.
     pub root: Vec<Field>,
     /// Each comes after those that it uses.
     pub definitions: Vec<Definition>,
@@ -65,7 +65,7 @@ pub struct Types {
 }
 
 impl Types {
-    /// `root_name` is kept free for the type of the whole object.
+    /// No definition gets the name `root_name`, which is kept for the type of the whole object.
     pub fn of(mut schema: Value, root_name: &str) -> Self {
         let taken = RESERVED.split_whitespace().chain([root_name]).map(str::to_owned).collect();
         let mut types = Self {
@@ -77,7 +77,7 @@ impl Types {
         };
         remove_properties(&mut schema, &["apiVersion", "kind", "metadata"]);
         if let Some(status) = schema.pointer_mut("/properties/status").filter(|status| status.is_object()) {
-            // The host writes these, and at first a status holds nothing else.
+            // The host writes these two. Until the plugin's first reply a status has no others, so none is required.
             remove_properties(status, &["conditions", "observedGeneration"]);
             status["required"] = Value::Null;
         }
@@ -93,14 +93,14 @@ impl Types {
         if self.root.iter().any(|field| field.key == "spec") { "parent.spec" } else { "{}" }
     }
 
-    /// Whether any field's type involves a shape like this.
-    pub fn uses(&self, is_wanted: impl Fn(&Shape) -> bool) -> bool {
+    /// Whether any field's type is, or contains, a wanted type.
+    pub fn uses(&self, is_wanted: impl Fn(&FieldType) -> bool) -> bool {
         let nested = self.definitions.iter().flat_map(|definition| match &definition.body {
-            Body::Record { fields, .. } => fields.as_slice(),
-            Body::Choice(_) => &[],
+            Body::Struct { fields, .. } => fields.as_slice(),
+            Body::Enum(_) => &[],
         });
-        let layers = |field| std::iter::successors(Some(field), |shape: &&Shape| shape.inner());
-        self.root.iter().chain(nested).flat_map(|field| layers(&field.shape)).any(is_wanted)
+        let layers = |field| std::iter::successors(Some(field), |field_type: &&FieldType| field_type.inner());
+        self.root.iter().chain(nested).flat_map(|field| layers(&field.field_type)).any(is_wanted)
     }
 
     fn fields(&mut self, schema: &Value, owner: &str) -> Vec<Field> {
@@ -110,44 +110,49 @@ impl Types {
             Field {
                 key: key.clone(),
                 description: description(property),
-                shape: self.shape(property, &pascal_case(key), owner),
+                field_type: self.field_type(property, &pascal_case(key), owner),
                 required: is_required && property["nullable"] != true,
             }
         };
         properties.map(field).collect()
     }
 
-    fn shape(&mut self, schema: &Value, hint: &str, owner: &str) -> Shape {
+    /// `hint` is the name to try for a new type, and `owner` is put before it if that name is taken.
+    fn field_type(&mut self, schema: &Value, hint: &str, owner: &str) -> FieldType {
         let has_properties = schema["properties"].as_object().is_some_and(|properties| !properties.is_empty());
         match schema["type"].as_str().unwrap_or_default() {
-            _ if schema["x-kubernetes-int-or-string"] == true => Shape::IntOrString,
-            _ if schema["x-kubernetes-embedded-resource"] == true => Shape::Any,
-            "string" => self.choice(schema, hint, owner).unwrap_or(Shape::Text),
-            "integer" if schema["format"] == "int32" => Shape::Int32,
-            "integer" => Shape::Int64,
-            "number" => Shape::Number,
-            "boolean" => Shape::Boolean,
-            "array" => Shape::List(self.element(&schema["items"], hint, owner)),
-            "object" if has_properties => self.record(schema, hint, owner),
-            "object" => Shape::Map(self.element(&schema["additionalProperties"], hint, owner)),
-            _ => Shape::Any,
+            _ if schema["x-kubernetes-int-or-string"] == true => FieldType::IntOrString,
+            _ if schema["x-kubernetes-embedded-resource"] == true => FieldType::Any,
+            "string" => self.string_enum(schema, hint, owner).unwrap_or(FieldType::Text),
+            "integer" if schema["format"] == "int32" => FieldType::Int32,
+            "integer" => FieldType::Int64,
+            "number" => FieldType::Number,
+            "boolean" => FieldType::Boolean,
+            "array" => FieldType::List(self.element(&schema["items"], hint, owner)),
+            "object" if has_properties => self.structure(schema, hint, owner),
+            "object" => FieldType::Map(self.element(&schema["additionalProperties"], hint, owner)),
+            _ => FieldType::Any,
         }
     }
 
-    fn element(&mut self, schema: &Value, hint: &str, owner: &str) -> Box<Shape> {
-        let shape = Box::new(self.shape(schema, &singular(hint), owner));
-        if schema["nullable"] == true && *shape != Shape::Any { Box::new(Shape::Nullable(shape)) } else { shape }
+    fn element(&mut self, schema: &Value, hint: &str, owner: &str) -> Box<FieldType> {
+        let field_type = Box::new(self.field_type(schema, &singular(hint), owner));
+        if schema["nullable"] == true && *field_type != FieldType::Any {
+            Box::new(FieldType::Nullable(field_type))
+        } else {
+            field_type
+        }
     }
 
-    fn record(&mut self, schema: &Value, hint: &str, owner: &str) -> Shape {
+    fn structure(&mut self, schema: &Value, hint: &str, owner: &str) -> FieldType {
         let fields = self.fields(schema, if hint.is_empty() { "Field" } else { hint });
         let open = schema["x-kubernetes-preserve-unknown-fields"] == true || schema["additionalProperties"] == true;
-        let outline = fields.iter().map(|field| (field.key.clone(), field.shape.clone(), field.required));
-        // Two small records may match by chance, so they share a type only if they would share a name.
+        let outline = fields.iter().map(|field| (field.key.clone(), field.field_type.clone(), field.required));
+        // Two small structs may match by chance, so they share a type only if they would share a name.
         let role = if fields.len() < 2 || owner.is_empty() { hint } else { "" };
         self.define(
-            Identity::Record(role.into(), outline.collect(), open),
-            Body::Record { fields, open },
+            Identity::Struct(role.into(), outline.collect(), open),
+            Body::Struct { fields, open },
             schema,
             hint,
             owner,
@@ -155,7 +160,7 @@ impl Types {
     }
 
     /// An enum, if each value gives a distinct variant name. Values such as `>=` and `1.2` give none.
-    fn choice(&mut self, schema: &Value, hint: &str, owner: &str) -> Option<Shape> {
+    fn string_enum(&mut self, schema: &Value, hint: &str, owner: &str) -> Option<FieldType> {
         let values: Vec<String> =
             schema["enum"].as_array()?.iter().filter_map(Value::as_str).map(str::to_owned).collect();
         let is_name = |name: &String| name.starts_with(|c: char| c.is_ascii_alphabetic()) && name != "Self";
@@ -163,12 +168,12 @@ impl Types {
         if values.is_empty() || names.len() != values.len() {
             return None;
         }
-        Some(self.define(Identity::Choice(values.clone()), Body::Choice(values), schema, hint, owner))
+        Some(self.define(Identity::Enum(values.clone()), Body::Enum(values), schema, hint, owner))
     }
 
-    fn define(&mut self, identity: Identity, body: Body, schema: &Value, hint: &str, owner: &str) -> Shape {
+    fn define(&mut self, identity: Identity, body: Body, schema: &Value, hint: &str, owner: &str) -> FieldType {
         if let Some(name) = self.known.get(&identity) {
-            return Shape::Named(name.clone());
+            return FieldType::Named(name.clone());
         }
         let is_legal = |name: &str| name.starts_with(|c: char| c.is_ascii_alphabetic());
         let is_own =
@@ -182,11 +187,11 @@ impl Types {
         self.taken.insert(name.clone());
         self.known.insert(identity, name.clone());
         self.definitions.push(Definition { name: name.clone(), description: description(schema), body });
-        Shape::Named(name)
+        FieldType::Named(name)
     }
 }
 
-impl Shape {
+impl FieldType {
     fn inner(&self) -> Option<&Self> {
         match self {
             Self::Nullable(inner) | Self::List(inner) | Self::Map(inner) => Some(inner),

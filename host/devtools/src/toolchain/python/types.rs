@@ -6,7 +6,7 @@ use pintle_model::id::Kind;
 use serde_json::Value;
 
 use crate::new::{
-    types::{Body, Definition, Field, Shape, Types},
+    types::{Body, Definition, Field, FieldType, Types},
     words::{camel_case, comment_lines, snake_case, unique},
 };
 
@@ -29,11 +29,11 @@ pub fn module(types: &Types, root_name: &str, kind: &Kind) -> String {
 
 fn definition(Definition { name, description, body }: &Definition) -> String {
     match body {
-        Body::Record { fields, open: false } => class(name, description, "", fields),
-        Body::Record { fields, open: true } => {
+        Body::Struct { fields, open: false } => class(name, description, "", fields),
+        Body::Struct { fields, open: true } => {
             class(name, &format!("{description} Its other fields are only in the parent's JSON."), "", fields)
         }
-        Body::Choice(values) => {
+        Body::Enum(values) => {
             format!("{name} = Literal[{}]\n", values.iter().map(|value| quoted(value)).collect::<Vec<_>>().join(", "))
         }
     }
@@ -45,16 +45,16 @@ fn class(name: &str, description: &str, first_field: &str, fields: &[Field]) -> 
     if !first_field.is_empty() {
         taken.insert("metadata".to_owned());
     }
-    for Field { key, description, shape, required } in fields {
+    for Field { key, description, field_type, required } in fields {
         let name = unique(&field_name(key), |name| taken.contains(name));
-        let optional = if *required || *shape == Shape::Any { "" } else { " | None" };
+        let optional = if *required || *field_type == FieldType::Any { "" } else { " | None" };
         let value = match (camel_case(&name) == *key, required) {
             (true, true) => String::new(),
             (true, false) => " = None".into(),
             (false, true) => format!(" = field(metadata={{\"key\": {}}})", quoted(key)),
             (false, false) => format!(" = field(default=None, metadata={{\"key\": {}}})", quoted(key)),
         };
-        out += &format!("{}    {name}: {}{optional}{value}\n", comment(description, "    "), type_name(shape));
+        out += &format!("{}    {name}: {}{optional}{value}\n", comment(description, "    "), type_name(field_type));
         taken.insert(name);
     }
     out
@@ -68,18 +68,18 @@ fn field_name(key: &str) -> String {
     }
 }
 
-fn type_name(shape: &Shape) -> String {
-    match shape {
-        Shape::Text => "str".into(),
-        Shape::Int32 | Shape::Int64 => "int".into(),
-        Shape::Number => "float".into(),
-        Shape::Boolean => "bool".into(),
-        Shape::IntOrString => "int | str".into(),
-        Shape::Any => "Any".into(),
-        Shape::Nullable(inner) => format!("{} | None", type_name(inner)),
-        Shape::List(item) => format!("list[{}]", type_name(item)),
-        Shape::Map(value) => format!("dict[str, {}]", type_name(value)),
-        Shape::Named(name) => name.clone(),
+fn type_name(field_type: &FieldType) -> String {
+    match field_type {
+        FieldType::Text => "str".into(),
+        FieldType::Int32 | FieldType::Int64 => "int".into(),
+        FieldType::Number => "float".into(),
+        FieldType::Boolean => "bool".into(),
+        FieldType::IntOrString => "int | str".into(),
+        FieldType::Any => "Any".into(),
+        FieldType::Nullable(inner) => format!("{} | None", type_name(inner)),
+        FieldType::List(item) => format!("list[{}]", type_name(item)),
+        FieldType::Map(value) => format!("dict[str, {}]", type_name(value)),
+        FieldType::Named(name) => name.clone(),
     }
 }
 

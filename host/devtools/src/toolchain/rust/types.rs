@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use pintle_model::id::Kind;
 
 use crate::new::{
-    types::{Body, Definition, Field, Shape, Types, variant_name},
+    types::{Body, Definition, Field, FieldType, Types, variant_name},
     words::{camel_case, comment_lines, snake_case, unique},
 };
 
@@ -15,7 +15,7 @@ pub const KEYWORDS: &str = "abstract as async await become box break const conti
 /// Keywords that `r#` cannot make a name of.
 pub const PATH_KEYWORDS: [&str; 3] = ["crate", "self", "super"];
 
-/// The field that takes what an open record's schema does not name.
+/// The field that takes what an open struct's schema does not name.
 const OTHER_FIELDS: &str = "other_fields";
 const RUSTFMT_CALL_WIDTH: usize = 60;
 
@@ -45,15 +45,18 @@ pub fn module(types: &Types, root_name: &str, kind: &Kind) -> String {
 }
 
 fn imports(types: &Types) -> String {
-    let has_open = types.definitions.iter().any(|each| matches!(each.body, Body::Record { open: true, .. }));
+    let has_open = types.definitions.iter().any(|each| matches!(each.body, Body::Struct { open: true, .. }));
     let lines = [
-        (has_open || types.uses(|shape| matches!(shape, Shape::Map(_))), "use std::collections::BTreeMap;\n\n"),
+        (
+            has_open || types.uses(|field_type| matches!(field_type, FieldType::Map(_))),
+            "use std::collections::BTreeMap;\n\n",
+        ),
         (true, "use pintle_sdk::k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;\n"),
         (
-            types.uses(|shape| *shape == Shape::IntOrString),
+            types.uses(|field_type| *field_type == FieldType::IntOrString),
             "use pintle_sdk::k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;\n",
         ),
-        (has_open || types.uses(|shape| *shape == Shape::Any), "use pintle_sdk::serde_json::Value;\n"),
+        (has_open || types.uses(|field_type| *field_type == FieldType::Any), "use pintle_sdk::serde_json::Value;\n"),
         (true, "use pintle_sdk::{Kind, Resource};\n"),
         (types.definitions.is_empty(), "use serde::Deserialize;\n\n"),
         (!types.definitions.is_empty(), "use serde::{Deserialize, Serialize};\n\n"),
@@ -68,9 +71,9 @@ fn definition<'a>(
 ) -> String {
     let mut out = comment(description, "");
     match body {
-        Body::Record { fields: own, open } => {
-            let has_default = |field: &Field| match &field.shape {
-                Shape::Named(name) if field.required => with_default.contains(name.as_str()),
+        Body::Struct { fields: own, open } => {
+            let has_default = |field: &Field| match &field.field_type {
+                FieldType::Named(name) if field.required => with_default.contains(name.as_str()),
                 _ => true,
             };
             let default = if own.iter().all(has_default) && with_default.insert(name) { " Default," } else { "" };
@@ -81,7 +84,7 @@ fn definition<'a>(
                 out += &format!("    #[serde(flatten)]\n    pub {OTHER_FIELDS}: BTreeMap<String, Value>,\n");
             }
         }
-        Body::Choice(values) => {
+        Body::Enum(values) => {
             out +=
                 &format!("#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]\npub enum {name} {{\n");
             for value in values {
@@ -99,17 +102,17 @@ fn definition<'a>(
 fn fields(fields: &[Field], reserved: &str) -> String {
     let mut taken = HashSet::from([reserved.to_owned()]);
     let mut out = String::new();
-    for Field { key, description, shape, required } in fields {
+    for Field { key, description, field_type, required } in fields {
         let name = unique(&field_name(key), |name| taken.contains(name));
         out += &comment(description, "    ");
         if camel_case(name.trim_start_matches("r#")) != *key {
             out += &format!("    #[serde(rename = {key:?})]\n");
         }
         if *required {
-            out += &format!("    pub {name}: {},\n", type_name(shape));
+            out += &format!("    pub {name}: {},\n", type_name(field_type));
         } else {
             out += "    #[serde(skip_serializing_if = \"Option::is_none\")]\n";
-            out += &format!("    pub {name}: Option<{}>,\n", type_name(shape));
+            out += &format!("    pub {name}: Option<{}>,\n", type_name(field_type));
         }
         taken.insert(name);
     }
@@ -125,19 +128,19 @@ fn field_name(key: &str) -> String {
     }
 }
 
-fn type_name(shape: &Shape) -> String {
-    match shape {
-        Shape::Text => "String".into(),
-        Shape::Int32 => "i32".into(),
-        Shape::Int64 => "i64".into(),
-        Shape::Number => "f64".into(),
-        Shape::Boolean => "bool".into(),
-        Shape::IntOrString => "IntOrString".into(),
-        Shape::Any => "Value".into(),
-        Shape::Nullable(inner) => format!("Option<{}>", type_name(inner)),
-        Shape::List(item) => format!("Vec<{}>", type_name(item)),
-        Shape::Map(value) => format!("BTreeMap<String, {}>", type_name(value)),
-        Shape::Named(name) => name.clone(),
+fn type_name(field_type: &FieldType) -> String {
+    match field_type {
+        FieldType::Text => "String".into(),
+        FieldType::Int32 => "i32".into(),
+        FieldType::Int64 => "i64".into(),
+        FieldType::Number => "f64".into(),
+        FieldType::Boolean => "bool".into(),
+        FieldType::IntOrString => "IntOrString".into(),
+        FieldType::Any => "Value".into(),
+        FieldType::Nullable(inner) => format!("Option<{}>", type_name(inner)),
+        FieldType::List(item) => format!("Vec<{}>", type_name(item)),
+        FieldType::Map(value) => format!("BTreeMap<String, {}>", type_name(value)),
+        FieldType::Named(name) => name.clone(),
     }
 }
 

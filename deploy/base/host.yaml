@@ -15,6 +15,8 @@ spec:
       serviceAccountName: pintle
       # A Service named pintle would otherwise set PINTLE_* variables, which the host reads as flags.
       enableServiceLinks: false
+      # This covers the preStop sleep, and up to 30 s for the webhook reviews that are under way.
+      terminationGracePeriodSeconds: 45
       nodeSelector: {kubernetes.io/os: linux}
       topologySpreadConstraints:
         - maxSkew: 1
@@ -36,10 +38,10 @@ spec:
             - run
             - --namespace=$(POD_NAMESPACE)
             - --leader-elect
-            - --admin-addr=0.0.0.0:8080
+            - --admin-addr=:8080
             - --cache-dir=/var/cache/pintle
             - --log-format=json
-            - --webhook-addr=0.0.0.0:9443
+            - --webhook-addr=:9443
             - --webhook-service=pintle-webhook
           env:
             - name: POD_NAMESPACE

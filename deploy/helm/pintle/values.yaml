@@ -14,6 +14,17 @@ shards: []
 # Serve plugins' admission and conversion. The API server must be able to reach the Pods on port 9443.
 webhooks: true
 
+networkPolicy:
+  # Close the host's ports to all but these sources, which are NetworkPolicy peers.
+  enabled: false
+  # An API server that calls through Konnectivity comes from kube-system. For any other, give an ipBlock.
+  webhookFrom:
+    - namespaceSelector:
+        matchLabels: {kubernetes.io/metadata.name: kube-system}
+  # Who may scrape metrics. Empty admits nobody. The kubelet's probes always pass.
+  adminFrom:
+    - namespaceSelector: {}
+
 # Refuse any plugin whose registration has no publicKey.
 requireSignatures: false
 # Hosts, or hosts with leading path segments, that plugins may come from. Empty allows all.

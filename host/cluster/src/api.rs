@@ -41,6 +41,8 @@ pub struct Api {
     fence: Fence,
     counter: Option<WriteCounter>,
     pub(crate) denials: Arc<Denials>,
+    /// Counts the restores of etcd that the watches have noticed.
+    pub(crate) restores: tokio::sync::watch::Sender<u64>,
 }
 
 /// One request. It is a write unless it is a GET or a dry run.
@@ -195,6 +197,7 @@ impl Api {
             fence: Fence::default(),
             counter: None,
             denials: Arc::default(),
+            restores: Default::default(),
         })
     }
 

@@ -12,10 +12,10 @@ pub use crate::store::{Change, Indexer};
 use crate::{
     Api,
     store::Store,
-    watch::{Depth, Links, Watched, Watches},
+    watch::{Depth, WatchStates, Watched, Watches},
 };
 
-/// Told of every change to the view, including those that our own writes make.
+/// Is called with every change to the view, including those that our own writes make.
 pub type Listener = Arc<dyn Fn(Change) + Send + Sync>;
 
 /// Dropping it ends its watches.
@@ -52,8 +52,8 @@ impl Cache {
         &self.watched
     }
 
-    pub fn links(&self) -> Links {
-        self.watches.links()
+    pub fn watch_states(&self) -> WatchStates {
+        self.watches.watch_states()
     }
 
     pub fn get(&self, name: &Name) -> Option<Arc<Object>> {
@@ -68,9 +68,9 @@ impl Cache {
         self.stores.iter().map(|store| store.lock().all().len()).sum()
     }
 
-    /// Adds to `found` the objects that the indexer filed under `parent`.
-    pub fn collect_filed_under(&self, parent: &Name, found: &mut Vec<Arc<Object>>) {
-        self.stores.iter().for_each(|store| found.extend(store.lock().filed_under(parent).cloned()));
+    /// Adds to `found` the objects that are indexed under `parent`.
+    pub fn collect_by_parent(&self, parent: &Name, found: &mut Vec<Arc<Object>>) {
+        self.stores.iter().for_each(|store| found.extend(store.lock().by_parent(parent).cloned()));
     }
 
     /// Takes in the server's answer to a request, ahead of the watch.
@@ -80,21 +80,25 @@ impl Cache {
     }
 
     /// Drops an object that is known to be deleted, ahead of the watch.
-    pub fn bury(&self, object: &Object) {
+    pub fn tombstone(&self, object: &Object) {
         self.change(object, |store| store.forget(object, true));
     }
 
     /// Corrects the view of `seen` by what a live read of its name gave.
     pub fn refresh(&self, seen: &Object, live: Option<&Arc<Object>>) {
         if live.is_none_or(|live| live.uid() != seen.uid()) {
-            self.bury(seen);
+            self.tombstone(seen);
         }
-        live.into_iter().for_each(|live| self.record(live));
+        if let Some(live) = live {
+            self.record(live);
+        }
     }
 
     fn change(&self, object: &Object, edit: impl FnOnce(&mut Store) -> Option<Change>) {
         let change = self.store(object.name()).and_then(|store| edit(&mut store.lock()));
-        change.into_iter().for_each(&*self.listener);
+        if let Some(change) = change {
+            (self.listener)(change);
+        }
     }
 
     fn store(&self, name: &Name) -> Option<&Mutex<Store>> {

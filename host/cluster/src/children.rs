@@ -15,7 +15,7 @@ use pintle_model::{
 use crate::{
     Api,
     cache::{Cache, Indexer, Listener},
-    watch::{Links, Watched},
+    watch::{WatchStates, Watched},
 };
 
 pub struct Children(Vec<Cache>);
@@ -46,8 +46,8 @@ impl Children {
         Self(manifest.children.iter().map(watch).collect())
     }
 
-    pub fn links(&self) -> Links {
-        self.0.iter().map(Cache::links).collect()
+    pub fn watch_states(&self) -> WatchStates {
+        self.0.iter().map(Cache::watch_states).collect()
     }
 
     pub fn count(&self) -> usize {
@@ -57,7 +57,7 @@ impl Children {
     /// The objects that name a parent of this name, which may be an earlier one's.
     pub fn naming(&self, parent: &Name) -> Vec<Arc<Object>> {
         let mut found = Vec::new();
-        self.0.iter().for_each(|cache| cache.collect_filed_under(parent, &mut found));
+        self.0.iter().for_each(|cache| cache.collect_by_parent(parent, &mut found));
         found
     }
 

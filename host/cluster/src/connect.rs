@@ -1,22 +1,32 @@
 //! Finds the API server and keeps a client for it.
 
-use std::{path::Path, time::Duration};
+use std::{env, fmt::Display, path::Path, time::Duration};
 
+use http::Uri;
 use hyper_util::{
-    client::legacy::{self, connect::HttpConnector},
+    client::{
+        legacy::{
+            self,
+            connect::{
+                self, HttpConnector,
+                proxy::{SocksV5, Tunnel},
+            },
+        },
+        proxy::matcher::Intercept,
+    },
     rt::{TokioExecutor, TokioTimer},
 };
 use kube::{
     Client, Config,
     client::{Body, ConfigExt},
-    config::{KubeConfigOptions, Kubeconfig},
+    config::KubeConfigOptions,
 };
 use parking_lot::Mutex;
-use tower::{BoxError, ServiceBuilder};
+use tower::{BoxError, Service, ServiceBuilder};
 
-use crate::ApiError;
+use crate::{ApiError, kubeconfig, proxy};
 
-/// A burst of many plugins opens hundreds, and each holds its buffers for as long as it is kept.
+/// A burst of work by many plugins opens hundreds of connections, and each holds its buffers for as long as it is kept.
 const IDLE_CONNECTIONS: usize = 32;
 /// A buffer that grew for a list stays with its connection, which a watch may then hold for minutes. An answer's
 /// headers must fit, and the API server cuts its warnings off at 4,096 characters in all.
@@ -26,30 +36,43 @@ const CONNECTION_BUFFER_BYTES: usize = 64 * 1024;
 #[error("cannot use the cluster's configuration: {0}; pass --kubeconfig, or set KUBECONFIG")]
 pub struct ConnectError(String);
 
+impl ConnectError {
+    fn new(cause: impl Display) -> Self {
+        Self(cause.to_string())
+    }
+}
+
 /// Where the API server is, and how to prove who we are.
 #[derive(Clone)]
 pub struct Server {
     config: Config,
+    proxy: Option<Intercept>,
     in_cluster: bool,
 }
 
 impl Server {
     /// By kubectl's rules: the given file, `KUBECONFIG`, `~/.kube/config`, then the Pod's own account.
     pub async fn find(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Self, ConnectError> {
-        let failed = |error: &dyn std::fmt::Display| ConnectError(error.to_string());
         let options = KubeConfigOptions { context: context.map(str::to_owned), ..Default::default() };
-        let in_cluster = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some();
-        let chosen = kubeconfig.is_some() || context.is_some() || std::env::var_os("KUBECONFIG").is_some();
-        let mut config = match kubeconfig.map_or_else(Kubeconfig::read, Kubeconfig::read_from) {
-            Ok(file) => Config::from_custom_kubeconfig(file, &options).await.map_err(|error| failed(&error))?,
+        let in_cluster = env::var_os("KUBERNETES_SERVICE_HOST").is_some();
+        let is_chosen = kubeconfig.is_some() || context.is_some() || !kubeconfig::listed_files().is_empty();
+        let (mut config, proxy) = match kubeconfig::read(kubeconfig) {
+            Ok(file) => {
+                let proxy_url = kubeconfig::proxy_url(&file, context);
+                let config = Config::from_custom_kubeconfig(file, &options).await.map_err(ConnectError::new)?;
+                let proxy = proxy::choose(&config.cluster_url, proxy_url.as_deref(), |name| env::var(name).ok());
+                (config, proxy.map_err(ConnectError)?)
+            }
             // A file that was asked for and is broken must not send us to some other cluster.
-            Err(_) if in_cluster && !chosen => Config::incluster().map_err(|error| failed(&error))?,
-            Err(error) => return Err(failed(&error)),
+            Err(error) if is_chosen || !in_cluster => return Err(ConnectError::new(error)),
+            // A proxy in a Pod's environment is there for registries. The Pod's own API server is reached directly.
+            Err(_) => (Config::incluster().map_err(ConnectError::new)?, None),
         };
+        config.proxy_url = None;
         // The client's own retries could outlast a Lease.
         config.default_retry = false;
         config.connect_timeout = Some(Duration::from_secs(10));
-        Ok(Self { config, in_cluster })
+        Ok(Self { config, proxy, in_cluster })
     }
 
     /// Whether this process runs in a Pod.
@@ -69,35 +92,69 @@ impl Server {
 
 /// A pool of connections, driven by the runtime on which it was opened.
 pub(crate) struct Connection {
-    config: Config,
+    server: Server,
     client: Mutex<Client>,
 }
 
 impl Connection {
     pub fn open(server: &Server) -> Result<Self, ConnectError> {
-        let client = new_client(&server.config).map_err(|error| ConnectError(error.to_string()))?;
-        Ok(Self { config: server.config.clone(), client: Mutex::new(client) })
+        let client = new_client(server).map_err(ConnectError::new)?;
+        Ok(Self { server: server.clone(), client: Mutex::new(client) })
     }
 
     /// A client certificate from an exec plugin is read only when a client is made, so an expired one needs a new client.
     pub fn client(&self) -> Result<Client, ApiError> {
         let mut client = self.client.lock();
         if client.valid_until().is_some_and(|expiry| expiry <= jiff::Timestamp::now()) {
-            *client = new_client(&self.config).map_err(|error| ApiError::transport(&error))?;
+            *client = new_client(&self.server).map_err(|error| ApiError::transport(&error))?;
         }
         Ok(client.clone())
     }
 }
 
-/// kube's own client cannot limit its pool, but only that one knows of proxies and of an exec plugin's expiry.
-fn new_client(config: &Config) -> kube::Result<Client> {
-    if config.proxy_url.is_some() || config.auth_info.exec.is_some() {
-        return Client::try_from(config.clone());
+fn new_client(server: &Server) -> kube::Result<Client> {
+    let config = &server.config;
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    tcp.set_connect_timeout(config.connect_timeout);
+    let Some(proxy) = &server.proxy else { return client_over(tcp, config) };
+    match proxy.uri().scheme_str() {
+        Some("http") => client_over(tunnel(proxy, tcp), config),
+        // kubectl too checks an https proxy against the cluster's certificate authority.
+        Some("https") => client_over(tunnel(proxy, config.rustls_https_connector_with_connector(tcp)?), config),
+        _ => {
+            let mut socks = SocksV5::new(proxy.uri().clone(), tcp);
+            if let Some((user, password)) = proxy.raw_auth() {
+                socks = socks.with_auth(user.into(), password.into());
+            }
+            client_over(socks, config)
+        }
     }
-    let mut connector = HttpConnector::new();
-    connector.enforce_http(false);
-    connector.set_nodelay(true);
-    connector.set_connect_timeout(config.connect_timeout);
+}
+
+fn tunnel<C>(proxy: &Intercept, connector: C) -> Tunnel<C> {
+    let tunnel = Tunnel::new(proxy.uri().clone(), connector);
+    match proxy.basic_auth() {
+        Some(login) => tunnel.with_auth(login.clone()),
+        None => tunnel,
+    }
+}
+
+/// kube's own client is not used, because it cannot limit its pool.
+fn client_over<C>(connector: C, config: &Config) -> kube::Result<Client>
+where
+    C: Service<Uri> + Clone + Send + Sync + 'static,
+    C::Response: connect::Connection + hyper::rt::Read + hyper::rt::Write + Send + Unpin,
+    C::Future: Send,
+    C::Error: Into<BoxError>,
+{
+    // An exec plugin that gives no token gives a certificate, and only kube's own client tells when that expires.
+    let auth = config.auth_layer()?;
+    let mut valid_until = None;
+    if config.auth_info.exec.is_some() && auth.is_none() {
+        valid_until = *Client::try_from(config.clone())?.valid_until();
+    }
     let pool = legacy::Client::builder(TokioExecutor::new())
         .pool_timer(TokioTimer::new())
         .pool_max_idle_per_host(IDLE_CONNECTIONS)
@@ -105,15 +162,15 @@ fn new_client(config: &Config) -> kube::Result<Client> {
         .build::<_, Body>(config.rustls_https_connector_with_connector(connector)?);
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
-        .option_layer(config.auth_layer()?)
+        .option_layer(auth)
         .layer(config.extra_headers_layer()?)
         .map_err(BoxError::from)
         .service(pool);
-    Ok(Client::new(service, &config.default_namespace))
+    Ok(Client::new(service, &config.default_namespace).with_valid_until(valid_until))
 }
 
 impl From<std::io::Error> for ConnectError {
     fn from(error: std::io::Error) -> Self {
-        Self(error.to_string())
+        Self::new(error)
     }
 }

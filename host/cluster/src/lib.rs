@@ -9,14 +9,17 @@ pub mod crd;
 pub mod dry_run;
 pub mod events;
 pub mod fence;
+mod kubeconfig;
 pub mod lease;
 pub mod live;
 pub mod parent;
 pub mod pluginstatus;
+mod proxy;
 pub mod reads;
 mod store;
 pub mod survey;
 pub mod watch;
+mod watcher;
 
 pub use pintle_engine::ApiError;
 

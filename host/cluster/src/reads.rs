@@ -20,7 +20,7 @@ use pintle_model::{
 use crate::{
     Api, ApiError,
     api::Request,
-    watch::{Depth, Event, Links, Watched, Watches},
+    watch::{Depth, Event, WatchStates, Watched, Watches},
 };
 
 /// Answers the reads of calls on one parent, within what the manifest declares.
@@ -125,8 +125,8 @@ impl ReadWatches {
         Self { boards: boards.into(), watches }
     }
 
-    pub fn links(&self) -> Links {
-        self.watches.links()
+    pub fn watch_states(&self) -> WatchStates {
+        self.watches.watch_states()
     }
 
     /// An empty set of interests, for one call on `parent`.

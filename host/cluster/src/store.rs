@@ -10,15 +10,15 @@ use pintle_model::{
 
 use crate::watch::Event;
 
-/// Gives the parent that an object is filed under.
+/// Gives the parent under which an object is indexed.
 pub type Indexer = Arc<dyn Fn(&Object) -> Option<Name> + Send + Sync>;
 
 pub struct Change {
     pub old: Option<Arc<Object>>,
     pub new: Option<Arc<Object>>,
-    /// The parents that `old` and `new` are filed under, if the cache has an index.
+    /// The parents that `old` and `new` are indexed under, if the cache has an index.
     pub parents: [Option<Name>; 2],
-    /// It comes from the first list, or from one that settles a doubt, so nothing need have happened to it.
+    /// Whether it comes from the first list, or from one that replaces every object, so that nothing need have changed.
     pub routine: bool,
 }
 
@@ -30,11 +30,11 @@ pub(crate) struct Store {
     /// The resource version up to which the watch has delivered everything. Empty before the first list.
     cursor: String,
     /// UIDs known to be gone, whose last events the watch has yet to deliver.
-    buried: HashSet<Box<str>>,
+    tombstones: HashSet<Box<str>>,
     /// A list replaces objects one by one, so the view is never half empty nor held twice.
     listing: Option<Listing>,
     /// Until a list has ended, an equal resource version does not mean an equal object.
-    doubted: bool,
+    needs_relist: bool,
 }
 
 #[derive(Default)]
@@ -56,19 +56,19 @@ impl Store {
         self.objects.values().map(|(object, _)| object)
     }
 
-    pub fn filed_under(&self, parent: &Name) -> impl Iterator<Item = &Arc<Object>> {
+    pub fn by_parent(&self, parent: &Name) -> impl Iterator<Item = &Arc<Object>> {
         self.by_parent.get(parent).into_iter().flatten().filter_map(|name| self.get(name))
     }
 
     pub fn handle(&mut self, event: Event) -> Vec<Change> {
         match event {
-            Event::Doubted => {
-                self.doubted = true;
+            Event::NeedsRelist => {
+                self.needs_relist = true;
                 Vec::new()
             }
             Event::ListBegan => {
                 // The list is a consistent read, so it is later than every deletion that we know of.
-                self.buried.clear();
+                self.tombstones.clear();
                 self.listing = Some(Listing::default());
                 Vec::new()
             }
@@ -79,7 +79,8 @@ impl Store {
                     |object: &Object| written.contains(object.name()) && is_later(object.version(), &version);
                 let gone = self.all().filter(|object| !listed.contains(object.name()) && !is_newer(object));
                 let gone: Vec<_> = gone.map(|object| object.name().clone()).collect();
-                (self.cursor, self.doubted) = (version, false);
+                self.cursor = version;
+                self.needs_relist = false;
                 gone.iter().filter_map(|name| self.remove(name)).collect()
             }
             Event::Changed(object) => {
@@ -88,10 +89,11 @@ impl Store {
             }
             Event::Deleted(object) => {
                 object.version().clone_into(&mut self.cursor);
-                self.buried.remove(object.uid());
-                let outlived =
-                    self.get(object.name()).is_some_and(|held| held.uid() != object.uid() || is_ahead(held, &object));
-                if outlived { Vec::new() } else { self.remove(object.name()).into_iter().collect() }
+                self.tombstones.remove(object.uid());
+                let is_superseded = self
+                    .get(object.name())
+                    .is_some_and(|held| held.uid() != object.uid() || is_ahead(held.version(), object.version()));
+                if is_superseded { Vec::new() } else { self.remove(object.name()).into_iter().collect() }
             }
             Event::Bookmark { version } => {
                 self.cursor = version;
@@ -116,7 +118,7 @@ impl Store {
     pub fn forget(&mut self, object: &Object, deleted: bool) -> Option<Change> {
         self.get(object.name()).filter(|held| held.uid() == object.uid())?;
         if deleted {
-            self.buried.insert(object.uid().into());
+            self.tombstones.insert(object.uid().into());
         }
         self.remove(object.name())
     }
@@ -126,13 +128,17 @@ impl Store {
         let held = self.objects.get(object.name()).map(|(held, _)| held);
         listing.listed.insert(held.unwrap_or(&object).name().clone());
         // An older version is believed unless we wrote since the list began: etcd may have been restored.
-        let ours = held.filter(|held| listing.written.contains(held.name()) && is_ahead(held, &object)).cloned();
+        let ours = held
+            .filter(|held| listing.written.contains(held.name()) && is_ahead(held.version(), object.version()))
+            .cloned();
         if ours.is_none() && held.is_none_or(|held| held.version() != object.version()) {
             return self.insert(object);
         }
-        // Even one that is held rightly by now is reported, since a pass may have decided by its pruned forerunner.
-        let change = if self.doubted { self.insert(ours.unwrap_or(object)) } else { None };
-        change.map(|change| Change { routine: true, ..change })
+        if !self.needs_relist {
+            return None;
+        }
+        // An object that is right by now is reported too, since a pass may have acted on a wrong copy of it.
+        self.insert(ours.unwrap_or(object)).map(|change| Change { routine: true, ..change })
     }
 
     fn advance(&mut self, object: Arc<Object>) -> Option<Change> {
@@ -141,7 +147,7 @@ impl Store {
     }
 
     fn insert(&mut self, object: Arc<Object>) -> Option<Change> {
-        if self.buried.contains(object.uid()) {
+        if self.tombstones.contains(object.uid()) {
             return None;
         }
         let parent = self.indexer.as_ref().and_then(|index| index(&object));
@@ -149,7 +155,7 @@ impl Store {
         let (old, former) = self.objects.insert(name.clone(), (object.clone(), parent.clone())).unzip();
         let former = former.flatten();
         if former != parent {
-            self.unfile(former.as_ref(), &name);
+            self.unindex(former.as_ref(), &name);
             if let Some(parent) = &parent {
                 self.by_parent.entry(parent.clone()).or_insert_with(|| Vec::with_capacity(1)).push(name);
             }
@@ -159,15 +165,15 @@ impl Store {
 
     fn remove(&mut self, name: &Name) -> Option<Change> {
         let (old, parent) = self.objects.remove(name)?;
-        self.unfile(parent.as_ref(), name);
+        self.unindex(parent.as_ref(), name);
         Some(Change { old: Some(old), new: None, parents: [parent, None], routine: false })
     }
 
-    fn unfile(&mut self, parent: Option<&Name>, name: &Name) {
+    fn unindex(&mut self, parent: Option<&Name>, name: &Name) {
         if let Some(parent) = parent
             && let Some(names) = self.by_parent.get_mut(parent)
         {
-            names.retain(|filed| filed != name);
+            names.retain(|indexed| indexed != name);
             if names.is_empty() {
                 self.by_parent.remove(parent);
             }
@@ -175,9 +181,9 @@ impl Store {
     }
 }
 
-/// Unlike `is_later`, never true of versions that cannot be ordered.
-fn is_ahead(object: &Object, of: &Object) -> bool {
-    is_later(object.version(), of.version()) && !is_later(of.version(), object.version())
+/// Unlike `is_later`, this is never true of versions that cannot be ordered.
+pub(crate) fn is_ahead(version: &str, of: &str) -> bool {
+    is_later(version, of) && !is_later(of, version)
 }
 
 #[cfg(test)]
@@ -231,7 +237,7 @@ mod tests {
         store.handle(Event::Changed(object("a", 2)));
         assert!(view(&store).is_empty());
         store.handle(Event::Deleted(object("a", 3)));
-        assert!(store.buried.is_empty());
+        assert!(store.tombstones.is_empty());
     }
 
     #[test]
@@ -247,10 +253,10 @@ mod tests {
     }
 
     #[test]
-    fn a_list_after_a_doubt_replaces_and_reports_what_has_the_same_version() {
+    fn a_list_that_was_asked_for_replaces_and_reports_what_has_the_same_version() {
         let mut store = listed(&[("a", 1), ("written", 2)], 2);
         let whole = object("a", 1);
-        store.handle(Event::Doubted);
+        store.handle(Event::NeedsRelist);
         store.handle(Event::ListBegan);
         store.record(object("written", 9));
         let changes = store.handle(Event::Listed(vec![whole.clone(), object("written", 2)]));

@@ -52,6 +52,7 @@ fn every_value() -> Value {
         "image": {"repository": "registry.example.com/pintle", "digest": format!("sha256:{}", "0".repeat(64))},
         "imagePullSecrets": [{"name": "login"}],
         "shards": ["east"],
+        "networkPolicy": {"enabled": true, "webhookFrom": [{"ipBlock": {"cidr": "192.0.2.0/24"}}]},
         "requireSignatures": true,
         "allowedRegistries": ["a.example.com", "b.example.com/team"],
         "registryCA": "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n",
@@ -82,6 +83,19 @@ fn the_base_and_the_chart_install_the_same_objects() {
         overlay("pintle-system", json!({"components": ["deploy/components/cache-claim"]})),
         helm("pintle-system", json!({"cache": {"claim": "pintle-cache"}})).unwrap(),
     );
+    compare(
+        overlay("pintle-system", json!({"components": ["deploy/components/network-policy"]})),
+        helm("pintle-system", json!({"networkPolicy": {"enabled": true}})).unwrap(),
+    );
+}
+
+#[test]
+fn an_empty_list_of_sources_never_opens_a_port_to_everyone() {
+    let policy = helm("operators", json!({"networkPolicy": {"enabled": true, "adminFrom": []}})).unwrap();
+    let rules = policy["NetworkPolicy/pintle"]["spec"]["ingress"].as_array().unwrap();
+    assert_eq!(rules.iter().map(|rule| &rule["ports"][0]["port"]).collect::<Vec<_>>(), [9443]);
+    let refusal = helm("operators", json!({"networkPolicy": {"enabled": true, "webhookFrom": []}})).unwrap_err();
+    assert!(refusal.contains("networkPolicy.webhookFrom"), "{refusal}");
 }
 
 #[test]

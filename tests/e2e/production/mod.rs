@@ -4,6 +4,7 @@ mod cache;
 mod deploy;
 mod fleet;
 mod identity;
+mod kubeconfig;
 mod logins;
 mod observability;
 mod publish;

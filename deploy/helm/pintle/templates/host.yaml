@@ -30,6 +30,8 @@ spec:
       serviceAccountName: pintle
       # A Service named pintle would otherwise set PINTLE_* variables, which the host reads as flags.
       enableServiceLinks: false
+      # This covers the preStop sleep, and up to 30 s for the webhook reviews that are under way.
+      terminationGracePeriodSeconds: 45
       {{- range $key := list "nodeSelector" "tolerations" "affinity" "priorityClassName" "imagePullSecrets" }}
       {{- with get $values $key }}
       {{ $key }}: {{ toJson . }}
@@ -50,11 +52,11 @@ spec:
             - run
             - --namespace=$(POD_NAMESPACE)
             - --leader-elect
-            - --admin-addr=0.0.0.0:8080
+            - --admin-addr=:8080
             - --cache-dir=/var/cache/pintle
             - --log-format=json
             {{- if $values.webhooks }}
-            - --webhook-addr=0.0.0.0:9443
+            - --webhook-addr=:9443
             - --webhook-service={{ $name }}-webhook
             {{- end }}
             {{- with $shard }}

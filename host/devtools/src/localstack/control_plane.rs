@@ -82,7 +82,7 @@ pub struct ControlPlane {
     kubeconfig: PathBuf,
     controller_manager: Mutex<Option<Process>>,
     api_server: Mutex<Process>,
-    etcd: Process,
+    etcd: Mutex<Process>,
     scratch: Scratch,
 }
 
@@ -103,8 +103,8 @@ impl ControlPlane {
     pub fn save(mut self, folder: &Path) -> Result<()> {
         *self.controller_manager.get_mut() = None;
         self.stop_api_server();
-        self.etcd.signal(Signal::TERM);
-        while self.etcd.exited().is_none() {
+        self.etcd.get_mut().signal(Signal::TERM);
+        while self.etcd.get_mut().exited().is_none() {
             thread::sleep(Duration::from_millis(10));
         }
         copy_folder(&self.scratch.path().join(ETCD_DATA), folder).map_err(Error::io("save the cluster"))
@@ -127,7 +127,7 @@ impl ControlPlane {
             port,
             controller_manager: Mutex::new(None),
             api_server: Mutex::new(api_server),
-            etcd,
+            etcd: Mutex::new(etcd),
             scratch,
         };
         plane.restart_controller_manager()?;
@@ -189,6 +189,27 @@ impl ControlPlane {
         process.kill();
         *process = self.launcher.api_server(&self.scratch, self.port, &self.api)?;
         Ok(())
+    }
+
+    /// `etcdctl`, pointed at this cluster's etcd.
+    pub fn etcdctl(&self, program: &Path) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(self.scratch.path()).arg(format!("--endpoints=unix://{ETCD_SOCKET}"));
+        command
+    }
+
+    /// Stops the API server and etcd, and starts them again on a copy of the etcd data in `folder`.
+    pub fn replace_etcd_data(&self, folder: &Path) -> Result<()> {
+        self.stop_api_server();
+        let mut etcd = self.etcd.lock();
+        etcd.kill();
+        let data = self.scratch.path().join(ETCD_DATA);
+        fs::remove_file(self.scratch.path().join(ETCD_SOCKET))
+            .and_then(|()| fs::remove_dir_all(&data))
+            .and_then(|()| copy_folder(folder, &data))
+            .map_err(Error::io("replace etcd's data"))?;
+        *etcd = self.launcher.etcd(&self.scratch)?;
+        self.restart_api_server()
     }
 
     /// Makes the garbage collector learn of new CRDs now; by itself it looks every 30 seconds.

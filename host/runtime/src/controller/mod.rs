@@ -24,7 +24,7 @@ use pintle_cluster::{
     parent,
     pluginstatus::Counts,
     reads::ReadWatches,
-    watch::{Link, Links, Watched},
+    watch::{WatchState, WatchStates, Watched},
 };
 use pintle_model::{
     id::Name,
@@ -56,7 +56,7 @@ const MAX_BACKOFF: Duration = Duration::from_secs(60);
 /// Dropping it ends its passes and watches at once.
 pub struct Controller {
     shared: Arc<Shared>,
-    links: Links,
+    watch_states: WatchStates,
     stop: CancellationToken,
     dispatcher: AbortOnDropHandle<()>,
 }
@@ -143,7 +143,7 @@ impl Controller {
         });
         let stop = CancellationToken::new();
         let dispatcher = tokio::spawn(dispatch(shared.clone(), stop.clone()).in_current_span());
-        Self { links: shared.links(), shared, stop, dispatcher: AbortOnDropHandle::new(dispatcher) }
+        Self { watch_states: shared.watch_states(), shared, stop, dispatcher: AbortOnDropHandle::new(dispatcher) }
     }
 
     /// Whether `assignment` needs just the watches that this controller has.
@@ -186,8 +186,8 @@ impl Controller {
         }
     }
 
-    pub fn link(&self) -> Link {
-        self.links.current()
+    pub fn watch_state(&self) -> WatchState {
+        self.watch_states.current()
     }
 
     /// Whether every parent has had the pass that it was due.
@@ -195,10 +195,10 @@ impl Controller {
         self.shared.queue.is_idle()
     }
 
-    /// Waits for a change to [`Controller::link`] (false), or for a pass to end if `passes` is set (true).
+    /// Waits for a change to [`Controller::watch_state`] (false), or for a pass to end if `passes` is set (true).
     pub async fn changed(&mut self, passes: bool) -> bool {
         tokio::select! {
-            () = self.links.changed() => false,
+            () = self.watch_states.changed() => false,
             () = self.shared.activity.notified(), if passes => true,
         }
     }
@@ -237,8 +237,8 @@ impl Shared {
         self.assignment.lock().clone()
     }
 
-    fn links(&self) -> Links {
-        self.parents.links().and(self.children.links()).and(self.reads.links())
+    fn watch_states(&self) -> WatchStates {
+        self.parents.watch_states().and(self.children.watch_states()).and(self.reads.watch_states())
     }
 
     /// Whether an object that leaves the label selector, and so the watch, can have anything of ours to clean up.
@@ -283,7 +283,8 @@ fn parent_changed(queue: &Queue<Memory>, orphaning: &Mutex<HashSet<Box<str>>>, c
 async fn dispatch(shared: Arc<Shared>, stop: CancellationToken) {
     let mut passes = JoinSet::new();
     let work = async {
-        shared.links().synced().await;
+        let mut watches = shared.watch_states();
+        watches.synced().await;
         let sweeper = shared.clone();
         let sweep = async move {
             sweeper.recorder.resume().await.iter().for_each(|parent| sweeper.queue.push(parent, Priority::Resync));
@@ -297,6 +298,8 @@ async fn dispatch(shared: Arc<Shared>, stop: CancellationToken) {
                 biased;
                 turn = shared.queue.next(workers) => {
                     while passes.try_join_next().is_some() {}
+                    // After a restore of etcd, some caches hold the lost history until they have listed again.
+                    watches.synced().await;
                     let place = shared.host.ramp.enter().await;
                     shared.metrics.queue_wait_seconds.observe(turn.wanted_since.elapsed().as_secs_f64());
                     passes.spawn(take_turn(shared.clone(), turn, place));

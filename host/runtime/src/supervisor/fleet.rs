@@ -10,7 +10,7 @@ use pintle_artifact::Artifact;
 use pintle_cluster::{
     cache::{Cache, Change},
     pluginstatus::{self, PluginStatus},
-    watch::{Links, Watched},
+    watch::{WatchStates, Watched},
 };
 use pintle_model::{
     id::{Kind, Name},
@@ -87,8 +87,8 @@ impl Fleet {
         }
     }
 
-    pub fn links(&self) -> Links {
-        self.registrations.links().and(self.statuses.links())
+    pub fn watch_states(&self) -> WatchStates {
+        self.registrations.watch_states().and(self.statuses.watch_states())
     }
 
     pub fn names(&self) -> BTreeSet<Name> {

@@ -41,7 +41,7 @@ pub async fn run(host: Arc<Host>, leadership: Leadership, ready: watch::Sender<b
             webhooks.certified().await;
         }
         let fleet = Arc::new(Fleet::watch(host.clone(), changes));
-        fleet.links().synced().await;
+        fleet.watch_states().synced().await;
         fleet
     };
     let Some(fleet) = shutdown.run_until_cancelled(start).await else { return };
@@ -51,7 +51,7 @@ pub async fn run(host: Arc<Host>, leadership: Leadership, ready: watch::Sender<b
         Supervisor { fleet: fleet.clone(), leadership, shutdown, tasks: JoinSet::new(), running: HashMap::new() };
     fleet.names().into_iter().for_each(|name| supervisor.nudge(name));
     let (mut claims, mut loading) = (fleet.claims.changes(), fleet.loading());
-    let mut links = fleet.links();
+    let mut watch_states = fleet.watch_states();
     let ready_by = Instant::now() + READY_DEADLINE;
     loop {
         host.metrics.leader.set(supervisor.leadership.borrow_and_update().is_some().into());
@@ -68,8 +68,8 @@ pub async fn run(host: Arc<Host>, leadership: Leadership, ready: watch::Sender<b
             Ok(()) = supervisor.leadership.changed() => {}
             Ok(()) = loading.changed(), if unready => {}
             () = sleep_until(ready_by), if unready => {}
-            () = links.changed() => {
-                if links.current().trouble.is_some_and(|trouble| trouble.code == 404) {
+            () = watch_states.changed() => {
+                if watch_states.current().error.is_some_and(|error| error.code == 404) {
                     supervisor.shutdown.run_until_cancelled(ensure_status_crd(&host)).await;
                 }
             }

@@ -51,8 +51,8 @@ impl Registrant {
     pub async fn report(&mut self) {
         let mut status = self.record.clone();
         let controller = self.serving.as_ref().and_then(|serving| serving.controller.as_ref());
-        let link = controller.map(|controller| controller.link()).unwrap_or_default();
-        if let Some((serving, controller)) = self.serving.as_ref().zip(controller).filter(|_| link.synced) {
+        let watch_state = controller.map(|controller| controller.watch_state()).unwrap_or_default();
+        if let Some((serving, controller)) = self.serving.as_ref().zip(controller).filter(|_| watch_state.synced) {
             if self.tally.due.take_if(|due| *due <= Instant::now()).is_some() || self.tally.counts.is_none() {
                 self.tally.counts = Some(controller.count());
             }
@@ -66,9 +66,9 @@ impl Registrant {
                 None => (!unfit.is_empty()).then(|| format!("{UNFIT_STATUS}{}", Vec::from_iter(unfit).join(", "))),
             });
         }
-        self.tally.due.take_if(|_| !link.synced);
+        self.tally.due.take_if(|_| !watch_state.synced);
 
-        let trouble = link.trouble.filter(|trouble| !link.synced || !trouble.is_outage());
+        let error = watch_state.error.filter(|error| !watch_state.synced || !error.is_outage());
         let conditions = match (&self.setback, &self.serving) {
             (Some(setback), serving) => {
                 let meanwhile = match (serving.as_ref().filter(|_| controller.is_some()), &self.resume_setback) {
@@ -97,11 +97,11 @@ impl Registrant {
                     None => status.rollout.as_ref().map(staging::conditions),
                 }
             }
-            (None, Some(serving)) => match (&serving.diagnosis, trouble) {
+            (None, Some(serving)) => match (&serving.diagnosis, error) {
                 (Some(diagnosis), _) => Some(failing(READY, diagnosis)),
-                (None, Some(trouble)) => Some(Condition::new(READY, false, "WatchFailed", &trouble.message)),
+                (None, Some(error)) => Some(Condition::new(READY, false, "WatchFailed", &error.message)),
                 // While the first lists are read, what the status says stands: a restart is no news.
-                (None, None) => link.synced.then(|| running(&serving.program, &status.warnings)),
+                (None, None) => watch_state.synced.then(|| running(&serving.program, &status.warnings)),
             }
             .map(|ready| [loaded(&serving.program), ready]),
             (None, None) => None,

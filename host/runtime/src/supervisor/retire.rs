@@ -71,7 +71,7 @@ impl Registrant {
             .statuses
             .get(&self.name)
             .filter(|status| fleet.is_in_our_shard(status))
-            .inspect(|status| fleet.statuses.bury(status));
+            .inspect(|status| fleet.statuses.tombstone(status));
         tracing::info!("unregistered");
         Ok(true)
     }

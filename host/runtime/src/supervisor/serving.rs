@@ -117,7 +117,7 @@ impl Registrant {
         else {
             return;
         };
-        let refused = controller.link().trouble.is_some_and(|trouble| !trouble.is_outage());
+        let refused = controller.watch_state().error.is_some_and(|error| !error.is_outage());
         let hooked = [Hook::Admit, Hook::Convert].iter().any(|hook| serving.program.manifest().has(*hook));
         let interval = match () {
             _ if refused || !controller.unfit_status().is_empty() => Some(REVIEW_EVERY),
@@ -130,8 +130,8 @@ impl Registrant {
         if serving.reviewed.is_none() || interval.is_some() && due.is_none_or(|due| due <= Instant::now()) {
             let findings = self.settle_again(refused).await;
             let Some(serving) = &mut self.serving else { return };
-            let trouble = serving.controller.as_ref().and_then(|controller| controller.link().trouble);
-            serving.diagnosis = findings.err().or(trouble.map(|trouble| Problem::new("WatchFailed", trouble)));
+            let error = serving.controller.as_ref().and_then(|controller| controller.watch_state().error);
+            serving.diagnosis = findings.err().or(error.map(|error| Problem::new("WatchFailed", error)));
             serving.reviewed = Some(Instant::now());
         }
         let Some(serving) = &mut self.serving else { return };

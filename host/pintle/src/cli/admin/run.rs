@@ -48,7 +48,7 @@ pub struct Run {
     /// Run only registrations labelled pintle.dev/shard=NAME [default: those with no such label]
     #[arg(long, value_name = "NAME", env = "PINTLE_SHARD", value_parser = dns_label)]
     shard: Option<String>,
-    /// Open a watch again when it has been silent for this long [default: 75s]
+    /// Check a watch against a list when it has made no progress for this long [default: 75s]
     #[arg(long, value_name = "DURATION", value_parser = idle_timeout)]
     watch_idle_timeout: Option<Duration>,
 
@@ -66,7 +66,7 @@ pub struct Run {
     #[arg(long, value_name = "FILE", env = "PINTLE_REGISTRY_CA", help_heading = "Trust")]
     registry_ca: Option<PathBuf>,
 
-    /// Where to serve admission and conversion, over TLS [default: nowhere, and they are skipped]
+    /// Where to serve admission and conversion over TLS, such as :9443 [default: nowhere, and they are skipped]
     #[arg(long, value_name = "ADDRESS", value_parser = listen_address, requires = "reached", help_heading = "Webhooks")]
     webhook_addr: Option<SocketAddr>,
     /// The Service, in the host's namespace, that leads there [default port: 443]

@@ -187,7 +187,7 @@ impl Registrant {
             .setback
             .as_ref()
             .is_none_or(|setback| self.staging.as_ref().is_some_and(|staging| staging.asked == setback.asked));
-        let can_act = is_wanted && self.controller().is_some_and(|controller| controller.link().synced);
+        let can_act = is_wanted && self.controller().is_some_and(|controller| controller.watch_state().synced);
         let (Some(staging), Some(rollout)) = (&mut self.staging, self.record.rollout.clone()) else { return };
         if !can_act || staging.program.registration.paused {
             staging.no_rollback_before = Instant::now() + GRACE.min(staging.staged.deadline);

@@ -1,0 +1,295 @@
+//! Lists a kind and follows its changes for as long as the task runs, through every fault.
+
+use std::{sync::Arc, time::Duration};
+
+use http::StatusCode;
+use http_body_util::BodyExt;
+use pintle_model::{crd, object::Object};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep, timeout_at},
+};
+
+use crate::{
+    Api, ApiError,
+    api::Page,
+    store::is_ahead,
+    watch::{Depth, Event, Progress, Watched},
+};
+
+/// How far the server's clock may run ahead of ours in the course of one watch.
+const CLOCK_SLACK: Duration = Duration::from_secs(1);
+/// How often a read kind that cannot be watched is taken to have changed.
+const POLL_INTERVAL: Duration = Duration::from_secs(30);
+const MIN_DELAY: Duration = Duration::from_millis(100);
+const MAX_DELAY: Duration = Duration::from_secs(5);
+
+/// Why a watch ended without an error.
+enum Ending {
+    /// The server closed it in good order, but before its time.
+    ClosedEarly,
+    /// Its time was up, or the connection broke.
+    Closed,
+    /// Its resource version has not changed for the idle timeout.
+    Stalled,
+    /// It could be opened again after an outage.
+    Recovered,
+}
+
+/// How far a watch has come.
+struct Position {
+    /// How many restores of etcd the host had noticed before the first list.
+    restores: u64,
+    version: String,
+    /// When `version` last changed, or was last found to be current.
+    confirmed: Instant,
+    /// How many objects exist at `version`. It is unknown if the list was not read to its end.
+    count: Option<usize>,
+    /// Whether the server has been unreachable since the list.
+    had_outage: bool,
+    needs_list: bool,
+}
+
+pub(crate) struct Watcher<F> {
+    pub api: Api,
+    pub watched: Watched,
+    pub namespace: String,
+    pub depth: Depth,
+    pub progress: watch::Sender<Progress>,
+    pub sink: F,
+}
+
+impl<F: Fn(Event)> Watcher<F> {
+    /// Once any watch has noticed a restore of etcd, all of them start again.
+    pub async fn run(self) {
+        let mut restores = self.api.restores.subscribe();
+        loop {
+            let noticed = *restores.borrow_and_update();
+            tokio::select! {
+                biased;
+                _ = restores.changed() => (self.sink)(Event::NeedsRelist),
+                () = self.watch_for_ever(noticed) => {}
+            }
+        }
+    }
+
+    async fn watch_for_ever(&self, restores: u64) {
+        let mut position = Position {
+            restores,
+            version: String::new(),
+            confirmed: Instant::now(),
+            count: None,
+            had_outage: false,
+            needs_list: true,
+        };
+        let mut delay = MIN_DELAY;
+        loop {
+            let began = Instant::now();
+            match self.attempt(&mut position).await {
+                Ok(()) => {}
+                Err(error) if error.code == StatusCode::METHOD_NOT_ALLOWED && self.depth == Depth::Changes => {
+                    self.poll(restores).await;
+                    position.confirmed = Instant::now();
+                }
+                Err(error) => {
+                    let expired = error.code == 410 || error.message.contains("Too large resource version");
+                    position.needs_list |= expired || !error.is_outage();
+                    position.had_outage |= error.code != StatusCode::TOO_MANY_REQUESTS;
+                    let is_routine = expired || error.is_warming_up() && delay < MAX_DELAY;
+                    self.set_error(if is_routine { None } else { Some(error) });
+                }
+            }
+            if began.elapsed() > MAX_DELAY {
+                delay = MIN_DELAY;
+            }
+            sleep(delay.mul_f64(rand::random_range(0.5..1.0))).await;
+            delay = (delay * 2).min(MAX_DELAY);
+        }
+    }
+
+    async fn attempt(&self, position: &mut Position) -> Result<(), ApiError> {
+        let ending = loop {
+            if position.needs_list {
+                self.list(position).await?;
+            }
+            match self.follow(position).await? {
+                // etcd may have been restored meanwhile. The server would not say so, but go on from another history.
+                Ending::Recovered => position.needs_list = true,
+                ending => break ending,
+            }
+        };
+        match ending {
+            // A second or more after a CRD changes, the server ends its watches. Until then they prune by the old schema.
+            Ending::ClosedEarly if self.depth == Depth::Objects && crd::may_define(&self.watched.kind) => {
+                (self.sink)(Event::NeedsRelist);
+                position.needs_list = true;
+            }
+            Ending::Stalled if self.is_current(position).await? => position.confirmed = Instant::now(),
+            Ending::Stalled => {
+                tracing::warn!(kind = %self.watched.kind, "a watch has missed changes; listing again");
+                position.needs_list = true;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Stands in for the watch on a kind that has none, such as a metrics API's. Reads are answered live, so it is
+    /// enough to say now and then that anything may have changed.
+    async fn poll(&self, restores: u64) {
+        self.set_listed(restores);
+        self.set_error(None);
+        sleep(POLL_INTERVAL.min(self.watched.idle_timeout)).await;
+        (self.sink)(Event::ListEnded { version: String::new() });
+    }
+
+    async fn list(&self, position: &mut Position) -> Result<(), ApiError> {
+        let mut request = self.watched.list(&self.namespace);
+        if self.depth == Depth::Changes {
+            request = request.metadata_only().with("limit", "1");
+        }
+        (self.sink)(Event::ListBegan);
+        let mut after = String::new();
+        let mut count = 0;
+        loop {
+            let Page { objects, version, next } = self.api.page(&self.watched.kind, &request, &after).await?;
+            if is_ahead(&position.version, &version) {
+                tracing::warn!(kind = %self.watched.kind, "resource versions have gone back, as after a restore of etcd");
+                // This makes `run` start again. Nothing is delivered before then, so no pass mixes the two histories.
+                self.api.restores.send_modify(|restores| *restores += 1);
+                return std::future::pending().await;
+            }
+            count += objects.len();
+            (self.sink)(Event::Listed(objects));
+            if next.is_empty() || self.depth == Depth::Changes {
+                (self.sink)(Event::ListEnded { version: version.clone() });
+                self.set_listed(position.restores);
+                position.version = version;
+                position.confirmed = Instant::now();
+                position.count = next.is_empty().then_some(count);
+                position.had_outage = false;
+                position.needs_list = false;
+                return Ok(());
+            }
+            after = next;
+        }
+    }
+
+    /// Whether a stalled watch has missed nothing. A kind in which nothing happens looks the same as a dead connection,
+    /// a stuck watch cache or a restored etcd, so only a list can tell. It reads metadata alone and keeps none.
+    async fn is_current(&self, position: &mut Position) -> Result<bool, ApiError> {
+        let request = self.watched.list(&self.namespace).metadata_only();
+        let mut after = String::new();
+        let mut count = 0;
+        loop {
+            let page = self.api.page(&self.watched.kind, &request, &after).await?;
+            let has_missed_a_write = page.objects.iter().any(|object| is_ahead(object.version(), &position.version));
+            if has_missed_a_write || is_ahead(&position.version, &page.version) {
+                return Ok(false);
+            }
+            count += page.objects.len();
+            after = page.next;
+            if after.is_empty() {
+                break;
+            }
+        }
+        let Some(expected) = position.count.replace(count) else {
+            // With no earlier count, a missed deletion cannot be ruled out this once.
+            (self.sink)(Event::ListEnded { version: position.version.clone() });
+            return Ok(true);
+        };
+        Ok(count == expected)
+    }
+
+    async fn follow(&self, position: &mut Position) -> Result<Ending, ApiError> {
+        // Rights are checked only when a watch opens, so none stays open for long.
+        let seconds = rand::random_range(300..600);
+        let opened = Instant::now();
+        let mut request = (self.watched.list(&self.namespace))
+            .with("watch", "true")
+            .with("allowWatchBookmarks", "true")
+            .with("resourceVersion", &position.version)
+            .with("timeoutSeconds", &seconds.to_string());
+        if self.depth == Depth::Changes {
+            request =
+                request.accepting("application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json");
+        }
+        // The deadline carries over from one connection to the next, so that watches which keep breaking stall too.
+        let idle_timeout = self.watched.idle_timeout;
+        let Ok(body) = timeout_at(position.confirmed + idle_timeout, self.api.stream(&request)).await else {
+            return Ok(Ending::Stalled);
+        };
+        let mut body = body?;
+        self.set_error(None);
+        if position.had_outage {
+            return Ok(Ending::Recovered);
+        }
+
+        let mut partial = Vec::new();
+        while let Ok(frame) = timeout_at(position.confirmed + idle_timeout, body.frame()).await {
+            let Some(frame) = frame else {
+                let is_early = opened.elapsed() + CLOCK_SLACK < Duration::from_secs(seconds);
+                return Ok(if is_early { Ending::ClosedEarly } else { Ending::Closed });
+            };
+            // A broken connection is not reported. If the server is down, the next attempt says so.
+            let Ok(Ok(data)) = frame.map(|frame| frame.into_data()) else { return Ok(Ending::Closed) };
+            for piece in data.split_inclusive(|&byte| byte == b'\n') {
+                if !piece.ends_with(b"\n") {
+                    partial.extend_from_slice(piece);
+                } else if partial.is_empty() {
+                    self.deliver(piece, position)?;
+                } else {
+                    partial.extend_from_slice(piece);
+                    self.deliver(&std::mem::take(&mut partial), position)?;
+                }
+            }
+        }
+        Ok(Ending::Stalled)
+    }
+
+    fn deliver(&self, line: &[u8], position: &mut Position) -> Result<(), ApiError> {
+        #[derive(Deserialize)]
+        struct Line<'a> {
+            r#type: &'a str,
+            #[serde(borrow)]
+            object: &'a RawValue,
+        }
+        let Line { r#type, object } = serde_json::from_slice(line).map_err(ApiError::malformed)?;
+        if r#type == "ERROR" {
+            return Err(ApiError::answered(500, object.get()));
+        }
+        let object = Arc::new(Object::parse(&self.watched.kind, object.get()).map_err(ApiError::malformed)?);
+        // A stuck watch cache still sends bookmarks, but each has the same version.
+        if object.version() != position.version {
+            object.version().clone_into(&mut position.version);
+            position.confirmed = Instant::now();
+        }
+        match (r#type, &mut position.count) {
+            ("ADDED", Some(count)) => *count += 1,
+            ("DELETED", Some(count)) => *count = count.saturating_sub(1),
+            _ => {}
+        }
+        (self.sink)(match r#type {
+            "BOOKMARK" => Event::Bookmark { version: position.version.clone() },
+            "DELETED" => Event::Deleted(object),
+            _ => Event::Changed(object),
+        });
+        Ok(())
+    }
+
+    fn set_listed(&self, restores: u64) {
+        self.progress.send_if_modified(|progress| progress.listed_after.replace(restores) != Some(restores));
+    }
+
+    fn set_error(&self, error: Option<ApiError>) {
+        if self.progress.borrow().error == error {
+            return;
+        }
+        if let Some(error) = &error {
+            tracing::warn!(kind = %self.watched.kind, %error, "watch failed");
+        }
+        self.progress.send_modify(|progress| progress.error = error);
+    }
+}

@@ -43,6 +43,38 @@ pub async fn get(api: &Api, of: &Kind) -> Result<Option<Value>, Problem> {
     }
 }
 
+/// The write that creates or extends a CRD, if one is needed.
+fn install_request<'a>(
+    kind: &'a Kind,
+    name: &Name,
+    manager: &str,
+    live: Option<&Value>,
+    wanted: &Value,
+) -> Result<Option<Request<'a>>, Problem> {
+    let Some(live) = live else {
+        // An apply, since RBAC can confine it to this name, which it cannot do for a POST. The version makes
+        // it fail if someone was quicker.
+        let mut body = wanted.clone();
+        body["metadata"]["resourceVersion"] = "1".into();
+        return Ok(Some(Request::apply(kind, name, manager, &body)));
+    };
+    let Some(upgraded) = crd::upgrade(live, wanted)? else { return Ok(None) };
+    let mut patch = json!({"metadata": upgraded["metadata"], "spec": upgraded["spec"]});
+    if upgraded["spec"]["conversion"].is_object() {
+        patch["spec"]["conversion"] = replacing_conversion(&upgraded["spec"]["conversion"]);
+    }
+    Ok(Some(Request::merge(kind, name, manager, &patch)))
+}
+
+/// Asks whether the server would accept the write that [`install`] makes.
+pub async fn dry_run(api: &Api, of: &Kind, manager: &str, live: Option<&Value>, wanted: &Value) -> Result<(), Problem> {
+    let (kind, name) = (kind(), Name::new("", &of.resource()));
+    if let Some(request) = install_request(&kind, &name, manager, live, wanted)? {
+        api.send(&request.dry_run()).await.map_err(|error| failed(name.name(), &error))?;
+    }
+    Ok(())
+}
+
 /// Creates or extends a CRD, writing only if it must, and returns it once it is established.
 pub async fn install(
     api: &Api,
@@ -52,23 +84,7 @@ pub async fn install(
     wanted: &Value,
 ) -> Result<Value, Problem> {
     let (kind, name) = (kind(), Name::new("", &of.resource()));
-    let request = match &live {
-        Some(live) => crd::upgrade(live, wanted)?.map(|upgraded| {
-            let mut patch = json!({"metadata": upgraded["metadata"], "spec": upgraded["spec"]});
-            if upgraded["spec"]["conversion"].is_object() {
-                patch["spec"]["conversion"] = replacing_conversion(&upgraded["spec"]["conversion"]);
-            }
-            Request::merge(&kind, &name, manager, &patch)
-        }),
-        None => {
-            // An apply, since RBAC can confine it to this name, which it cannot do for a POST. The version makes
-            // it fail if someone was quicker.
-            let mut body = wanted.clone();
-            body["metadata"]["resourceVersion"] = "1".into();
-            Some(Request::apply(&kind, &name, manager, &body))
-        }
-    };
-    if let Some(request) = request {
+    if let Some(request) = install_request(&kind, &name, manager, live.as_ref(), wanted)? {
         live = Some(api.value(&request).await.map_err(|error| failed(name.name(), &error))?);
         tracing::info!(crd = name.name(), "CRD installed");
     }

@@ -3,7 +3,10 @@
 //! It runs on a thread and connections of its own, so that no amount of work makes a renewal late. No wall clock is
 //! trusted: a candidate times how long the Lease has gone unchanged, and the leader times its own renewals.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use pintle_model::id::{Kind, Name};
 use serde_json::{Value, json};
@@ -28,6 +31,27 @@ const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(3);
 /// The current term's fence while this host leads.
 pub type Leadership = watch::Receiver<Option<Fence>>;
 
+fn kind() -> Kind {
+    Kind::new("coordination.k8s.io/v1", "Lease", "leases", true)
+}
+
+/// The Lease of a shard, whose name is empty for the default one.
+pub fn name(namespace: &str, shard: &str) -> Name {
+    match shard {
+        "" => Name::new(namespace, "pintle"),
+        shard => Name::new(namespace, &format!("pintle-{shard}")),
+    }
+}
+
+/// Whether a Lease goes without a renewal for as long as a term lasts, so that no holder can still be writing.
+pub async fn stays_unrenewed(api: &Api, lease: &Name) -> Result<bool, ApiError> {
+    let kind = Arc::new(kind());
+    let before = api.get(&kind, lease).await?;
+    tokio::time::sleep(DURATION).await;
+    let after = api.get(&kind, lease).await?;
+    Ok(before.as_ref().map(|lease| lease.version()) == after.as_ref().map(|lease| lease.version()))
+}
+
 pub struct Election {
     pub leadership: Leadership,
     resign: CancellationToken,
@@ -49,8 +73,7 @@ impl Election {
         };
         let (term, leadership) = watch::channel(None);
         let resign = CancellationToken::new();
-        let kind = Kind::new("coordination.k8s.io/v1", "Lease", "leases", true);
-        let candidate = Candidate { api, kind, lease, identity, term, seen: None };
+        let candidate = Candidate { api, kind: kind(), lease, identity, term, seen: None };
         let resigned = resign.clone();
         std::thread::spawn(move || runtime.block_on(candidate.run(resigned)));
         Ok(Self { leadership, resign })
@@ -75,18 +98,18 @@ struct Candidate {
 
 impl Candidate {
     async fn run(mut self, resign: CancellationToken) {
-        let mut complaint = None;
+        let mut last_error = None;
         while !resign.is_cancelled() {
             let began = Instant::now();
-            let patience = self.time_left().map_or(ATTEMPT_TIMEOUT, |left| left.min(ATTEMPT_TIMEOUT));
+            let time_limit = self.time_left().map_or(ATTEMPT_TIMEOUT, |left| left.min(ATTEMPT_TIMEOUT));
             let unanswered = |_| Err(ApiError::unanswered("the API server did not answer in time"));
-            match timeout(patience, self.try_to_hold()).await.unwrap_or_else(unanswered) {
+            match timeout(time_limit, self.try_to_hold()).await.unwrap_or_else(unanswered) {
                 Ok(true) => self.extend_term(began + WRITE_WINDOW),
                 Ok(false) => self.end_term(),
                 Err(error) if error.is_conflict() => {}
-                Err(error) if complaint.as_ref() == Some(&error) => {}
+                Err(error) if last_error.as_ref() == Some(&error) => {}
                 Err(error) => {
-                    tracing::warn!(lease = %self.lease, error = %complaint.insert(error), "cannot reach the Lease")
+                    tracing::warn!(lease = %self.lease, error = %last_error.insert(error), "cannot reach the Lease")
                 }
             }
             let pause = match self.time_left() {
@@ -117,12 +140,10 @@ impl Candidate {
 
     fn end_term(&self) {
         self.term.send_if_modified(|term| {
-            term.take()
-                .inspect(|fence| {
-                    fence.move_to(Instant::now());
-                    tracing::info!(lease = %self.lease, "no longer the leader");
-                })
-                .is_some()
+            let Some(fence) = term.take() else { return false };
+            fence.move_to(Instant::now());
+            tracing::info!(lease = %self.lease, "no longer the leader");
+            true
         });
     }
 

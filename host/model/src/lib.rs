@@ -13,6 +13,7 @@ pub mod manifest;
 pub mod object;
 pub mod outcome;
 pub mod plan;
+pub mod pluginstatus;
 pub mod registration;
 pub mod reply;
 pub mod rights;

@@ -8,6 +8,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     object::Object,
+    pluginstatus::{Build, Settings},
     registration::rollout::{Staged, Step},
     selector::Selector,
 };
@@ -38,6 +39,9 @@ pub struct Rollout {
     pub started: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub step_started: Option<Timestamp>,
+    /// Since when all of the step's parents have been ready. The dwell counts from here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ready_since: Option<Timestamp>,
     /// Parents up to this rank have moved.
     #[serde(skip_serializing_if = "Option::is_none")]
     cut: Option<u32>,
@@ -65,11 +69,14 @@ pub struct Cohort {
 
 impl Cohort {
     pub fn contains(&self, parent: &Object) -> bool {
-        self.cut.is_some_and(|cut| rank(parent) <= cut)
-            || !self.selectors.is_empty() && {
-                let labels = parent.meta().labels;
-                self.selectors.iter().any(|selector| selector.matches(&labels))
-            }
+        if self.cut.is_some_and(|cut| rank(parent) <= cut) {
+            return true;
+        }
+        if self.selectors.is_empty() {
+            return false;
+        }
+        let labels = parent.meta().labels;
+        self.selectors.iter().any(|selector| selector.matches(&labels))
     }
 }
 
@@ -80,10 +87,17 @@ fn rank(parent: &Object) -> u32 {
 }
 
 impl Rollout {
-    /// Moves on to the first step. `unready` are the parents whose state says nothing of the candidate.
+    pub fn candidate(&self) -> Build {
+        Build { digest: self.digest.clone(), settings: Settings::new(&self.registration, &self.reload) }
+    }
+
+    /// Prepares for the first step. `unready` are the parents whose state says nothing of the candidate.
     pub fn begin<'a>(&mut self, unready: impl Iterator<Item = &'a Object>, now: Timestamp) {
         self.exempt = unready.map(rank).take(MAX_EXEMPT).collect();
-        (self.phase, self.step, self.cut, self.started) = (Phase::Progressing, 0, None, Some(now));
+        self.phase = Phase::Progressing;
+        self.step = 0;
+        self.cut = None;
+        self.started = Some(now);
     }
 
     /// Takes the next step, or returns false after the last.
@@ -102,13 +116,20 @@ impl Rollout {
             // Also where an edit has left fewer steps than were taken.
             _ => Some(u32::MAX),
         };
-        (self.cut, self.step, self.step_started) = (self.cut.max(cut), self.step + 1, Some(now));
+        self.cut = self.cut.max(cut);
+        self.step += 1;
+        self.step_started = Some(now);
+        self.ready_since = None;
         self.steps = staged.steps.len().max(self.step);
         true
     }
 
     pub fn roll_back(&mut self, message: String) {
-        (self.phase, self.message, self.moved, self.cut) = (Phase::RolledBack, message, 0, None);
+        self.phase = Phase::RolledBack;
+        self.message = message;
+        self.moved = 0;
+        self.finalizes = false;
+        self.cut = None;
         self.exempt.clear();
     }
 
@@ -120,10 +141,14 @@ impl Rollout {
         Cohort { selectors: selectors.collect(), cut: self.cut }
     }
 
-    /// Whether a parent was there, and ready, when the first step began.
-    pub fn was_ready(&self, parent: &Object) -> bool {
-        let created = parent.meta().creation_timestamp.parse::<Timestamp>().ok();
-        !self.exempt.contains(&rank(parent)) && created <= self.started
+    /// Whether a parent was created after the first step began.
+    pub fn is_new(&self, parent: &Object) -> bool {
+        parent.meta().creation_timestamp.parse::<Timestamp>().ok() > self.started
+    }
+
+    /// Whether a parent was not ready when the first step began.
+    pub fn is_exempt(&self, parent: &Object) -> bool {
+        self.exempt.contains(&rank(parent))
     }
 }
 

@@ -4,8 +4,12 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use pintle_artifact::Store;
-use pintle_cluster::{Api, connect::Server, fence::Fence, lease::Election};
-use pintle_model::id::Name;
+use pintle_cluster::{
+    Api,
+    connect::Server,
+    fence::Fence,
+    lease::{self, Election},
+};
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
@@ -67,7 +71,7 @@ pub async fn run(server: &Server, api: Api, settings: Settings, shutdown: Cancel
         webhook_server = Some(tokio::spawn(webhook::serve(host.clone(), listener, shutdown.clone())));
     }
 
-    let lease = Name::new(&host.namespace, &host.per_shard("pintle"));
+    let lease = lease::name(&host.namespace, host.shard.as_deref().unwrap_or_default());
     let election = settings.leader_elect.then(|| Election::join(server, lease, identity())).transpose()?;
     let (_sole_leader, always_leading) = watch::channel(Some(Fence::default()));
     let leadership = election.as_ref().map_or(always_leading, |election| election.leadership.clone());

@@ -20,13 +20,6 @@ impl Program {
     pub fn manifest(&self) -> &Manifest {
         self.plugin.manifest()
     }
-
-    /// Whether the two see the same parents, through the same account.
-    pub fn serves_the_same_parents(&self, other: &Self) -> bool {
-        let ([ours, theirs], [a, b]) = ([self.manifest(), other.manifest()], [&self.registration, &other.registration]);
-        (&ours.parent, ours.role, &ours.selection) == (&theirs.parent, theirs.role, &theirs.selection)
-            && (&a.service_account, &a.namespaces, &a.selector) == (&b.service_account, &b.namespaces, &b.selector)
-    }
 }
 
 pub fn secret_kind() -> Arc<Kind> {

@@ -1,8 +1,10 @@
 //! Awkward moments in a registration's life: edits that do not load, and rights that go too soon.
 
+mod handovers;
+
 use std::net::TcpListener;
 
-use pintle_harness::{Image, Object, Puppet, Test, Value, config_map, json};
+use pintle_harness::{Fault, Image, Object, Puppet, Test, Value, config_map, json};
 
 fn finalizing(t: &Test) -> Puppet {
     Puppet::new().named(&t.ns).own_group(t).hooks(&["finalize"])
@@ -82,7 +84,6 @@ fn a_plugin_whose_rights_went_first_says_how_to_finish_and_that_works() {
     assert!(status.wait_reason("Ready", "ReleaseFailed").contains("pintle release"));
     t.pintle(&["release", &t.ns, "--all", "-n", &t.host_ns]).ok();
     assert_eq!(finalizers(&parent), Value::Null);
-    status.delete();
     host.wait_log("unregistered");
     status.wait_gone();
 }
@@ -114,4 +115,46 @@ fn a_duplicate_that_cannot_run_inherits_no_finalizers() {
     t.registration(&t.ns).delete();
     t.plugin_status(&t.ns).wait_gone();
     assert_eq!(finalizers(&parent), Value::Null);
+}
+
+#[test]
+fn deleting_the_plugin_status_gives_up_on_a_release_that_fails() {
+    let t = Test::new();
+    let host = t.host();
+    t.install(&finalizing(&t).build());
+    let parent = t.apply(finalizing(&t).parent("parent", json!({})));
+    parent.reconciled();
+    let status = t.plugin_status(&t.ns);
+    // While the plugin is registered, the leader writes back what it knows.
+    let running = status.get()["status"]["running"].take();
+    status.delete();
+    status.wait_for(json!({"status": {"running": running}}));
+
+    let _refusal = host.proxy().inject(Fault::Status(403), |request| request.is_write() && request.name == "parent");
+    t.registration(&t.ns).delete();
+    status.wait_reason("Ready", "ReleaseFailed");
+    status.delete();
+    host.wait_log("unregistered");
+    assert!(!status.exists());
+}
+
+#[test]
+fn a_pause_holds_although_the_config_secret_is_gone() {
+    let t = Test::new();
+    let host = t.host();
+    let metadata = json!({"name": "settings", "namespace": t.host_ns});
+    let secret = t.apply(json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata}));
+    t.install_with(&Puppet::new().build(), json!({"configSecret": "settings"}));
+    let parent = t.apply(Puppet::new().parent("parent", json!({"children": [config_map("child", json!({}))]})));
+    parent.reconciled();
+
+    secret.delete();
+    t.registration("puppet").patch(json!({"data": {"paused": "true"}}));
+    t.plugin_status("puppet").wait_reason("Ready", "Paused");
+    t.object("ConfigMap", "child").delete();
+    host.force_pass(&[&parent]);
+    assert!(!t.object("ConfigMap", "child").exists());
+
+    t.registration("puppet").patch(json!({"data": {"paused": null}}));
+    t.object("ConfigMap", "child").wait_exists();
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use pintle_harness::{Host, Image, Object, Puppet, Test, Value, config_map, json, wait_until};
+use pintle_harness::{Fault, Host, Image, Object, Puppet, Test, Value, condition, config_map, json, wait_until};
 
 /// Parents whose every child is named for its parent, and says which version made it.
 struct Fleet {
@@ -19,7 +19,7 @@ fn version(name: &str, children: &[&str], status: Value) -> Puppet {
 }
 
 fn unready() -> Value {
-    json!({"conditions": [{"type": "Ready", "status": "False", "reason": "Broken"}]})
+    json!({"conditions": [{"type": "Ready", "status": "False", "reason": "Broken", "message": "no quorum"}]})
 }
 
 impl Fleet {
@@ -122,6 +122,7 @@ fn a_candidate_that_breaks_readiness_reaches_one_step_and_is_rolled_back_despite
 
     let message = fleet.status().wait_reason("Ready", "RolledBack");
     assert!(message.contains("step 1") && message.contains("10 parents"), "{message}");
+    assert!(message.contains("(Broken: no quorum)"), "{message}");
     wait_until("every parent is back", || fleet.on("1").len() == fleet.size);
     let back =
         json!({"digest": fleet.stable.digest, "rejectedDigests": [image.digest], "objects": {"ready": fleet.size}});
@@ -234,4 +235,55 @@ fn moved_parents_do_not_go_back_while_an_edit_cannot_be_loaded() {
     fleet.t.register("puppet", json!({"image": candidate.reference, "rollout": "dwell: 0s"}));
     fleet.t.wait_running("puppet", &candidate);
     assert_eq!(fleet.on("2").len(), fleet.size);
+}
+
+#[test]
+fn a_candidate_gets_a_config_secret_that_is_rotated_in_the_middle_of_a_rollout() {
+    let fleet = Fleet::of(2);
+    let metadata = json!({"name": "settings", "namespace": fleet.t.host_ns});
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"token": "old"}});
+    let secret = fleet.t.apply(secret);
+    let candidate = version("2", &["a", "b"], json!({"token": "${/secrets/token}"}));
+    let image = fleet.t.push(&candidate.build(), "candidate");
+    let parent = fleet.t.object("Puppet", "p0");
+    parent.patch(json!({"spec": {"secrets": ["token"]}}));
+    let rollout = "steps: [100%]\ndwell: 1h";
+    fleet.t.register("puppet", json!({"image": image.reference, "configSecret": "settings", "rollout": rollout}));
+    parent.wait_for(json!({"status": {"token": "old"}}));
+
+    secret.patch(json!({"stringData": {"token": "new"}}));
+    parent.wait_for(json!({"status": {"token": "new"}}));
+}
+
+#[test]
+fn a_dwell_elapses_while_parents_are_created_whose_passes_never_end() {
+    let fleet = Fleet::of(2);
+    let _slow = fleet.host.proxy().inject(Fault::Stall, |write| write.is_write() && write.name.starts_with("new"));
+    let image = fleet.offer(&version("2", &["a", "b"], json!({})), "steps: [100%]\ndeadline: 1h\ndwell: 5s");
+    wait_until("both parents have moved", || fleet.on("2").len() == 2);
+    // Creation times count whole seconds.
+    fleet.host.settle();
+    for index in 0..3 {
+        fleet.t.apply(Puppet::new().parent(&format!("new{index}"), json!({})));
+    }
+    fleet.status().wait_for(json!({"status": {"digest": image.digest, "rollout": null}}));
+}
+
+#[test]
+fn a_registration_that_is_deleted_and_created_again_goes_on_with_its_rollout() {
+    let fleet = Fleet::of(4);
+    let rollout = "steps: [50%]\ndwell: 1h";
+    let image = fleet.offer(&version("2", &["a", "b"], json!({})), rollout);
+    wait_until("two parents have moved", || fleet.on("2").len() == 2);
+    let moved = fleet.on("2");
+
+    fleet.t.registration("puppet").delete();
+    wait_until("the host has noticed", || {
+        fleet.status().find().is_none_or(|status| condition(&status, "Ready")["reason"] == "Unregistering")
+    });
+    fleet.t.register("puppet", json!({"image": image.reference, "rollout": rollout}));
+    fleet.status().wait_reason("Ready", "RollingOut");
+    let parents: Vec<_> = (0..fleet.size).map(|index| fleet.t.object("Puppet", &format!("p{index}"))).collect();
+    fleet.host.force_pass(&parents.iter().collect::<Vec<_>>());
+    assert_eq!(fleet.on("2"), moved);
 }

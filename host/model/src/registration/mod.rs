@@ -153,6 +153,13 @@ impl Registration {
         Ok(())
     }
 
+    /// Reads `paused` alone, since a pause must work whatever is wrong with the other keys. `None` for a bad value.
+    pub fn parse_paused(data: &BTreeMap<String, String>) -> Option<bool> {
+        let mut registration = Self::new("");
+        registration.set("paused", data.get("paused").map_or("", String::as_str)).ok()?;
+        Some(registration.paused)
+    }
+
     pub fn parse_timeout(text: &str) -> Result<Duration, String> {
         values::duration(text, MIN_TIMEOUT..=Limits::MAX_TIMEOUT)
     }

@@ -3,6 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
+use pintle_lifecycle::serve_the_same_parents;
 use pintle_model::{crd::Schema, manifest::Manifest, object::Object, rollout::Cohort};
 
 use crate::program::Program;
@@ -14,15 +15,15 @@ pub struct Assignment {
     /// Changes with that CRD. A watch goes on pruning by the schema under which it was opened.
     pub crd_revision: String,
     /// The plugin is unregistered, and only finishes with parents that are being deleted.
-    pub retiring: bool,
-    pub trial: Option<Trial>,
+    pub finalize_only: bool,
+    pub candidate: Option<Candidate>,
     /// Parents of a candidate that is not loaded. They get no pass, since going back is a rollout's decision.
-    pub stranded: Option<Cohort>,
+    pub withheld: Option<Cohort>,
 }
 
-/// A candidate that serves some of the parents.
+/// A build that a rollout has given some of the parents.
 #[derive(Clone)]
-pub struct Trial {
+pub struct Candidate {
     pub program: Arc<Program>,
     pub cohort: Cohort,
     /// By UID, whether the candidate's last pass left a parent ready.
@@ -30,15 +31,15 @@ pub struct Trial {
 }
 
 impl Assignment {
-    /// The trial that a parent takes part in, if any.
-    pub fn trial_of(&self, parent: &Object) -> Option<&Trial> {
-        self.trial.as_ref().filter(|trial| trial.cohort.contains(parent))
+    /// The candidate, if it serves this parent.
+    pub fn candidate_for(&self, parent: &Object) -> Option<&Candidate> {
+        self.candidate.as_ref().filter(|candidate| candidate.cohort.contains(parent))
     }
 
     /// The plugin's manifest, with the kinds that only a candidate has too.
     pub fn watched(&self) -> Manifest {
         let mut manifest = Manifest { crd: None, ..self.program.manifest().clone() };
-        for candidate in self.trial.iter().map(|trial| trial.program.manifest()) {
+        for candidate in self.candidate.iter().map(|candidate| candidate.program.manifest()) {
             let children = candidate.children.iter().filter(|kind| !self.program.manifest().children.contains(kind));
             manifest.children.extend(children.cloned());
             manifest
@@ -50,7 +51,7 @@ impl Assignment {
 
     pub fn needs_the_same_watches(&self, other: &Self) -> bool {
         let (ours, theirs) = (self.watched(), other.watched());
-        self.program.serves_the_same_parents(&other.program)
+        serve_the_same_parents((&ours, &self.program.registration), (&theirs, &other.program.registration))
             && self.crd_revision == other.crd_revision
             && (ours.children, ours.reads) == (theirs.children, theirs.reads)
     }

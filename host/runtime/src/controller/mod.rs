@@ -40,7 +40,7 @@ use tokio::{sync::Notify, task::JoinSet};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::Instrument;
 
-pub use self::assignment::{Assignment, Trial};
+pub use self::assignment::{Assignment, Candidate};
 use self::{
     pass::Memory,
     queue::{Next, Priority, Queue},

@@ -64,20 +64,20 @@ async fn run_if_due(shared: &Shared, assignment: &Assignment, name: &Name, memor
     memory.read_failures = 0;
     shared.recorder.tidy(name, parent.as_deref()).await;
     let Some(parent) = parent else { return (Next::Forget, None) };
-    if assignment.stranded.as_ref().is_some_and(|cohort| cohort.contains(&parent)) {
+    if assignment.withheld.as_ref().is_some_and(|cohort| cohort.contains(&parent)) {
         return (Next::Never, None);
     }
 
-    let trial = assignment.trial_of(&parent);
-    let program = trial.map_or(&assignment.program, |trial| &trial.program);
+    let candidate = assignment.candidate_for(&parent);
+    let program = candidate.map_or(&assignment.program, |candidate| &candidate.program);
     let report = run_engine(shared, assignment, program, parent, memory).await;
     publish(shared, program, &report).await;
-    if let Some(trial) = trial
+    if let Some(candidate) = candidate
         && report.next != pass::Next::AtOnce
     {
         let ready = report.parent.outline().condition(READY).filter(|_| program.manifest().role == Role::Owner);
         let is_ready = !memory.state.is_failing() && ready.is_none_or(|ready| ready == "True");
-        trial.readiness.lock().insert(report.parent.uid().into(), is_ready);
+        candidate.readiness.lock().insert(report.parent.uid().into(), is_ready);
     }
     match schedule(&report) {
         Next::Forget => (Next::Forget, None),
@@ -123,7 +123,7 @@ async fn run_engine(
         schema: assignment.schema.as_ref(),
         options: Options {
             deselected: !shared.selection.includes(&parent),
-            retiring: assignment.retiring,
+            retiring: assignment.finalize_only,
             seen_orphaning: parent.is_terminating() && shared.orphaning.lock().contains(parent.uid()),
             revision: shared.revision.load(Ordering::Relaxed),
             keep_answers: recording::is_wanted(&parent),

@@ -9,18 +9,18 @@ use parking_lot::Mutex;
 use pintle_artifact::Artifact;
 use pintle_cluster::{
     cache::{Cache, Change},
-    pluginstatus::{self, PluginStatus},
     watch::{WatchStates, Watched},
 };
+use pintle_lifecycle::{Peer, Peers};
 use pintle_model::{
     id::{Kind, Name},
     keys,
     object::Object,
+    pluginstatus::{self, PluginStatus},
     selector::Selector,
 };
 use tokio::sync::{mpsc, watch};
 
-use super::claims::{Claim, Claims};
 use crate::host::Host;
 
 /// The cache is trimmed towards this size, but never of what runs.
@@ -30,19 +30,31 @@ pub struct Fleet {
     pub host: Arc<Host>,
     pub registrations: Cache,
     pub statuses: Cache,
-    pub claims: Arc<Claims>,
-    loading: watch::Sender<usize>,
-    artifacts: Mutex<HashMap<Name, Artifact>>,
+    pub peers: watch::Sender<Arc<Peers>>,
+    artifacts: Mutex<HashMap<Name, Vec<Artifact>>>,
     trimming: tokio::sync::Mutex<()>,
 }
 
-/// Held by a registration until its first attempt to run has ended, one way or the other.
-pub struct Loading(watch::Sender<usize>);
+/// The shard that an object is labelled with. It is empty for the default shard.
+pub fn shard_of(object: &Object) -> String {
+    object.meta().labels.remove(keys::SHARD).unwrap_or_default()
+}
 
-impl Drop for Loading {
-    fn drop(&mut self) {
-        self.0.send_modify(|count| *count -= 1);
-    }
+/// Wakes every registration's task if the edit changes anything.
+fn edit_peer(peers: &watch::Sender<Arc<Peers>>, name: &Name, edit: impl FnOnce(&mut Peer)) {
+    peers.send_if_modified(|peers| {
+        let before = peers.0.get(name).cloned().unwrap_or_default();
+        let mut after = before.clone();
+        edit(&mut after);
+        if after == before {
+            return false;
+        }
+        match after == Peer::default() {
+            true => Arc::make_mut(peers).0.remove(name),
+            false => Arc::make_mut(peers).0.insert(name.clone(), after),
+        };
+        true
+    });
 }
 
 impl Fleet {
@@ -55,24 +67,20 @@ impl Fleet {
             fields: String::new(),
             idle_timeout: host.watch_idle_timeout,
         };
-        let claims = Arc::new(Claims::default());
-        let listener = |note: fn(&Claims, &Name, Option<&Object>)| {
-            let (claims, changes) = (claims.clone(), changes.clone());
+        let peers = watch::Sender::default();
+        let listener = |follow: fn(&mut Peer, Option<&Object>, &str)| {
+            let (peers, changes, shard) = (peers.clone(), changes.clone(), host.shard.clone().unwrap_or_default());
             Arc::new(move |change: Change| {
-                let Some(name) = change.new.as_ref().or(change.old.as_ref()).map(|object| object.name().clone()) else {
-                    return;
-                };
-                note(&claims, &name, change.new.as_deref());
-                let _shutting_down = changes.send(name);
+                let Some(object) = change.new.as_ref().or(change.old.as_ref()) else { return };
+                edit_peer(&peers, object.name(), |peer| follow(peer, change.new.as_deref(), &shard));
+                let _shutting_down = changes.send(object.name().clone());
             })
         };
         let on_registration =
-            listener(|claims, name, found| claims.registered(name, found.map(|found| found.meta().creation_timestamp)));
-        let on_status = listener(|claims, name, found| {
-            claims.recorded(
-                name,
-                found.and_then(|found| PluginStatus::of(found).running).map(|running| Claim::of(&running.manifest)),
-            );
+            listener(|peer, found, _| peer.created = found.map(|found| found.meta().creation_timestamp));
+        let on_status = listener(|peer, found, our_shard| {
+            let is_remote = found.is_some_and(|found| shard_of(found) != our_shard);
+            peer.follow_status(&found.map(PluginStatus::of).unwrap_or_default(), is_remote);
         });
         let config_maps = Arc::new(Kind::new("v1", "ConfigMap", "configmaps", true));
         let labelled = Selector::parse(&format!("{} in (true,True,TRUE)", keys::PLUGIN)).expect("it is a selector");
@@ -80,8 +88,7 @@ impl Fleet {
             registrations: Cache::start(&host.api, watched(config_maps, labelled), None, on_registration),
             statuses: Cache::start(&host.api, watched(pluginstatus::kind(), Selector::default()), None, on_status),
             host,
-            claims,
-            loading: watch::Sender::new(0),
+            peers,
             artifacts: Mutex::default(),
             trimming: tokio::sync::Mutex::default(),
         }
@@ -95,41 +102,33 @@ impl Fleet {
         self.registrations.all().iter().chain(&self.statuses.all()).map(|object| object.name().clone()).collect()
     }
 
-    pub fn is_in_our_shard(&self, object: &Object) -> bool {
-        object.meta().label(keys::SHARD).filter(|shard| !shard.is_empty()) == self.host.shard.as_deref()
+    pub fn shard(&self) -> &str {
+        self.host.shard.as_deref().unwrap_or_default()
     }
 
-    /// Whether this host's shard has a registration of that name to run, or what one left behind to clear up.
+    /// Whether this host's shard has a registration of that name to run, or a PluginStatus to hand over or delete.
     pub fn concerns(&self, name: &Name) -> bool {
-        self.registrations
-            .get(name)
-            .or_else(|| self.statuses.get(name))
-            .is_some_and(|object| self.is_in_our_shard(&object))
+        let objects = [self.registrations.get(name), self.statuses.get(name)];
+        objects.iter().flatten().any(|object| shard_of(object) == self.shard())
     }
 
-    pub fn begin_loading(&self) -> Loading {
-        self.loading.send_modify(|count| *count += 1);
-        Loading(self.loading.clone())
+    pub fn edit_peer(&self, name: &Name, edit: impl FnOnce(&mut Peer)) {
+        edit_peer(&self.peers, name, edit);
     }
 
-    /// How many hold a [`Loading`].
-    pub fn loading(&self) -> watch::Receiver<usize> {
-        self.loading.subscribe()
-    }
-
-    /// Notes what a registration runs, and trims the disk cache of what nothing has run for longest.
-    pub fn keep_artifact(self: &Arc<Self>, name: &Name, artifact: Option<&Artifact>) {
-        match artifact {
-            Some(artifact) => self.artifacts.lock().insert(name.clone(), artifact.clone()),
-            None => self.artifacts.lock().remove(name),
+    /// Notes what a registration has loaded, and trims the disk cache of what has gone unused for longest.
+    pub fn keep_artifacts(self: &Arc<Self>, name: &Name, artifacts: Vec<Artifact>) {
+        match artifacts.is_empty() {
+            true => self.artifacts.lock().remove(name),
+            false => self.artifacts.lock().insert(name.clone(), artifacts),
         };
         let fleet = self.clone();
         tokio::spawn(async move {
             // One at a time, and only once all that will run has been noted.
             let Ok(_turn) = fleet.trimming.try_lock() else { return };
-            let _never_closed = fleet.loading().wait_for(|count| *count == 0).await.map(drop);
-            let (store, keep) =
-                (fleet.host.loader.store.clone(), fleet.artifacts.lock().values().cloned().collect::<Vec<_>>());
+            let _never_closed = fleet.peers.subscribe().wait_for(|peers| !peers.is_any_loading()).await.map(drop);
+            let store = fleet.host.loader.store.clone();
+            let keep: Vec<_> = fleet.artifacts.lock().values().flatten().cloned().collect();
             if let Ok(bytes) = tokio::task::spawn_blocking(move || store.trim(&keep, ARTIFACT_CACHE_BYTES)).await {
                 fleet.host.metrics.artifact_cache_bytes.set(bytes as i64);
             }

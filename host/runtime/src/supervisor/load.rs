@@ -1,89 +1,50 @@
 //! From a registration to a program, changing nothing in the cluster. Standbys do this too.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
-use pintle_artifact::{Access, Artifact, Source};
-use pintle_cluster::pluginstatus::Running;
-use pintle_model::{id::Name, keys, manifest::Manifest, object::Object, registration::Registration, reply::Problem};
+use pintle_artifact::{Access, Source};
+use pintle_model::{
+    id::Name,
+    pluginstatus::{Build, Settings},
+    registration::Registration,
+    reply::Problem,
+};
 use pintle_sandbox::Plugin;
+use tokio::sync::OnceCell;
 
 use crate::{
     host::Host,
     program::{Program, Secrets, secret_kind},
 };
 
-const PAUSED: &str = "paused";
+/// The failures to compile that another attempt may mend.
+const TRANSIENT: [&str; 3] = ["CompilerFailed", "CacheFailed", "CorruptCache"];
 
-/// What a registration asks for.
-#[derive(Clone, Default, PartialEq)]
-pub struct Asked {
-    pub data: BTreeMap<String, String>,
-    pub reload: String,
+/// One digest, compiled or refused. Its loads share it, so that neither an edit nor a retry compiles it again.
+pub type Compiled = OnceCell<Result<Arc<Plugin>, Problem>>;
+
+/// The digest that the image names now.
+pub async fn resolve(host: &Host, settings: &Settings) -> Result<String, Problem> {
+    let registration = settings.parse()?;
+    let (source, mut access) = allowed_source(host, &registration)?;
+    access.docker_config = pull_secret(host, &registration).await?;
+    host.loader.store.resolve(&source, &access).await
 }
 
-impl Asked {
-    pub fn of(config_map: &Object) -> Self {
-        Self {
-            data: serde_json::from_value(config_map.value()["data"].take()).unwrap_or_default(),
-            reload: config_map.meta().annotation(keys::RELOAD).unwrap_or_default().into(),
-        }
-    }
+pub async fn load(host: &Host, build: &Build, compiled: &Compiled) -> Result<Program, Problem> {
+    let registration = build.settings.parse()?;
+    let (source, mut access) = allowed_source(host, &registration)?;
+    // What ran before is likely to be cached, and then a login that has since gone must not stop it.
+    let login = pull_secret(host, &registration).await;
+    access.docker_config = login.clone().unwrap_or_default();
+    let fetched = host.loader.store.fetch(&source, &build.digest, &access).await;
+    let artifact = fetched.map_err(|problem| login.err().unwrap_or(problem))?;
 
-    pub fn remembered(running: &Running) -> Self {
-        Self { data: running.registration.clone(), reload: running.reload.clone() }
-    }
-
-    /// This, but paused or not as `other` is. Pausing is an emergency brake: it works whatever else is broken,
-    /// and never moves a tag.
-    pub fn paused_like(&self, other: &Self) -> Self {
-        let mut copy = self.clone();
-        match other.data.get(PAUSED) {
-            Some(paused) => copy.data.insert(PAUSED.into(), paused.clone()),
-            None => copy.data.remove(PAUSED),
-        };
-        if Registration::parse(&copy.data).is_ok() { copy } else { self.clone() }
-    }
-}
-
-/// Which digest to load.
-#[derive(Clone, Copy)]
-pub enum Digest<'a> {
-    /// The one that the image names now.
-    Latest,
-    /// This one, unless the image is a file: a new host image may have brought a new one.
-    Settled(&'a str),
-    Exactly(&'a str),
-}
-
-/// The component last loaded or refused, so that waiting for something else costs no compile.
-#[derive(Default)]
-pub struct LastLoad(Option<(Artifact, Result<Arc<Plugin>, Problem>)>);
-
-impl LastLoad {
-    pub fn of(program: &Program) -> Self {
-        Self(Some((program.artifact.clone(), Ok(program.plugin.clone()))))
-    }
-
-    pub fn is_of(&self, digest: &str) -> bool {
-        self.0.as_ref().is_some_and(|(artifact, _)| artifact.digest == digest)
-    }
-
-    pub fn manifest(&self) -> Option<&Manifest> {
-        self.0.as_ref()?.1.as_ref().ok().map(|plugin| plugin.manifest())
-    }
-}
-
-pub async fn load(host: &Host, asked: &Asked, digest: Digest<'_>, last: &mut LastLoad) -> Result<Program, Problem> {
-    let registration = Registration::parse(&asked.data)?;
-    host.api_for(&registration)?;
-    let artifact = fetch(host, &registration, digest).await?;
-    let plugin = match &last.0 {
-        Some((known, loaded)) if known.content_digest == artifact.content_digest => loaded.clone(),
-        _ => host.loader.load(&artifact).await.map(Arc::new),
+    let compile = async || match host.loader.load(&artifact).await {
+        Err(problem) if TRANSIENT.contains(&problem.reason.as_str()) => Err(problem),
+        lasting => Ok(lasting.map(Arc::new)),
     };
-    let is_passing =
-        |problem: &Problem| ["CompilerFailed", "CacheFailed", "CorruptCache"].contains(&problem.reason.as_str());
-    last.0 = (!plugin.as_ref().is_err_and(is_passing)).then(|| (artifact.clone(), plugin.clone()));
+    let plugin = compiled.get_or_try_init(compile).await.and_then(Clone::clone);
     let plugin =
         plugin.map_err(|problem| Problem::new(&problem.reason, format!("{}: {problem}", registration.image)))?;
     let secrets = match &registration.config_secret {
@@ -93,8 +54,10 @@ pub async fn load(host: &Host, asked: &Asked, digest: Digest<'_>, last: &mut Las
     Ok(Program { plugin, artifact, registration, secrets })
 }
 
-async fn fetch(host: &Host, registration: &Registration, digest: Digest<'_>) -> Result<Artifact, Problem> {
-    let (source, policy, store) = (Source::parse(&registration.image)?, &host.policy, &host.loader.store);
+/// Where to pull from, and how, if the host's policy allows the registration at all.
+fn allowed_source(host: &Host, registration: &Registration) -> Result<(Source, Access), Problem> {
+    host.api_for(registration)?;
+    let (source, policy) = (Source::parse(&registration.image)?, &host.policy);
     if !source.is_within(&policy.allowed_registries) {
         let message =
             format!("{source} is outside this host's --allowed-registries, {}", policy.allowed_registries.join(", "));
@@ -104,25 +67,13 @@ async fn fetch(host: &Host, registration: &Registration, digest: Digest<'_>) -> 
         let message = format!("{source}: this host runs only signed plugins, so the registration needs a publicKey");
         return Err(Problem::new("SignatureRequired", message));
     }
-    let mut access = Access {
+    let access = Access {
         plain_http: registration.plain_http,
         ca_pem: policy.registry_ca.clone(),
         public_key: registration.public_key.clone(),
         ..Access::default()
     };
-    let settled = match digest {
-        Digest::Settled(_) if matches!(source, Source::File(_)) => None,
-        Digest::Settled(digest) | Digest::Exactly(digest) => Some(digest.to_owned()),
-        Digest::Latest => None,
-    };
-    // What ran before is likely to be cached, and then a login that has since gone must not stop it.
-    let login = pull_secret(host, registration).await;
-    access.docker_config = if settled.is_some() { login.clone().unwrap_or_default() } else { login.clone()? };
-    let digest = match settled {
-        Some(digest) => digest,
-        None => store.resolve(&source, &access).await?,
-    };
-    store.fetch(&source, &digest, &access).await.map_err(|problem| login.err().unwrap_or(problem))
+    Ok((source, access))
 }
 
 /// Read for each pull, so that a rotated login is used at once.

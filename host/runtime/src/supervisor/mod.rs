@@ -1,16 +1,14 @@
-//! Follows the registrations, and keeps one [`Registrant`] task for each.
+//! Follows the registrations, and keeps one [`PluginReconciler`] task for each.
+//!
+//! What to do about a registration is decided in `pintle_lifecycle`. This module observes and acts.
 
-mod activate;
-mod admit;
-mod claims;
 mod fleet;
+mod install;
+mod jobs;
 mod load;
-mod registrant;
-mod report;
-mod retire;
+mod reconciler;
 mod serving;
-mod setback;
-mod staging;
+mod shadow;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -24,7 +22,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use self::{fleet::Fleet, registrant::Registrant};
+use self::{fleet::Fleet, reconciler::PluginReconciler};
 use crate::{backoff, host::Host};
 
 /// A plugin that takes longer than this to load or sync no longer keeps the host unready.
@@ -49,24 +47,26 @@ pub async fn run(host: Arc<Host>, leadership: Leadership, ready: watch::Sender<b
 
     let mut supervisor =
         Supervisor { fleet: fleet.clone(), leadership, shutdown, tasks: JoinSet::new(), running: HashMap::new() };
-    fleet.names().into_iter().for_each(|name| supervisor.nudge(name));
-    let (mut claims, mut loading) = (fleet.claims.changes(), fleet.loading());
+    fleet.names().into_iter().for_each(|name| supervisor.wake(name));
+    let mut peers = fleet.peers.subscribe();
     let mut watch_states = fleet.watch_states();
     let ready_by = Instant::now() + READY_DEADLINE;
     loop {
         host.metrics.leader.set(supervisor.leadership.borrow_and_update().is_some().into());
-        if *loading.borrow_and_update() == 0 || Instant::now() >= ready_by {
+        let current = peers.borrow_and_update().clone();
+        if !current.is_any_loading() || Instant::now() >= ready_by {
             ready.send_replace(true);
         }
-        host.webhooks.iter().for_each(|webhooks| webhooks.expect_admitting(fleet.claims.admitting()));
+        if let Some(webhooks) = &host.webhooks {
+            webhooks.expect_admitting(current.admitting().map(String::from).collect());
+        }
         let unready = !*ready.borrow();
         tokio::select! {
             () = supervisor.shutdown.cancelled() => break,
-            Some(name) = changed.recv() => supervisor.nudge(name),
-            Some(ended) = supervisor.tasks.join_next_with_id() => supervisor.replace(ended.map_or_else(|panic| panic.id(), |(id, ())| id)),
-            Ok(()) = claims.changed() => supervisor.running.values().for_each(|(_, nudge)| nudge.notify_one()),
+            Some(name) = changed.recv() => supervisor.wake(name),
+            Some(ended) = supervisor.tasks.join_next_with_id() => supervisor.respawn(ended.map_or_else(|panic| panic.id(), |(id, ())| id)),
+            Ok(()) = peers.changed() => {}
             Ok(()) = supervisor.leadership.changed() => {}
-            Ok(()) = loading.changed(), if unready => {}
             () = sleep_until(ready_by), if unready => {}
             () = watch_states.changed() => {
                 if watch_states.current().error.is_some_and(|error| error.code == 404) {
@@ -95,15 +95,15 @@ struct Supervisor {
 }
 
 impl Supervisor {
-    fn nudge(&mut self, name: Name) {
+    fn wake(&mut self, name: Name) {
         match self.running.get(&name) {
-            Some((_, nudge)) => nudge.notify_one(),
+            Some((_, changed)) => changed.notify_one(),
             None => self.spawn(name, Duration::ZERO),
         }
     }
 
     /// A registration may have come back just as its task ended, or the task may have panicked.
-    fn replace(&mut self, ended: task::Id) {
+    fn respawn(&mut self, ended: task::Id) {
         let names: Vec<_> = self.running.extract_if(|_, (id, _)| *id == ended).map(|(name, _)| name).collect();
         names.into_iter().for_each(|name| self.spawn(name, RESPAWN_DELAY));
     }
@@ -112,14 +112,15 @@ impl Supervisor {
         if !self.fleet.concerns(&name) {
             return;
         }
-        let (nudge, shutdown) = (Arc::new(Notify::new()), self.shutdown.clone());
-        let registrant = Registrant::new(self.fleet.clone(), name.clone(), self.leadership.clone(), nudge.clone());
+        let (changed, shutdown) = (Arc::new(Notify::new()), self.shutdown.clone());
+        let reconciler =
+            PluginReconciler::new(self.fleet.clone(), name.clone(), self.leadership.clone(), changed.clone());
         let span =
             tracing::info_span!("registration", plugin = name.name(), object = %format_args!("ConfigMap {name}"));
         let task = async move {
             sleep(delay).await;
-            registrant.run(shutdown).await;
+            reconciler.run(shutdown).await;
         };
-        self.running.insert(name, (self.tasks.spawn(task.instrument(span)).id(), nudge));
+        self.running.insert(name, (self.tasks.spawn(task.instrument(span)).id(), changed));
     }
 }

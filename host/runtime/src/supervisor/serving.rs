@@ -1,174 +1,231 @@
-//! The program that a registration runs, and its upkeep while it does.
+//! The loaded programs of one registration, and the controller and webhooks that run them.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
-use pintle_cluster::cache::Cache;
+use jiff::Timestamp;
+use pintle_artifact::Artifact;
+use pintle_cluster::{cache::Cache, fence::Fence};
+use pintle_lifecycle::{Assigned, Job, Jobs, Mode, Parent, Serving, Watches};
 use pintle_model::{
+    id::Name,
     manifest::{Hook, Manifest},
-    reply::Problem,
+    pluginstatus::{Build, Counts},
+    rollout::{Phase, Rollout},
 };
-use tokio::time::Instant;
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep_until},
+};
 
-use super::{
-    admit::{self, Definition},
-    load::Asked,
-    registrant::Registrant,
-};
 use crate::{
-    controller::{Assignment, Controller},
+    controller::{Assignment, Candidate, Controller},
+    host::Host,
+    metrics::RegistrationMetrics,
     program::{Program, Secrets},
 };
 
-/// How often a plugin with a complaint has its rights and its CRD looked at again.
-const REVIEW_EVERY: Duration = Duration::from_secs(5);
-/// How often webhook configurations are checked for drift, and for a renewed authority.
-const WEBHOOK_REVIEW_EVERY: Duration = Duration::from_secs(60);
+/// Counting reads every parent, so it trails the passes, and by more where there are many.
+const COUNT_DELAY: Duration = Duration::from_millis(500);
+const COUNT_DELAY_PER_PARENT: Duration = Duration::from_micros(500);
 
-pub struct Serving {
-    pub asked: Asked,
-    pub program: Arc<Program>,
-    pub definition: Definition,
-    /// `None` on a standby.
+pub struct Server {
+    host: Arc<Host>,
+    name: Name,
+    /// The result of each [`Job::Load`] that has succeeded.
+    pub programs: HashMap<Build, Arc<Program>>,
+    /// A watch on each `configSecret` that they name.
+    secrets: HashMap<String, Cache>,
+    secret_changed: Arc<Notify>,
     pub controller: Option<Controller>,
-    pub retiring: bool,
-    /// Why its watches fail, as far as the last review could tell.
-    pub diagnosis: Option<Problem>,
-    config_secret: Option<Cache>,
-    reviewed: Option<Instant>,
+    candidate: Option<Candidate>,
+    synced_since: Option<Timestamp>,
+    counts: Option<Counts>,
+    count_at: Option<Instant>,
+    pub metrics: Arc<RegistrationMetrics>,
 }
 
-impl Registrant {
-    pub async fn serve(
-        &mut self,
-        asked: &Asked,
-        program: Arc<Program>,
-        definition: Definition,
-        retiring: bool,
-    ) -> Result<(), Problem> {
-        let (host, nudge) = (self.fleet.host.clone(), self.nudge.clone());
-        let watch = |secret: &String| {
-            Cache::start(&host.api, host.watched_secret(secret), None, Arc::new(move |_| nudge.notify_one()))
-        };
-        let Manifest { name, version, .. } = program.manifest();
-        *self.metrics.loaded.lock() = Some([name.clone(), version.clone(), program.artifact.digest.clone()]);
-        self.fleet.keep_artifact(&self.name, Some(&program.artifact));
-        self.serving = Some(Serving {
-            asked: asked.clone(),
-            config_secret: program.registration.config_secret.as_ref().map(watch),
-            controller: self.serving.take().and_then(|old| old.controller),
-            reviewed: Some(Instant::now()),
-            diagnosis: None,
-            program: program.clone(),
-            definition,
-            retiring,
-        });
-        self.assign().await?;
-        let state = if self.term.is_some() { "running" } else { "loaded" };
-        tracing::info!(version, image = program.registration.image, digest = program.artifact.digest, "plugin {state}");
-        Ok(())
+impl Server {
+    pub fn new(host: Arc<Host>, name: Name, secret_changed: Arc<Notify>) -> Self {
+        Self {
+            metrics: host.metrics.registration(name.name()),
+            host,
+            name,
+            programs: HashMap::new(),
+            secrets: HashMap::new(),
+            secret_changed,
+            controller: None,
+            candidate: None,
+            synced_since: None,
+            counts: None,
+            count_at: None,
+        }
     }
 
-    /// Hands what is served, and any trial, to the webhooks and to a controller.
-    pub async fn assign(&mut self) -> Result<(), Problem> {
-        let (host, trial, stranded) = (self.fleet.host.clone(), self.trial().cloned(), self.stranded_cohort());
-        let Some(serving) = &mut self.serving else { return Ok(()) };
-        let program = serving.program.clone();
-        if let Some(webhooks) = &host.webhooks {
-            webhooks.offer(Hook::Admit, &program);
-            if program.manifest().has(Hook::Convert) && (self.converter.is_none() || self.term.is_none()) {
-                webhooks.offer(Hook::Convert, self.converter.insert(program.clone()));
+    pub fn artifacts(&self) -> Vec<Artifact> {
+        self.programs.values().map(|program| program.artifact.clone()).collect()
+    }
+
+    /// Unloads the programs that are no longer needed, which also ends their webhooks.
+    pub fn retain(&mut self, jobs: &Jobs) {
+        self.programs.retain(|build, _| jobs.contains(&Job::Load(build.clone())));
+        let named: HashSet<_> =
+            self.programs.values().flat_map(|program| &program.registration.config_secret).collect();
+        self.secrets.retain(|secret, _| named.contains(secret));
+    }
+
+    /// Gives every program its Secret's present values, or its last if it is deleted. Tells whether any changed.
+    pub fn follow_secrets(&mut self) -> bool {
+        let mut has_changed = false;
+        for program in self.programs.values_mut() {
+            let Some(name) = &program.registration.config_secret else { continue };
+            let cache = self.secrets.entry(name.clone()).or_insert_with(|| {
+                let changed = self.secret_changed.clone();
+                Cache::start(
+                    &self.host.api,
+                    self.host.watched_secret(name),
+                    None,
+                    Arc::new(move |_| changed.notify_one()),
+                )
+            });
+            let secrets = cache.all().pop().map(|secret| Secrets::of(&secret));
+            if let Some(secrets) = secrets.filter(|secrets| *secrets != program.secrets) {
+                *program = Arc::new(Program { secrets, ..Program::clone(program) });
+                has_changed = true;
             }
         }
-        let Some(fence) = &self.term else { return Ok(()) };
-        let api = host.api_for(&program.registration)?;
-        let (Definition { schema, revision }, retiring) = (serving.definition.clone(), serving.retiring);
-        let stranded = stranded.filter(|_| !retiring);
-        let assignment = Assignment { program, schema, crd_revision: revision, retiring, trial, stranded };
-        if let Some(controller) = serving.controller.as_ref().filter(|controller| controller.can_run(&assignment)) {
-            controller.swap(assignment);
-            return Ok(());
+        has_changed
+    }
+
+    pub async fn serve(&mut self, before: &Serving, serving: &Serving, fence: Option<&Fence>) {
+        self.offer_hooks(serving);
+        if serving.controller != before.controller {
+            self.assign(serving.controller.as_ref(), fence).await;
+        }
+        let stable = serving.stable.as_ref().map(|build| &self.programs[build]);
+        *self.metrics.loaded.lock() = stable.map(|program| {
+            let Manifest { name, version, .. } = program.manifest();
+            [name.clone(), version.clone(), program.artifact.digest.clone()]
+        });
+
+        let running = |serving: &Serving| serving.controller.as_ref().map(|it| (it.build.clone(), it.mode));
+        let (build, state) = match &serving.controller {
+            Some(assigned) if running(serving) != running(before) => (&assigned.build, "running"),
+            None if fence.is_none() && serving.stable != before.stable => match &serving.stable {
+                Some(build) => (build, "loaded"),
+                None => return,
+            },
+            _ => return,
+        };
+        let version = &self.programs[build].manifest().version;
+        tracing::info!(version, image = build.settings.image(), digest = build.digest, "plugin {state}");
+    }
+
+    pub fn offer_hooks(&self, serving: &Serving) {
+        let Some(webhooks) = &self.host.webhooks else { return };
+        for (hook, build) in [(Hook::Admit, &serving.stable), (Hook::Convert, &serving.converter)] {
+            if let Some(build) = build {
+                webhooks.offer(hook, &self.programs[build]);
+            }
+        }
+    }
+
+    /// Swaps the controller's programs, or replaces the controller if they need other watches.
+    pub async fn assign(&mut self, assigned: Option<&Assigned>, fence: Option<&Fence>) {
+        let (Some(assigned), Some(fence)) = (assigned, fence) else { return self.stop_controller().await };
+        let assignment = self.assignment(assigned);
+        self.synced_since = None;
+        if let Some(controller) = self.controller.as_ref().filter(|controller| controller.can_run(&assignment)) {
+            return controller.swap(assignment);
         }
         // The old one ends first, so that the new one's lists hold its last writes.
-        if let Some(old) = serving.controller.take() {
+        if let Some(old) = self.controller.take() {
             old.stop().await;
         }
-        serving.controller = Some(Controller::start(&host, &self.name, &api, fence, assignment));
-        Ok(())
+        let api = self.host.api_for(&assignment.program.registration).expect("a load checks the account");
+        self.controller = Some(Controller::start(&self.host, &self.name, &api, fence, assignment));
+        self.counts = None;
     }
 
-    /// If the Secret is deleted, its last values stand.
-    pub async fn follow_config_secret(&mut self) {
-        let Some(serving) = &mut self.serving else { return };
-        let secrets =
-            serving.config_secret.as_ref().and_then(|cache| cache.all().pop()).map(|secret| Secrets::of(&secret));
-        if let Some(secrets) = secrets.filter(|secrets| *secrets != serving.program.secrets) {
-            serving.program = Arc::new(Program { secrets, ..Program::clone(&serving.program) });
-            // Without a controller the term has changed, and the step that follows assigns.
-            if serving.controller.is_some() || self.term.is_none() {
-                let _checked_at_load = self.assign().await;
-            }
+    fn assignment(&mut self, assigned: &Assigned) -> Assignment {
+        let mut program = Program::clone(&self.programs[&assigned.build]);
+        program.registration.paused = assigned.mode == Mode::Paused;
+        let cohort = assigned.moved.as_ref().map(|moved| moved.cohort.clone());
+        let before = self.candidate.take();
+        self.candidate = assigned.candidate().zip(cohort.clone()).map(|(build, cohort)| {
+            let program = self.programs[build].clone();
+            // What earlier passes found holds from step to step, but not for other settings or secrets.
+            let before = before.filter(|before| Arc::ptr_eq(&before.program, &program));
+            Candidate { program, cohort, readiness: before.map(|before| before.readiness).unwrap_or_default() }
+        });
+        Assignment {
+            program: Arc::new(program),
+            schema: assigned.definition.schema.as_deref().cloned(),
+            crd_revision: assigned.definition.revision.clone(),
+            finalize_only: assigned.mode == Mode::FinalizeOnly,
+            candidate: self.candidate.clone(),
+            withheld: if self.candidate.is_none() { cohort } else { None },
         }
     }
 
-    /// Finds out why watches fail, notices a CRD that was mended or deleted, and keeps webhooks registered.
-    pub async fn review(&mut self) {
-        let Some((serving, controller)) =
-            self.active().and_then(|serving| Some((serving, serving.controller.as_ref()?)))
-        else {
-            return;
-        };
-        let refused = controller.watch_state().error.is_some_and(|error| !error.is_outage());
-        let hooked = [Hook::Admit, Hook::Convert].iter().any(|hook| serving.program.manifest().has(*hook));
-        let interval = match () {
-            _ if refused || !controller.unfit_status().is_empty() => Some(REVIEW_EVERY),
-            _ => (hooked && self.fleet.host.webhooks.is_some()).then_some(WEBHOOK_REVIEW_EVERY),
-        };
-        // A refusal is explained at once; any other reason to look can wait its turn.
-        let unexplained = refused && serving.diagnosis.is_none();
-        let due =
-            serving.reviewed.zip(interval).filter(|_| !unexplained).map(|(reviewed, interval)| reviewed + interval);
-        if serving.reviewed.is_none() || interval.is_some() && due.is_none_or(|due| due <= Instant::now()) {
-            let findings = self.settle_again(refused).await;
-            let Some(serving) = &mut self.serving else { return };
-            let error = serving.controller.as_ref().and_then(|controller| controller.watch_state().error);
-            serving.diagnosis = findings.err().or(error.map(|error| Problem::new("WatchFailed", error)));
-            serving.reviewed = Some(Instant::now());
-        }
-        let Some(serving) = &mut self.serving else { return };
-        serving.diagnosis.take_if(|_| !refused);
-        if let Some((reviewed, interval)) = serving.reviewed.zip(interval) {
-            self.wake_at(reviewed + interval);
-        }
-    }
-
-    /// Makes the next review come at once.
-    pub fn review_soon(&mut self) {
-        self.serving.iter_mut().for_each(|serving| serving.reviewed = None);
-    }
-
-    async fn settle_again(&mut self, check_rights: bool) -> Result<(), Problem> {
-        let Some(program) = self.serving.as_ref().map(|serving| serving.program.clone()) else { return Ok(()) };
-        let (host, api) = (self.fleet.host.clone(), self.plugin_api(&program.registration)?);
-        if check_rights {
-            admit::check_rights(&host, &api, &program, None).await?;
-        }
-        let newest = self.trial().map_or(&program, |trial| &trial.program).clone();
-        let definition = admit::settle_kinds(&host, &api, &newest, &mut self.converter).await?;
-        if let Some(serving) =
-            self.serving.as_mut().filter(|serving| serving.definition.revision != definition.revision)
-        {
-            serving.definition = definition;
-            self.assign().await?;
-        }
-        admit::settle_admission(&host, &api, &program, false).await.map(drop)
-    }
-
-    pub async fn stop(&mut self) {
-        self.staging = None;
-        if let Some(controller) = self.serving.take().and_then(|serving| serving.controller) {
+    /// Lets the passes that are under way end.
+    pub async fn stop_controller(&mut self) {
+        if let Some(controller) = self.controller.take() {
             controller.stop().await;
             tracing::info!("plugin stopped");
         }
-        *self.metrics.loaded.lock() = None;
+        self.drop_controller();
+    }
+
+    /// Ends its passes at once.
+    pub fn drop_controller(&mut self) {
+        self.controller = None;
+        self.candidate = None;
+    }
+
+    pub fn observe(&mut self, rollout: Option<&Rollout>) -> Watches {
+        let Some(controller) = &self.controller else { return Watches::default() };
+        let state = controller.watch_state();
+        let is_count_due = self.count_at.take_if(|at| *at <= Instant::now()).is_some();
+        if state.synced && (is_count_due || self.counts.is_none()) {
+            self.counts = Some(controller.count());
+        }
+        self.synced_since = state.synced.then(|| self.synced_since.unwrap_or_else(Timestamp::now));
+
+        let mut parents = Vec::new();
+        if rollout.is_some_and(|rollout| rollout.phase != Phase::RolledBack) {
+            let objects = controller.parents();
+            let readiness = self.candidate.as_ref().map(|candidate| candidate.readiness.lock());
+            for object in objects {
+                let is_ready = readiness.as_ref().and_then(|readiness| readiness.get(object.uid()).copied());
+                parents.push(Parent { object, is_ready });
+            }
+        }
+        Watches {
+            synced_since: self.synced_since,
+            is_refused: state.error.as_ref().is_some_and(|error| !error.is_outage()),
+            error: state.error.map(|error| error.message),
+            counts: self.counts.unwrap_or_default(),
+            unfit_status: controller.unfit_status(),
+            is_idle: controller.is_idle(),
+            parents,
+        }
+    }
+
+    /// Waits until the state of the watches changes, or until a while after a pass.
+    pub async fn changed(&mut self) {
+        let Some(controller) = &mut self.controller else { return std::future::pending().await };
+        loop {
+            let count_at = self.count_at;
+            tokio::select! {
+                () = sleep_until(count_at.unwrap_or_else(Instant::now)), if count_at.is_some() => return,
+                after_pass = controller.changed(count_at.is_none()) => if !after_pass { return },
+            }
+            let parents = self.counts.map_or(0, |counts| counts.parents as u32);
+            self.count_at = Some(Instant::now() + COUNT_DELAY + COUNT_DELAY_PER_PARENT * parents);
+        }
     }
 }

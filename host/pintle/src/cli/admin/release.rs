@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
-use pintle_cluster::{Api, api::Request, crd, parent, watch::Watched};
+use pintle_cluster::{Api, api::Request, crd, parent, pluginstatus, watch::Watched};
 use pintle_model::{id::Kind, keys, object::Object, selector::Selector};
 
-use super::status;
+use super::status::{self, Listed};
 use crate::cli::cluster::{ClusterOptions, HostNamespace};
 
 /// Drop a plugin's finalizers without running its finalize, so that its parents can be deleted
@@ -78,6 +78,24 @@ impl Release {
                     .with_context(|| format!("{parent} cannot be released"))?;
             }
             println!("{parent} {}", if self.dry_run { "would be released" } else { "released" });
+        }
+        if self.all && !self.dry_run && self.resource.is_none() {
+            // The parents are free, so someone who may not write the PluginStatus has still succeeded.
+            if let Err(error) = self.clear_pending_releases(&api, &plugin).await {
+                eprintln!("The PluginStatus may go on naming these parents, since it cannot be updated: {error:#}");
+            }
+        }
+        Ok(())
+    }
+
+    /// A host that has lost the right to list these parents would otherwise wait for them for ever.
+    async fn clear_pending_releases(&self, api: &Api, plugin: &str) -> anyhow::Result<()> {
+        for Listed { object, shard, mut status, .. } in status::list(api, &self.host.namespace).await? {
+            let Some(running) = &mut status.running else { continue };
+            if running.manifest.name == plugin && !running.pending_releases.is_empty() {
+                running.pending_releases.clear();
+                pluginstatus::write(api, object.name(), Some(&object), &shard.unwrap_or_default(), &status).await?;
+            }
         }
         Ok(())
     }

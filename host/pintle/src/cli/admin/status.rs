@@ -1,6 +1,6 @@
 //! `pintle status`.
 
-use std::io::Write;
+use std::{io::Write, sync::Arc};
 
 use anyhow::Context;
 use pintle_cluster::{
@@ -32,6 +32,7 @@ pub struct Status {
 }
 
 pub(super) struct Listed {
+    pub object: Arc<Object>,
     pub name: String,
     pub shard: Option<String>,
     pub status: PluginStatus,
@@ -44,12 +45,13 @@ pub(super) async fn list(api: &Api, namespace: &str) -> anyhow::Result<Vec<Liste
         Err(error) if error.code == 404 => Vec::new(),
         found => found.with_context(|| format!("cannot list the plugins in the namespace {namespace}"))?,
     };
-    let listed = |object: &Object| Listed {
+    let listed = |object: &Arc<Object>| Listed {
+        object: object.clone(),
         name: object.name().name().to_owned(),
         shard: object.meta().labels.remove(keys::SHARD),
         status: PluginStatus::of(object),
     };
-    Ok(found.iter().map(|object| listed(object)).collect())
+    Ok(found.iter().map(listed).collect())
 }
 
 impl Status {
@@ -71,7 +73,7 @@ impl Status {
 }
 
 /// Without what only the host needs to remember, which includes the registration's `config`.
-fn entry(Listed { name, shard, status }: Listed) -> Value {
+fn entry(Listed { name, shard, status, .. }: Listed) -> Value {
     const OF_A_ROLLOUT: [&str; 7] = ["image", "digest", "phase", "message", "step", "steps", "moved"];
     let mut status = json!(PluginStatus { running: None, ..status });
     if let Some(Value::Object(rollout)) = status.get_mut("rollout") {
@@ -83,7 +85,7 @@ fn entry(Listed { name, shard, status }: Listed) -> Value {
 fn table(plugins: &[Listed]) -> String {
     let heading = ["NAME", "READY", "REASON", "VERSION", "KIND", "PARENTS", "FAILING", "CHILDREN", "DIGEST", "SHARD"];
     let (mut rows, mut notes) = (vec![heading.map(String::from)], String::new());
-    for Listed { name, shard, status } in plugins {
+    for Listed { name, shard, status, .. } in plugins {
         let ready = status.condition(READY);
         let is_ready = ready.as_ref().is_some_and(|ready| ready.status == Some(true));
         let (reason, message) = ready.map(|ready| (ready.reason, ready.message)).unwrap_or_default();

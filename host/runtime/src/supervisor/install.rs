@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use pintle_cluster::{Api, access, admission, crd, pluginstatus::Running};
+use pintle_cluster::{Api, access, admission, crd};
+use pintle_lifecycle::Definition;
 use pintle_model::{
-    crd::{Schema, check_compatible, prepare, upgrade},
+    crd::{Schema, check_compatible, prepare},
     keys,
-    manifest::{Hook, Manifest, Role},
+    manifest::{Hook, Manifest},
+    pluginstatus::Running,
     reply::Problem,
     rights,
 };
@@ -14,39 +16,46 @@ use serde_json::{Value, json};
 
 use crate::{host::Host, program::Program};
 
-/// The parent's CRD as installed.
-#[derive(Clone, Default)]
-pub struct Definition {
-    pub schema: Option<Schema>,
-    /// Its UID and generation.
-    pub revision: String,
+/// Finds out, without writing, what stands between the plugin and running.
+pub async fn check(host: &Host, api: &Api, program: &Program, before: Option<&Running>) -> Result<(), Problem> {
+    check_rights(host, api, program, before).await?;
+    let Crds { live, wanted } = check_kinds(host, api, program).await?;
+    let manifest = program.manifest();
+    if let Some(wanted) = wanted
+        && installs_crd(program)
+    {
+        crd::dry_run(api, &manifest.parent, &keys::manager(&manifest.name), live.as_ref(), &wanted).await?;
+    }
+    Ok(())
 }
 
-/// An upgrade that changed either would orphan every child and finalizer of the version before.
-pub fn check_same_plugin(running: &Manifest, candidate: &Manifest) -> Result<(), Problem> {
-    let identity = |manifest: &Manifest| {
-        let role = if manifest.role == Role::Owner { "owns" } else { "decorates" };
-        format!("{}, which {role} {}", manifest.name, manifest.parent.resource())
-    };
-    if identity(running) == identity(candidate) && running.parent.kind == candidate.parent.kind {
-        return Ok(());
+/// Installs the CRD of one program and the admission webhook of another, which differ in a rollout.
+pub async fn install(
+    host: &Host,
+    api: &Api,
+    crd_of: &Program,
+    admission_of: &Program,
+    had_admission: bool,
+) -> Result<Definition, Problem> {
+    let crds = check_kinds(host, api, crd_of).await?;
+    // The CRD comes after the webhook, since a change to it is the one that cannot be taken back.
+    let has_admission = register_admission(host, api, admission_of).await?;
+    let definition = install_crd(host, api, crd_of, crds).await?;
+    if had_admission && !has_admission {
+        remove_admission(api, &admission_of.manifest().name).await?;
     }
-    let message = format!(
-        "this registration runs the plugin {}, but the new image is {}; give that a registration of its own",
-        identity(running),
-        identity(candidate)
-    );
-    Err(Problem::new("PluginChanged", message))
+    Ok(definition)
 }
 
 /// `before` is what ran last, whose finalizers the program must be able to take off.
-pub async fn check_rights(host: &Host, api: &Api, program: &Program, before: Option<&Running>) -> Result<(), Problem> {
+async fn check_rights(host: &Host, api: &Api, program: &Program, before: Option<&Running>) -> Result<(), Problem> {
     let (registration, mut manifest) = (&program.registration, program.manifest().clone());
     manifest.hooks.retain(|hook| *hook == Hook::Finalize || host.webhooks.is_some());
-    let inherited = before.filter(|before| before.manifest.has(Hook::Finalize) && !manifest.has(Hook::Finalize));
-    manifest.hooks.extend(inherited.map(|_| Hook::Finalize));
-    let also =
-        inherited.and_then(|before| before.registration.get("image")).map(|image| format!(" --also {}", image.trim()));
+    let mut also = String::new();
+    if let Some(before) = before.filter(|before| before.manifest.has(Hook::Finalize) && !manifest.has(Hook::Finalize)) {
+        manifest.hooks.push(Hook::Finalize);
+        also = format!(" --also {}", before.settings().image());
+    }
     let needed = rights::needed(&manifest, &registration.namespaces, registration.install_crd);
     let who = registration
         .service_account
@@ -56,9 +65,8 @@ pub async fn check_rights(host: &Host, api: &Api, program: &Program, before: Opt
         Ok(missing) if missing.is_empty() => Ok(()),
         Ok(missing) => {
             let fix = format!(
-                "`pintle manifest {}{}` prints the RBAC, and the plugin starts by itself once that is applied",
-                registration.image,
-                also.unwrap_or_default()
+                "`pintle manifest {}{also}` prints the RBAC, and the plugin starts by itself once that is applied",
+                registration.image
             );
             Err(Problem::new("MissingRights", format!("{who} may not: {}. {fix}", missing.join("; "))))
         }
@@ -70,13 +78,12 @@ pub async fn check_rights(host: &Host, api: &Api, program: &Program, before: Opt
 }
 
 /// The parent's CRD as it is, and as the plugin would have it.
-pub struct Definitions {
+struct Crds {
     live: Option<Value>,
     wanted: Option<Value>,
 }
 
-/// Finds out, without writing, what stands between the plugin and the kinds that it needs.
-pub async fn check_kinds(host: &Host, api: &Api, program: &Program) -> Result<Definitions, Problem> {
+async fn check_kinds(host: &Host, api: &Api, program: &Program) -> Result<Crds, Problem> {
     let manifest = program.manifest();
     let (live, mut wanted) = (crd::get(api, &manifest.parent).await?, prepare(manifest)?);
     if let Some(wanted) = &mut wanted {
@@ -84,13 +91,13 @@ pub async fn check_kinds(host: &Host, api: &Api, program: &Program) -> Result<De
     }
     match (&live, &wanted) {
         // A new CRD goes in first, so that two plugins that each make the other's kind do not wait for ever.
-        (None, Some(_)) if installs_crd(program) => return Ok(Definitions { live, wanted }),
-        (Some(live), Some(wanted)) if installs_crd(program) => drop(upgrade(live, wanted)?),
+        (None, Some(_)) if installs_crd(program) => return Ok(Crds { live, wanted }),
+        (Some(live), Some(wanted)) if installs_crd(program) => drop(pintle_model::crd::upgrade(live, wanted)?),
         (Some(live), Some(wanted)) => check_compatible(live, wanted)?,
         _ => {}
     }
     check_served(api, program).await?;
-    Ok(Definitions { live, wanted })
+    Ok(Crds { live, wanted })
 }
 
 fn installs_crd(program: &Program) -> bool {
@@ -104,29 +111,24 @@ async fn check_served(api: &Api, program: &Program) -> Result<(), Problem> {
     crd::check_served(api, &kinds).await
 }
 
-/// Makes the cluster serve the plugin's kinds. `converter` is left holding the program that conversions go to.
-pub async fn settle_kinds(
+async fn install_crd(
     host: &Host,
     api: &Api,
-    program: &Arc<Program>,
-    converter: &mut Option<Arc<Program>>,
+    program: &Program,
+    Crds { live, wanted }: Crds,
 ) -> Result<Definition, Problem> {
-    let Definitions { live, wanted } = check_kinds(host, api, program).await?;
     let (manifest, is_new) = (program.manifest(), live.is_none());
     let (parent, manager) = (&manifest.parent, keys::manager(&manifest.name));
-    // The API server may call the moment that the CRD says so.
-    let converts = host.webhooks.as_ref().filter(|_| manifest.has(Hook::Convert));
-    converts.inspect(|webhooks| webhooks.offer(Hook::Convert, converter.insert(program.clone())));
+    let converts = host.webhooks.is_some() && manifest.has(Hook::Convert);
     let live = match (live, wanted) {
         (live, Some(wanted)) if installs_crd(program) => {
             Some(crd::install(api, parent, &manager, live, &wanted).await?)
         }
-        (Some(live), Some(wanted)) if converts.is_some() => {
+        (Some(live), Some(wanted)) if converts => {
             Some(crd::set_conversion(api, parent, &manager, &live, &wanted["spec"]["conversion"]).await?)
         }
         (live, _) => live,
     };
-    converter.take_if(|_| converts.is_none());
     if is_new && installs_crd(program) {
         check_served(api, program).await?;
     }
@@ -149,7 +151,8 @@ fn set_conversion(host: &Host, manifest: &Manifest, live: Option<&Value>, wanted
             }
             for version in wanted["spec"]["versions"].as_array_mut().into_iter().flatten() {
                 let is_own = version["name"] == own;
-                (version["served"], version["storage"]) = (is_own.into(), is_own.into());
+                version["served"] = is_own.into();
+                version["storage"] = is_own.into();
             }
             wanted["spec"]["conversion"] = json!({"strategy": "None"});
         }
@@ -162,7 +165,7 @@ fn set_conversion(host: &Host, manifest: &Manifest, live: Option<&Value>, wanted
 }
 
 /// Whether a CRD sends its conversions to a Pintle host's plugin of that name.
-pub fn converts_through(crd: &Value, plugin: &str) -> bool {
+fn converts_through(crd: &Value, plugin: &str) -> bool {
     let client = &crd["spec"]["conversion"]["webhook"]["clientConfig"];
     client["url"]
         .as_str()
@@ -170,14 +173,26 @@ pub fn converts_through(crd: &Value, plugin: &str) -> bool {
         .is_some_and(|path| path.ends_with(&format!("/convert/{plugin}")))
 }
 
-/// Registers the plugin's admission webhook, or removes the one that it `had`. Tells whether it has one now.
-pub async fn settle_admission(host: &Host, api: &Api, program: &Program, had: bool) -> Result<bool, Problem> {
-    let manifest = program.manifest();
-    let Some(webhooks) = host.webhooks.as_ref().filter(|_| manifest.has(Hook::Admit)) else {
-        if had {
-            withdraw_admission(api, &manifest.name).await?;
-        }
+/// Keeps a CRD pointed at this host for as long as it has several versions to convert. Tells whether it has.
+pub async fn keep_conversion(host: &Host, api: &Api, manifest: &Manifest) -> Result<bool, Problem> {
+    let (Some(webhooks), Some(live)) = (&host.webhooks, crd::get(api, &manifest.parent).await?) else {
         return Ok(false);
+    };
+    let has_versions = live["spec"]["versions"].as_array().is_some_and(|versions| versions.len() > 1);
+    if !has_versions || !converts_through(&live, &manifest.name) {
+        return Ok(false);
+    }
+    let (manager, conversion) = (keys::manager(&manifest.name), webhooks.conversion(&manifest.name));
+    crd::set_conversion(api, &manifest.parent, &manager, &live, &conversion).await?;
+    Ok(true)
+}
+
+/// Tells whether the plugin has an admission webhook.
+async fn register_admission(host: &Host, api: &Api, program: &Program) -> Result<bool, Problem> {
+    let manifest = program.manifest();
+    let webhooks = match &host.webhooks {
+        Some(webhooks) if manifest.has(Hook::Admit) => webhooks,
+        _ => return Ok(false),
     };
     let client_config = webhooks.client_config(Hook::Admit, &manifest.name);
     let registered = admission::register(api, manifest, &host.territory(&program.registration), client_config).await;
@@ -187,7 +202,7 @@ pub async fn settle_admission(host: &Host, api: &Api, program: &Program, had: bo
 }
 
 /// With its rights gone the configuration has to stay, and a host that serves webhooks then admits everything.
-pub async fn withdraw_admission(api: &Api, plugin: &str) -> Result<(), Problem> {
+pub async fn remove_admission(api: &Api, plugin: &str) -> Result<(), Problem> {
     match admission::unregister(api, plugin).await {
         Err(error) if error.code == 403 => {
             let name = rights::admission_configuration(plugin);
@@ -202,10 +217,9 @@ pub async fn withdraw_admission(api: &Api, plugin: &str) -> Result<(), Problem> 
 
 fn define(crd: &Value, manifest: &Manifest) -> Definition {
     let revision = format!("{} {}", crd["metadata"]["uid"], crd["metadata"]["generation"]);
-    Definition { schema: Schema::of(crd, manifest.parent.version()), revision }
+    Definition { schema: Schema::of(crd, manifest.parent.version()).map(Arc::new), revision }
 }
 
-/// For a plugin that only finishes off, and so must change no CRD.
-pub async fn look_up_definition(api: &Api, manifest: &Manifest) -> Result<Definition, Problem> {
+pub async fn read_definition(api: &Api, manifest: &Manifest) -> Result<Definition, Problem> {
     Ok(crd::get(api, &manifest.parent).await?.map(|live| define(&live, manifest)).unwrap_or_default())
 }

@@ -1,0 +1,189 @@
+//! Brings what the ConfigMap asks for to the point of running: look up, load, check, claim, install, store.
+
+use std::time::Duration;
+
+use pintle_model::{
+    manifest::{Hook, Manifest, Role},
+    pluginstatus::{Build, Running},
+    registration::Registration,
+    reply::Problem,
+};
+
+use super::{Blocked, Decision, is_paused, problem_of};
+use crate::{Bid, Claim, Job, Loaded, Output, Spec, Stage, state::progressing};
+
+/// How far the build that the ConfigMap asks for has come.
+pub(super) enum Edit {
+    /// It is the stable build.
+    Applied,
+    /// It becomes the stable build with this decision.
+    Activated,
+    /// It is a rollout's candidate.
+    Staged,
+}
+
+impl Decision<'_> {
+    pub(super) fn apply_edit(&mut self, spec: &Spec) -> Result<Edit, Blocked> {
+        let registration = spec.settings.parse()?;
+        let build = Build { digest: self.wanted_digest(spec, &registration)?, settings: spec.settings.clone() };
+        let running = self.stored.running.as_ref();
+        let result = match (running, &registration.rollout) {
+            (Some(running), _) if build == self.stable_build(running) => {
+                self.next.rollout = None;
+                Ok(Edit::Applied)
+            }
+            (Some(running), Some(staged)) if build.digest != self.stored.digest => {
+                self.roll_out(spec, running, &build, staged)
+            }
+            _ => self.activate(spec, &build),
+        };
+        // The cure for a build that cannot run may be another push to the same tag.
+        if let Err(Blocked::Failed(failure)) = &result
+            && self.pinned_digest(spec).is_none()
+        {
+            self.repeat(&Job::Resolve(build.settings), failure.retry_after);
+        }
+        result
+    }
+
+    /// The digest that was stored for these very settings.
+    pub(super) fn pinned_digest(&self, spec: &Spec) -> Option<String> {
+        let candidate = self.stored.rollout.iter().map(|rollout| rollout.candidate());
+        let stable = self.stored.running.iter().map(|running| self.stable_build(running));
+        candidate.chain(stable).find(|build| build.settings == spec.settings).map(|build| build.digest)
+    }
+
+    /// A tag is looked up only for an edit or a poll, so neither a restart nor a failover moves it.
+    fn wanted_digest(&mut self, spec: &Spec, registration: &Registration) -> Result<String, Blocked> {
+        let is_paused = self.stored.running.as_ref().is_some_and(|running| is_paused(spec, running));
+        let poll_interval = registration.poll_interval.filter(|_| !is_paused && progressing(self.stored).is_none());
+        // A new host image may have brought a new file.
+        let is_file = registration.image.starts_with("file://");
+        let pinned = match self.pinned_digest(spec) {
+            Some(pinned) if !is_file && !self.is_polling(poll_interval) => return Ok(pinned),
+            pinned => pinned,
+        };
+        let job = Job::Resolve(spec.settings.clone());
+        if let Some(interval) = poll_interval {
+            self.repeat(&job, interval);
+        }
+        match (self.need(&job), pinned) {
+            (Ok(Output::Digest(digest)), _) => Ok(digest),
+            (Ok(other), _) => unreachable!("a look-up gave {other:?}"),
+            (Err(Blocked::Pending), Some(pinned)) if !is_file => Ok(pinned),
+            (Err(blocked), _) => Err(blocked),
+        }
+    }
+
+    fn is_polling(&mut self, interval: Option<Duration>) -> bool {
+        interval.is_some_and(|interval| self.has_come(self.observed.since + interval))
+    }
+
+    /// Makes a build the stable one, which ends any rollout. Nothing is written before every check has passed.
+    pub(super) fn activate(&mut self, spec: &Spec, build: &Build) -> Result<Edit, Blocked> {
+        let loaded = self.load(build)?;
+        let claim = Claim::of(&loaded.manifest);
+        match &self.stored.running {
+            Some(running) => self.check(running, build, &loaded)?,
+            None => self.check_first(build, &claim)?,
+        }
+        if !self.acquire(claim) {
+            return Err(Blocked::Pending);
+        }
+        self.is_installing_edit = true;
+        self.convert_with(build, &loaded)?;
+        self.need(&Job::Install { crd: build.clone(), admission: build.clone() })?;
+
+        let Loaded { manifest, registration } = &*loaded;
+        self.next.running = Some(self.record(build, manifest));
+        self.store_pause(spec);
+        self.next.rollout = None;
+        self.next.image.clone_from(&registration.image);
+        self.next.digest.clone_from(&build.digest);
+        self.next.plugin.clone_from(&manifest.name);
+        self.next.version.clone_from(&manifest.version);
+        self.next.parent_kind.clone_from(&manifest.parent.kind);
+        Ok(Edit::Activated)
+    }
+
+    pub(super) fn check(&mut self, running: &Running, build: &Build, loaded: &Loaded) -> Result<(), Blocked> {
+        check_same_plugin(&running.manifest, &loaded.manifest)?;
+        self.need(&Job::Check(build.clone())).map(drop)
+    }
+
+    /// Waits in line for the claim, and leaves the line if the build turns out unfit to run.
+    fn check_first(&mut self, build: &Build, claim: &Claim) -> Result<(), Blocked> {
+        self.bid = Some(Bid { claim: claim.clone(), stage: Stage::Waiting });
+        self.observed.peers.check(&self.observed.name, claim, false)?;
+        let checked = self.need(&Job::Check(build.clone()));
+        if problem_of(&checked).is_some() {
+            self.bid = None;
+        }
+        checked.map(drop)
+    }
+
+    /// Succeeds once conversions go to a build that knows the CRD that `build` is about to install.
+    pub(super) fn convert_with(&mut self, build: &Build, loaded: &Loaded) -> Result<(), Blocked> {
+        if !self.serves_hook(&loaded.manifest, Hook::Convert) {
+            return Ok(());
+        }
+        let Some(running) = &self.stored.running else {
+            self.serving.converter = Some(build.clone());
+            return Ok(());
+        };
+        if self.is_same_code(running, build) || running.converter.as_ref() == Some(build) {
+            return Ok(());
+        }
+        self.change_running(|running| running.converter = Some(build.clone()));
+        Err(Blocked::Pending)
+    }
+
+    /// Whether a build differs from the stable one only in keys such as `config`.
+    fn is_same_code(&self, running: &Running, build: &Build) -> bool {
+        build.digest == self.stored.digest && build.settings.reload == running.reload
+    }
+
+    pub(super) fn serves_hook(&self, manifest: &Manifest, hook: Hook) -> bool {
+        self.observed.has_webhooks && manifest.has(hook)
+    }
+
+    fn record(&self, build: &Build, manifest: &Manifest) -> Running {
+        let mut running = Running {
+            registration: build.settings.registration.clone(),
+            reload: build.settings.reload.clone(),
+            admission: self.serves_hook(manifest, Hook::Admit),
+            manifest: Manifest { crd: None, ..manifest.clone() },
+            dropped_kinds: Vec::new(),
+            converter: None,
+            pending_releases: Vec::new(),
+            leaving_since: None,
+        };
+        if let Some(before) = &self.stored.running {
+            let earlier_kinds = before.dropped_kinds.iter().chain(&before.manifest.children);
+            let dropped = earlier_kinds.filter(|kind| manifest.child_kind(&kind.api_version, &kind.kind).is_none());
+            running.dropped_kinds = dropped.cloned().collect();
+            running.pending_releases.clone_from(&before.pending_releases);
+            if self.is_same_code(before, build) {
+                running.converter.clone_from(&before.converter);
+            }
+        }
+        running
+    }
+}
+
+/// An upgrade that changed the name, the role or the parent kind would orphan every child and finalizer.
+fn check_same_plugin(running: &Manifest, candidate: &Manifest) -> Result<(), Problem> {
+    let identity = |manifest: &Manifest| {
+        let role = if manifest.role == Role::Owner { "owns" } else { "decorates" };
+        format!("{}, which {role} {}", manifest.name, manifest.parent.resource())
+    };
+    if identity(running) == identity(candidate) && running.parent.kind == candidate.parent.kind {
+        return Ok(());
+    }
+    let message = format!(
+        "this registration runs the plugin {}, but the new image is {}; give that a registration of its own",
+        identity(running),
+        identity(candidate)
+    );
+    Err(Problem::new("PluginChanged", message))
+}

@@ -1,0 +1,6 @@
+//! Runs `decide` in a simulated cluster: three replicas in two shards, up to three registrations, and some parents.
+
+mod cases;
+mod images;
+mod orders;
+mod world;

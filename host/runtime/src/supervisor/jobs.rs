@@ -1,0 +1,240 @@
+//! Runs the jobs that the lifecycle asks for, each as a task of its own.
+
+use std::{collections::HashMap, future::poll_fn, sync::Arc, task::Poll};
+
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
+use pintle_cluster::{Api, ApiError, fence::Fence, lease, parent, watch::Watched};
+use pintle_lifecycle::{Failure, Job, Jobs, Loaded, Output};
+use pintle_model::{
+    crd::{Schema, prepare},
+    id::Name,
+    pluginstatus::{Build, FinalizerScope, Running},
+    registration::Registration,
+    reply::Problem,
+    selector::Selector,
+};
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
+
+use super::{
+    fleet::{Fleet, shard_of},
+    install,
+    load::{self, Compiled},
+    serving::Server,
+    shadow::{self, ParentAndChildren},
+};
+use crate::{backoff, controller::watched_parents, preview::Shadow, program::Program};
+
+const PARALLEL_RELEASES: usize = 8;
+
+/// A job's output and, after a load, the program.
+type Outcome = Result<(Output, Option<Program>), Problem>;
+
+/// Dropping it cancels them all.
+#[derive(Default)]
+pub struct Tasks {
+    running: Vec<(Job, AbortOnDropHandle<Outcome>)>,
+    compiled: HashMap<Build, Arc<Compiled>>,
+}
+
+/// What a job knows of its registration, as of its start.
+#[derive(Clone)]
+pub struct Context {
+    pub fleet: Arc<Fleet>,
+    pub name: Name,
+    pub fence: Fence,
+    pub running: Option<Running>,
+}
+
+/// What a job takes from the [`Server`], as of its start.
+struct Inputs {
+    programs: HashMap<Build, Arc<Program>>,
+    compiled: Arc<Compiled>,
+    parents: Vec<ParentAndChildren>,
+}
+
+pub struct Finished {
+    job: Job,
+    outcome: Outcome,
+}
+
+impl Tasks {
+    /// Cancels the jobs that are no longer needed.
+    pub fn retain(&mut self, jobs: &Jobs) {
+        self.running.retain(|(job, _)| jobs.contains(job));
+        self.compiled.retain(|build, _| jobs.contains(&Job::Load(build.clone())));
+    }
+
+    pub fn start(&mut self, job: Job, context: Context, server: &Server) {
+        let mut inputs = Inputs { programs: server.programs.clone(), compiled: Arc::default(), parents: Vec::new() };
+        match (&job, &server.controller) {
+            (Job::Load(build), _) => {
+                if let Some((_, compiled)) = self.compiled.iter().find(|(other, _)| other.digest == build.digest) {
+                    inputs.compiled = compiled.clone();
+                }
+                self.compiled.insert(build.clone(), inputs.compiled.clone());
+                // A pull may hang, and must not keep another program loaded meanwhile.
+                inputs.programs.clear();
+            }
+            (Job::Resolve(_), _) => inputs.programs.clear(),
+            // Paused parents are tried too, since they will meet the candidate one day.
+            (Job::Shadow { .. }, Some(controller)) => {
+                let parents = controller.selected_parents().into_iter();
+                inputs.parents = parents.map(|parent| (parent.clone(), controller.children_of(&parent))).collect();
+            }
+            _ => {}
+        }
+        let task = tokio::spawn(context.run(job.clone(), inputs).in_current_span());
+        self.running.push((job, AbortOnDropHandle::new(task)));
+    }
+
+    pub async fn next(&mut self) -> Finished {
+        poll_fn(|cx| {
+            for index in 0..self.running.len() {
+                if let Poll::Ready(joined) = self.running[index].1.poll_unpin(cx) {
+                    let outcome = joined.unwrap_or_else(|panic| Err(Problem::new("HostFailed", panic)));
+                    return Poll::Ready(Finished { job: self.running.swap_remove(index).0, outcome });
+                }
+            }
+            Poll::Pending
+        })
+        .await
+    }
+}
+
+impl Finished {
+    pub fn record(self, jobs: &mut Jobs, server: &mut Server) {
+        let Self { job, outcome } = self;
+        let failures = jobs.failures(&job);
+        let result = match outcome {
+            Ok((output, program)) => {
+                if let (Job::Load(build), Some(program)) = (&job, program) {
+                    server.programs.insert(build.clone(), Arc::new(program));
+                }
+                Ok(output)
+            }
+            Err(problem) => {
+                // The failure of any other job is reported as the reason why the plugin is not loaded.
+                if failures == 0 && matches!(job, Job::Release { .. } | Job::AwaitLeaderless(_)) {
+                    tracing::warn!(reason = problem.reason, cause = problem.message, "waiting");
+                }
+                Err(Failure { problem, retry_after: backoff::after(failures + 1, Failure::RETRY_AFTER) })
+            }
+        };
+        jobs.finish(&job, result, Timestamp::now());
+    }
+}
+
+fn unreachable_cluster(error: ApiError) -> Problem {
+    Problem::new("ClusterUnreachable", error)
+}
+
+impl Context {
+    async fn run(self, job: Job, Inputs { programs, compiled, parents }: Inputs) -> Outcome {
+        let host = &self.fleet.host;
+        let output = match job {
+            Job::Resolve(settings) => Output::Digest(load::resolve(host, &settings).await?),
+            Job::Load(build) => {
+                let program = load::load(host, &build, &compiled).await?;
+                let loaded =
+                    Loaded { manifest: program.manifest().clone(), registration: program.registration.clone() };
+                return Ok((Output::Loaded(Arc::new(loaded)), Some(program)));
+            }
+            Job::Check(build) => {
+                let program = &programs[&build];
+                install::check(host, &self.api(&program.registration)?, program, self.running.as_ref()).await?;
+                Output::Done
+            }
+            Job::Install { crd, admission } => {
+                let (crd, admission) = (&programs[&crd], &programs[&admission]);
+                let had_admission = self.running.as_ref().is_some_and(|running| running.admission);
+                let api = self.api(&admission.registration)?;
+                Output::Definition(install::install(host, &api, crd, admission, had_admission).await?)
+            }
+            Job::ReadCrd(build) => {
+                let program = &programs[&build];
+                Output::Definition(
+                    install::read_definition(&self.api(&program.registration)?, program.manifest()).await?,
+                )
+            }
+            Job::Shadow { stable, candidate } => {
+                let (stable, candidate) = (self.shadow(&programs[&stable])?, self.shadow(&programs[&candidate])?);
+                Output::Objections(shadow::objections(stable, candidate, parents).await?)
+            }
+            Job::Release { scope, except } => Output::Terminating(self.release(scope, except).await?),
+            Job::RemoveAdmission => {
+                let api = self.api(&self.running().settings().parse()?)?;
+                install::remove_admission(&api, &self.running().manifest.name).await?;
+                Output::Done
+            }
+            Job::KeepConversion => {
+                let api = self.api(&self.running().settings().parse()?)?;
+                Output::Converts(install::keep_conversion(host, &api, &self.running().manifest).await?)
+            }
+            Job::ConfirmShard(expected) => {
+                self.confirm_shard(expected).await?;
+                Output::Done
+            }
+            Job::AwaitLeaderless(shard) => {
+                let lease = lease::name(&host.namespace, &shard);
+                if !lease::stays_unrenewed(&host.api, &lease).await.map_err(unreachable_cluster)? {
+                    let message = format!("the holder of the Lease {lease} has not handed the plugin over yet");
+                    return Err(Problem::new("HandOverPending", message));
+                }
+                Output::Done
+            }
+        };
+        Ok((output, None))
+    }
+
+    /// The API as the plugin, which writes only within this term.
+    fn api(&self, registration: &Registration) -> Result<Api, Problem> {
+        Ok(self.fleet.host.api_for(registration)?.fenced(self.fence.clone()))
+    }
+
+    fn running(&self) -> &Running {
+        self.running.as_ref().expect("this job is only for a plugin that has run")
+    }
+
+    fn shadow(&self, program: &Arc<Program>) -> Result<Shadow, Problem> {
+        let manifest = program.manifest();
+        Ok(Shadow {
+            api: self.api(&program.registration)?,
+            program: program.clone(),
+            territory: Arc::new(self.fleet.host.territory(&program.registration)),
+            schema: prepare(manifest)?.and_then(|crd| Schema::of(&crd, manifest.parent.version())),
+            show_secrets: false,
+        })
+    }
+
+    async fn confirm_shard(&self, expected: Option<String>) -> Result<(), Problem> {
+        let registrations = &self.fleet.registrations;
+        let live = self.fleet.host.api.get(registrations.kind(), &self.name).await.map_err(unreachable_cluster)?;
+        let live = live.filter(|live| registrations.watched().labels.matches(&live.meta().labels));
+        if live.as_deref().map(shard_of) != expected {
+            return Err(Problem::new("WatchFailed", "the watch of the registrations lags"));
+        }
+        Ok(())
+    }
+
+    /// Returns how many parents keep the finalizer because they are being deleted.
+    async fn release(&self, scope: FinalizerScope, except: Option<FinalizerScope>) -> Result<usize, Problem> {
+        let manifest = &self.running().manifest;
+        let is_excepted = |namespace: &str| except.as_ref().is_some_and(|except| except.contains(namespace));
+        let FinalizerScope { service_account, mut namespaces } = scope;
+        namespaces.retain(|namespace| !is_excepted(namespace));
+        let registration = Registration { service_account, namespaces, ..Registration::new("") };
+        let api = self.api(&registration)?;
+        let failed = |error| Problem::new("ReleaseFailed", error);
+
+        let parents =
+            Watched { labels: Selector::default(), ..watched_parents(&self.fleet.host, manifest, &registration) };
+        let mut marked = parent::marked_by(&api, &parents, &manifest.name).await.map_err(failed)?;
+        marked.retain(|parent| !is_excepted(parent.name().namespace()));
+        let release = |marked| parent::release(&api, marked, &manifest.name, |live| !live.is_terminating());
+        let releases = stream::iter(marked.into_iter().map(release).collect::<Vec<_>>());
+        let released: Vec<bool> = releases.buffer_unordered(PARALLEL_RELEASES).try_collect().await.map_err(failed)?;
+        Ok(released.into_iter().filter(|released| !released).count())
+    }
+}

@@ -14,10 +14,7 @@ fn a_job_that_ran_once_is_not_run_again_after_its_ttl() {
 
     // It finishes while the host is down, when a TTL on the Job itself would take the outcome with it.
     host.stop();
-    let conditions = ["SuccessCriteriaMet", "Complete"].map(|name| json!({"type": name, "status": "True"}));
-    let time = "2030-01-01T00:00:00Z";
-    let finished =
-        job.patch_status(json!({"startTime": time, "completionTime": time, "succeeded": 1, "conditions": conditions}));
+    let finished = job.complete_job();
     assert_eq!(finished["spec"]["ttlSecondsAfterFinished"], Value::Null);
     host.restart();
     job.wait_gone();

@@ -25,7 +25,7 @@ fn delete_with(policy: &str) -> (Test, Host, Object) {
 }
 
 fn finish_backup_and_expect_the_rest_to_go(t: &Test, host: &Host, parent: &Object) {
-    complete(&t.object("Job", "backup"));
+    t.object("Job", "backup").complete_job();
     parent.wait_gone();
     for (kind, name) in [("PersistentVolumeClaim", "data"), ("Job", "backup"), ("ConfigMap", "ordinary")] {
         t.object(kind, name).wait_gone();
@@ -62,7 +62,7 @@ fn orphan_deletion_finalizes_and_leaves_every_child_for_the_next_parent() {
     parent.wait_for(json!({"metadata": {"annotations": {"pintle.dev/orphan": "true"}}}));
     host.restart();
     let uid = t.object("PersistentVolumeClaim", "data").uid();
-    complete(&t.object("Job", "backup"));
+    t.object("Job", "backup").complete_job();
     parent.wait_gone();
     assert!(host.proxy().matching(|request| request.method == "DELETE").is_empty());
     assert_contains(&t.object("ConfigMap", "ordinary").get()["metadata"], json!({"ownerReferences": null}));

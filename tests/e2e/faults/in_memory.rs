@@ -112,7 +112,7 @@ impl Twins<'_> {
             }
             (_, Some(_)) if kind == "Job" => {
                 self.history.push(format!("complete {key}"));
-                complete(&real);
+                real.complete_job();
                 let done = json!({"status": {"conditions": [{"type": "Complete", "status": "True"}]}});
                 return drop(self.memory.patch(&key, "controller", &done));
             }

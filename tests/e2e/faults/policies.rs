@@ -94,14 +94,14 @@ fn a_child_waits_for_its_after_and_so_does_the_pruning() {
     let app = t.object("ConfigMap", "app");
     assert!(!app.exists());
     parent.wait_message("Ready", "waits for Job");
-    complete(&t.object("Job", "migrate-1"));
+    t.object("Job", "migrate-1").complete_job();
     parent.wait_condition("Ready", "True");
 
     reconcile(&parent, spec("2"));
     host.assert_quiet(&[&parent]);
     assert_eq!(app.get()["data"]["version"], "1");
     assert!(t.object("Job", "migrate-1").exists());
-    complete(&t.object("Job", "migrate-2"));
+    t.object("Job", "migrate-2").complete_job();
     t.object("Job", "migrate-1").wait_gone();
     assert_eq!(app.get()["data"]["version"], "2");
 }

@@ -162,14 +162,6 @@ pub fn service(name: &str, cluster_ip: Value) -> Value {
     json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": spec})
 }
 
-/// Does what the Job controller would.
-pub fn complete(job: &Object) {
-    job.wait_exists();
-    let time = "2030-01-01T00:00:00Z";
-    let conditions = ["SuccessCriteriaMet", "Complete"].map(|r#type| json!({"type": r#type, "status": "True"}));
-    job.patch_status(json!({"startTime": time, "completionTime": time, "succeeded": 1, "conditions": conditions}));
-}
-
 /// Installs a CRD that holds anything, in a group of the test's own, and returns its kind as a manifest names it.
 pub fn define_widget(t: &Test) -> Value {
     let group = format!("{}.widgets.example.com", t.ns);

@@ -36,7 +36,7 @@ fn a_parent_that_is_being_deleted_gets_its_finalize_before_the_plugin_goes() {
     t.registration("puppet").delete();
     host.restart();
     t.plugin_status("puppet").wait_message("Ready", "wait for finalize");
-    complete(&t.object("Job", "backup"));
+    t.object("Job", "backup").complete_job();
     parent.wait_gone();
     t.plugin_status("puppet").wait_gone();
 }

@@ -49,10 +49,7 @@ impl Database {
             found = unfinished.map(|job| name(&job)).find(|name| name.starts_with(prefix));
             found.is_some()
         });
-        let time = "2030-01-01T00:00:00Z";
-        let conditions = ["SuccessCriteriaMet", "Complete"].map(|kind| json!({"type": kind, "status": "True"}));
-        let status = json!({"startTime": time, "completionTime": time, "succeeded": 1, "conditions": conditions});
-        self.t.object("Job", &found.unwrap()).patch_status(status);
+        self.t.object("Job", &found.unwrap()).complete_job();
     }
 
     pub fn names(&self, kind: &str) -> Vec<String> {

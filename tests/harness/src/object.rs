@@ -84,6 +84,19 @@ impl Object {
         self.cluster.api().patch(&self.path(), &patch).expect("the API server is up")
     }
 
+    /// Waits for this Job, and gives it the status that the Job controller gives one that has succeeded.
+    #[track_caller]
+    pub fn complete_job(&self) -> Value {
+        self.wait_exists();
+        let mut conditions = vec![json!({"type": "Complete", "status": "True"})];
+        // Kubernetes 1.30 refuses this condition on an ordinary Job, and later versions require it.
+        if self.done("ask for the server of", self.cluster.api().get("/version"))["minor"] != "30" {
+            conditions.insert(0, json!({"type": "SuccessCriteriaMet", "status": "True"}));
+        }
+        let time = "2030-01-01T00:00:00Z";
+        self.patch_status(json!({"startTime": time, "completionTime": time, "succeeded": 1, "conditions": conditions}))
+    }
+
     /// Merges `status` into the status, as the kind's own controller would.
     #[track_caller]
     pub fn patch_status(&self, status: Value) -> Value {

@@ -18,6 +18,8 @@ if [[ ! -e $name ]]; then
   done
   partial=$(mktemp --directory .partial-XXXXXXXX)
   trap 'rm -rf -- "$partial"' EXIT
+  # The Job that restores it may run as another user of the volume's group.
+  chmod g+rwx "$partial"
   if [[ ${LAST-} == true ]]; then
     # Nothing may be acknowledged that this backup lacks. The limit does not bind a superuser.
     sql --command "ALTER DATABASE app CONNECTION LIMIT 0" --command "SELECT pg_terminate_backend(pid, 10000)

@@ -8,7 +8,7 @@ PATH=$(dirname "$(command -v postgres || echo /usr/bin/postgres)"):$PATH
 export PGUSER=postgres PGDATABASE=postgres PGCONNECT_TIMEOUT=2 PGPASSFILE=/run/sampledb/pgpass
 # The spec's parameters are meant for the application's sessions.
 export PGOPTIONS='-c statement_timeout=0 -c lock_timeout=0 -c default_transaction_read_only=off'
-PGOPTIONS+=' -c default_transaction_isolation=read\ committed'
+PGOPTIONS+=' -c default_transaction_isolation=read\ committed -c idle_in_transaction_session_timeout=0'
 readonly SECRETS=/sampledb/secrets
 
 log() { printf 'sampledb: %s\n' "$*" >&2; }

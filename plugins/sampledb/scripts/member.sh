@@ -208,12 +208,14 @@ main() {
   trap 'stopping=1' INT TERM
   trap stop_server EXIT
   rm -f "$RUN/ready"
-  check_image
-  write_base_settings
   if [[ -e /data/record ]]; then
     parse_record record "$(</data/record)" || die "/data/record is damaged"
     [[ ${record[id]} == "$ID" ]] || die "this volume belongs to another SampleDB, so it is left untouched"
   fi
+  finish_install
+  check_owner
+  check_image
+  write_base_settings
   until [[ $stopping ]]; do
     read_passwords
     offer_file /sampledb/record/record

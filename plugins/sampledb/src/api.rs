@@ -30,6 +30,8 @@ pub struct Spec {
     pub parameters: BTreeMap<String, String>,
     /// Each member's CPU and memory. A change restarts the members one at a time.
     pub resources: Option<Resources>,
+    /// Whom the Pods run as. Left out, it is the image's user, 999. Set it to {} where the cluster assigns the ids.
+    pub security_context: Option<SecurityContext>,
     /// Backups. They go to the claim <name>-backups, which outlives the database.
     pub backup: Option<Backup>,
     /// A backup to start from. It counts only until the database first opens to clients.
@@ -43,6 +45,24 @@ pub struct Resources {
     pub requests: Option<BTreeMap<String, Quantity>>,
     /// The most that it may use.
     pub limits: Option<BTreeMap<String, Quantity>>,
+}
+
+/// The ids in each Pod's security context. One that is left out is the cluster's to assign.
+#[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SecurityContext {
+    /// The user, who owns the data. A member refuses data that another user made.
+    #[schemars(range(min = 1, max = 2_147_483_647))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run_as_user: Option<u32>,
+    /// The user's primary group.
+    #[schemars(range(max = 2_147_483_647))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run_as_group: Option<u32>,
+    /// The group that may write to the volumes.
+    #[schemars(range(max = 2_147_483_647))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fs_group: Option<u32>,
 }
 
 /// When backups are made, and how many stay.

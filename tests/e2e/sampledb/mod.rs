@@ -1,5 +1,8 @@
-//! SampleDB on a real API server, with the test in the role of the node. tests/node has the real Pods.
+//! SampleDB's plugin on a real API server, and its scripts on a real PostgreSQL. tests/node has both, in real Pods.
 
+mod backups;
+mod containers;
 mod database;
 mod failover;
+mod replication;
 mod spec;

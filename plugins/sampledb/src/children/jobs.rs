@@ -68,7 +68,7 @@ impl Builder<'_> {
 
     /// A bad image in the spec must not stop a failover or a backup.
     fn job_pod(&self, script: &str) -> ScriptPod {
-        ScriptPod::new(self.names, self.seen.working_image(self.record).unwrap_or(&self.db.spec.image), script)
+        ScriptPod::new(self.db, self.seen.working_image(self.record).unwrap_or(&self.db.spec.image), script)
     }
 
     fn job_spec(&self, component: &str, ScriptPod(mut pod): ScriptPod, retries: u32) -> Value {

@@ -65,7 +65,7 @@ impl Builder<'_> {
                 "timeoutSeconds": 5,
             })
         };
-        let mut pod = ScriptPod::new(names, &db.spec.image, "member")
+        let mut pod = ScriptPod::new(db, &db.spec.image, "member")
             .env("ID", format_args!("{:08x}", self.record.id))
             .env("MEMBER", member)
             .env("PARAMETERS", db.spec.parameters.iter().map(|(name, value)| setting(name, value)).collect::<String>())

@@ -2,16 +2,25 @@
 
 use pintle_sdk::prelude::*;
 
-use crate::names::Names;
+use crate::{
+    api::{SampleDb, SecurityContext},
+    names::Names,
+};
 
 /// The stock image's postgres user.
-const USER: u32 = 999;
+const IMAGE_USER: SecurityContext =
+    SecurityContext { run_as_user: Some(999), run_as_group: Some(999), fs_group: Some(999) };
 
 /// A Pod that runs one of the scripts, within the restricted Pod Security profile.
 pub struct ScriptPod(pub Value);
 
 impl ScriptPod {
-    pub fn new(names: Names, image: &str, script: &str) -> Self {
+    pub fn new(db: &SampleDb, image: &str, script: &str) -> Self {
+        let names = Names(db.name());
+        let mut security_context = json!(db.spec.security_context.as_ref().unwrap_or(&IMAGE_USER));
+        security_context["runAsNonRoot"] = true.into();
+        security_context["fsGroupChangePolicy"] = "OnRootMismatch".into();
+        security_context["seccompProfile"] = json!({ "type": "RuntimeDefault" });
         let password = |secret: String, path| {
             let items = json!([{ "key": "password", "path": path }]);
             json!({ "secret": { "name": secret, "items": items } })
@@ -20,14 +29,7 @@ impl ScriptPod {
         Self(json!({
             "automountServiceAccountToken": false,
             "enableServiceLinks": false,
-            "securityContext": {
-                "runAsNonRoot": true,
-                "runAsUser": USER,
-                "runAsGroup": USER,
-                "fsGroup": USER,
-                "fsGroupChangePolicy": "OnRootMismatch",
-                "seccompProfile": { "type": "RuntimeDefault" },
-            },
+            "securityContext": security_context,
             "containers": [{
                 "name": "postgres",
                 "image": image,

@@ -11,7 +11,10 @@ use pintle_sdk::{
 };
 
 use super::cluster::{Sim, database, record, run, running, set_pod};
-use crate::record::Stage;
+use crate::{
+    names::REVISION,
+    record::{Record, Stage},
+};
 
 fn member_served(sim: &Sim) -> Value {
     sim.child::<Service>("db-rw")["spec"]["selector"]["sampledb.example.com/member"].take()
@@ -140,6 +143,34 @@ fn a_parameter_stays_text_for_the_kubelet_and_for_postgresql() {
             .unwrap()
             .contains(&json!({ "name": "PARAMETERS", "value": "app.motto = 'it''s $$(DB) \\\\'\n" }))
     );
+}
+
+#[test]
+fn upgrading_from_the_first_release_restarts_no_member() {
+    let mut sim = database(json!({}));
+    sim.settle().unwrap();
+    let known_id = Record { id: 0xbeef, ..record(&sim) };
+    sim.patch_child::<ConfigMap>("db-record", json!({ "data": { "record": known_id.to_string() } }));
+    run(&mut sim);
+    // This is the hash of the Pod that release 0.1.0 makes. README.md promises that it stays.
+    let template = sim.child::<StatefulSet>("db-0")["spec"]["template"].take();
+    assert_eq!(template["metadata"]["annotations"][REVISION], "2b4c9e3564531a98236cdd81e438ae81");
+}
+
+#[test]
+fn members_and_jobs_run_as_the_spec_says_or_leave_their_ids_to_the_cluster() {
+    for (asked, expected) in [
+        (Value::Null, json!([999, 999, 999])),
+        (json!({}), json!([null, null, null])),
+        (json!({ "runAsUser": 2000, "fsGroup": 3000 }), json!([2000, null, 3000])),
+    ] {
+        let sim = running(json!({ "securityContext": asked, "backup": { "onDemand": "first" } }));
+        for workload in [sim.child::<StatefulSet>("db-0"), sim.child::<Job>(&sim.names::<Job>()[0])] {
+            let context = &workload["spec"]["template"]["spec"]["securityContext"];
+            assert_eq!(json!([context["runAsUser"], context["runAsGroup"], context["fsGroup"]]), expected);
+            assert_eq!(context["runAsNonRoot"], true);
+        }
+    }
 }
 
 #[test]

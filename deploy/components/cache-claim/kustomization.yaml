@@ -8,3 +8,13 @@ patches:
       - op: replace
         path: /spec/template/spec/volumes/0
         value: {name: cache, persistentVolumeClaim: {claimName: pintle-cache}}
+      # The cache goes to TMPDIR if no folder on the claim can be made private.
+      - op: add
+        path: /spec/template/spec/volumes/1
+        value: {name: cache-fallback, emptyDir: {}}
+      - op: add
+        path: /spec/template/spec/containers/0/volumeMounts/1
+        value: {name: cache-fallback, mountPath: /var/cache/pintle-fallback}
+      - op: add
+        path: /spec/template/spec/containers/0/env/1
+        value: {name: TMPDIR, value: /var/cache/pintle-fallback}

@@ -1,12 +1,19 @@
-//! How to reach a registry, and whose signature to demand.
+//! How to reach a registry, and whose signature to require.
 
-use std::{env, fs, io, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    env, fs,
+    hash::{DefaultHasher, Hash, Hasher},
+    io,
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
 
 use pintle_model::reply::Problem;
 
-use crate::reason::Reason;
+use crate::failure::Reason;
 
-/// Told the bytes of a component moved so far, and their total.
+/// Is called with how many bytes of a component have been transferred, and their total.
 pub type Progress = Arc<dyn Fn(u64, u64) + Send + Sync>;
 
 /// Each operation makes its own client from one of these, so no login or token outlives it.
@@ -22,11 +29,13 @@ pub struct Access {
     pub plain_http: bool,
     /// Certificates to trust besides the system's.
     pub ca_pem: Option<Vec<u8>>,
-    /// One or more PEM public keys. A cosign signature by any one of them is demanded.
+    /// One or more PEM public keys. A cosign signature by any one of them is required.
     pub public_key: Option<String>,
     /// Replaces [`limits::STALL`](crate::limits::STALL).
     pub stall_timeout: Option<Duration>,
     pub progress: Option<Progress>,
+    /// See [`Access::with_backoff`].
+    pub backoff_key: Option<u64>,
 }
 
 impl Access {
@@ -41,9 +50,18 @@ impl Access {
             Ok(config) => Ok(Self { docker_config: Some(config), credential_helpers: true, ..Self::default() }),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
             Err(error) => {
-                Err(Reason::InvalidPullSecret.because(format_args!("cannot read {}: {error}", path.display())))
+                Err(Reason::InvalidPullSecret.because(format_args!("cannot read {}: {error}", path.display())).into())
             }
         }
+    }
+
+    /// For a caller that keeps asking until a pull succeeds. After a registry's refusal the same pull gives the same
+    /// problem, with no request, for minutes or for as long as the registry asked. One with other `settings` or another
+    /// login is tried at once.
+    pub fn with_backoff(self, settings: impl Hash) -> Self {
+        let mut hasher = DefaultHasher::new();
+        settings.hash(&mut hasher);
+        Self { backoff_key: Some(hasher.finish()), ..self }
     }
 
     pub(crate) fn report(&self, done: u64, total: u64) {

@@ -5,35 +5,27 @@
 //! of the manifest or component that it belongs to.
 
 use std::{
-    env,
     fs::File,
     io::{self, Read, Seek, Write},
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
 
-use cap_std::{
-    ambient_authority,
-    fs::{Dir, DirBuilder, DirBuilderExt, MetadataExt, OpenOptions},
-};
-use pintle_model::reply::Problem;
+use cap_std::fs::{Dir, OpenOptions};
 
-use crate::{digest::Digest, limits, reason::Reason};
+use crate::{
+    cache_dir::{private_folder, unusable},
+    digest::Digest,
+    failure::Failure,
+    layout, limits,
+};
 
 /// A file used this recently may be between another process's fetch and its read.
 const IN_USE: Duration = Duration::from_secs(60);
 /// A staged file this old was left by a process that died.
 const ABANDONED: Duration = limits::TRANSFER.saturating_mul(6);
 
-/// `pintle/plugins` in the user's cache folder.
-pub fn default_cache_dir() -> PathBuf {
-    let configured = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    match configured.or_else(|| Some(env::home_dir()?.join(".cache"))) {
-        Some(folder) => folder.join("pintle/plugins"),
-        None => env::temp_dir().join(format!("pintle-{}", rustix::process::geteuid().as_raw())),
-    }
-}
-
+/// The cache's folders, opened for one operation.
 pub struct Cache {
     path: PathBuf,
     /// Manifests and components, by digest.
@@ -53,23 +45,18 @@ pub struct Staged {
 }
 
 impl Cache {
-    pub fn open(path: &Path) -> Result<Self, Problem> {
-        let open = || {
-            std::fs::create_dir_all(path)?;
-            let root = Dir::open_ambient_dir(path, ambient_authority())?;
-            Ok(Self {
-                path: path.to_owned(),
-                blobs: private_folder(&root, "blobs")?,
-                compiled: private_folder(&root, "compiled")?,
-                verified: private_folder(&root, "verified")?,
-                staging: private_folder(&root, "staging")?,
-            })
-        };
-        open().map_err(|error| failure(path, &error))
+    pub fn open(path: &Path) -> io::Result<Self> {
+        Ok(Self {
+            path: path.to_owned(),
+            blobs: private_folder(path, "blobs")?,
+            compiled: private_folder(path, "compiled")?,
+            verified: private_folder(path, "verified")?,
+            staging: private_folder(path, "staging")?,
+        })
     }
 
-    pub fn failed(&self, error: io::Error) -> Problem {
-        failure(&self.path, &error)
+    pub fn failed(&self, error: io::Error) -> Failure {
+        unusable(&self.path, &error)
     }
 
     pub fn stage(&self) -> io::Result<Staged> {
@@ -78,13 +65,32 @@ impl Cache {
         Ok(Staged { folder: self.staging.try_clone()?, name, file: file.into_std() })
     }
 
-    pub fn save(&self, folder: &Dir, name: &str, content: &[u8]) -> Result<(), Problem> {
+    pub fn save(&self, folder: &Dir, name: &str, content: &[u8]) -> Result<(), Failure> {
         let save = || {
             let mut staged = self.stage()?;
             staged.file.write_all(content)?;
             staged.commit(folder, name)
         };
         save().map_err(|error| self.failed(error))
+    }
+
+    /// Stores a component from a local file, and returns its digest.
+    pub fn copy_in(&self, mut file: File) -> Result<Digest, Failure> {
+        let failed = |error| self.failed(error);
+        layout::check_size(file.metadata().map_err(failed)?.len())?;
+        // A polled file is mostly unchanged, and then nothing need be written.
+        let digest = Digest::of_reader((&file).take(limits::COMPONENT_BYTES)).map_err(failed)?;
+        if let Some(cached) = self.open_blob(&digest) {
+            layout::check_component(cached)?;
+            return Ok(digest);
+        }
+        let mut staged = self.stage().map_err(failed)?;
+        file.rewind().map_err(failed)?;
+        io::copy(&mut file.take(limits::COMPONENT_BYTES), &mut staged.file).map_err(failed)?;
+        layout::check_component(&staged.file)?;
+        let digest = staged.digest().map_err(failed)?;
+        staged.commit(&self.blobs, digest.hex()).map_err(failed)?;
+        Ok(digest)
     }
 
     pub fn open_blob(&self, digest: &Digest) -> Option<File> {
@@ -97,7 +103,7 @@ impl Cache {
         Some(content)
     }
 
-    /// The first sound file whose name is `prefix` followed by its checksum.
+    /// The first intact file whose name is `prefix` followed by its checksum.
     pub fn open_compiled(&self, prefix: &str) -> Option<File> {
         let mut names =
             self.compiled.entries().ok()?.flatten().filter_map(|entry| entry.file_name().into_string().ok());
@@ -117,7 +123,9 @@ impl Cache {
         while total > max_bytes
             && let Some(oldest) = files.pop()
         {
-            total -= if oldest.remove() { oldest.size } else { 0 };
+            if oldest.remove() {
+                total -= oldest.size;
+            }
         }
         total
     }
@@ -141,24 +149,24 @@ impl Drop for Staged {
     }
 }
 
-struct Listed<'a> {
+struct CachedFile<'a> {
     folder: &'a Dir,
     name: String,
     size: u64,
     age: Duration,
 }
 
-impl Listed<'_> {
+impl CachedFile<'_> {
     fn remove(&self) -> bool {
         self.folder.remove_file(&self.name).is_ok()
     }
 }
 
-fn list(folder: &Dir) -> impl Iterator<Item = Listed<'_>> {
+fn list(folder: &Dir) -> impl Iterator<Item = CachedFile<'_>> {
     folder.entries().into_iter().flatten().flatten().filter_map(move |entry| {
         let metadata = entry.metadata().ok()?;
         let age = metadata.modified().ok()?.into_std().elapsed().unwrap_or_default();
-        Some(Listed { folder, name: entry.file_name().into_string().ok()?, size: metadata.len(), age })
+        Some(CachedFile { folder, name: entry.file_name().into_string().ok()?, size: metadata.len(), age })
     })
 }
 
@@ -169,26 +177,8 @@ fn open_checked(folder: &Dir, name: &str, checksum: &str) -> Option<File> {
         let _ = folder.remove_file(name);
         return None;
     }
-    // Failing to mark it only makes it go sooner.
+    // If this fails, the file is only evicted sooner.
     let _ = file.set_modified(SystemTime::now());
     file.rewind().ok()?;
     Some(file)
-}
-
-/// Whoever can write these folders can run native code in the host. The group is let be: a volume's `fsGroup` needs it.
-fn private_folder(root: &Dir, name: &str) -> io::Result<Dir> {
-    root.create_dir_with(name, DirBuilder::new().recursive(true).mode(0o700))?;
-    let folder = root.open_dir(name)?;
-    let metadata = folder.dir_metadata()?;
-    if metadata.uid() != rustix::process::geteuid().as_raw() || metadata.mode() & 0o002 != 0 {
-        return Err(io::Error::other(format!("another user owns its folder {name:?} or may write to it")));
-    }
-    Ok(folder)
-}
-
-fn failure(path: &Path, error: &io::Error) -> Problem {
-    Reason::CacheFailed.because(format_args!(
-        "cannot use the cache {}: {error}; give --cache-dir a private, writable folder with free space",
-        path.display()
-    ))
 }

@@ -2,17 +2,16 @@
 
 use std::{fmt, io};
 
-use pintle_model::reply::Problem;
 use sha2::{Digest as _, Sha256};
 
-use crate::reason::{Reason, excerpt};
+use crate::failure::{Failure, Reason, excerpt};
 
 /// Holds only 64 hexadecimal digits, so it is safe in a URL and in a file name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Digest(String);
 
 impl Digest {
-    pub fn parse(text: &str) -> Result<Self, Problem> {
+    pub fn parse(text: &str) -> Result<Self, Failure> {
         let is_hex = |hex: &&str| hex.len() == 64 && hex.bytes().all(|c| matches!(c, b'0'..=b'9' | b'a'..=b'f'));
         text.strip_prefix("sha256:").filter(is_hex).map(|hex| Self(hex.to_owned())).ok_or_else(|| {
             let text = excerpt(text);
@@ -44,7 +43,7 @@ impl Digest {
     }
 
     /// Fails unless `found`, the digest of what a registry sent, is this one.
-    pub fn confirm(&self, found: &Self) -> Result<(), Problem> {
+    pub fn confirm(&self, found: &Self) -> Result<(), Failure> {
         if self == found {
             return Ok(());
         }

@@ -1,14 +1,16 @@
 //! Where the component is in an OCI image.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::BTreeMap,
+    io::{Read, Seek},
+};
 
-use pintle_model::reply::Problem;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     digest::Digest,
+    failure::{Failure, Reason, excerpt},
     limits,
-    reason::{Reason, excerpt},
 };
 
 pub const IMAGE: &str = "application/vnd.oci.image.manifest.v1+json";
@@ -47,9 +49,9 @@ pub struct Platform {
     os: String,
 }
 
-/// Where a document leads.
+/// What a manifest or an index points to.
 #[derive(Debug)]
-pub enum Step {
+pub enum Target {
     Manifest(Digest),
     Component(Descriptor),
 }
@@ -60,7 +62,7 @@ impl Descriptor {
         Self { media_type: media_type.into(), digest, size, ..Self::default() }
     }
 
-    pub fn digest(&self) -> Result<Digest, Problem> {
+    pub fn digest(&self) -> Result<Digest, Failure> {
         Digest::parse(&self.digest)
     }
 
@@ -74,7 +76,7 @@ impl Descriptor {
 }
 
 impl Document {
-    pub fn parse(bytes: &[u8]) -> Result<Self, Problem> {
+    pub fn parse(bytes: &[u8]) -> Result<Self, Failure> {
         serde_json::from_slice(bytes).map_err(|error| {
             Reason::NotAPlugin.because(format_args!("its manifest is not valid: {}", excerpt(&error.to_string())))
         })
@@ -88,40 +90,43 @@ impl Document {
         self.manifests.as_deref().unwrap_or_default()
     }
 
-    pub fn step(&self) -> Result<Step, Problem> {
+    pub fn target(&self) -> Result<Target, Failure> {
         if self.manifests.is_some() {
-            return self.wasm_manifest()?.digest().map(Step::Manifest);
+            return self.wasm_manifest()?.digest().map(Target::Manifest);
         }
         let layer = self.wasm_layer()?;
         check_size(layer.size)?;
-        Ok(Step::Component(layer.clone()))
+        Ok(Target::Component(layer.clone()))
     }
 
-    fn wasm_manifest(&self) -> Result<&Descriptor, Problem> {
+    fn wasm_manifest(&self) -> Result<&Descriptor, Failure> {
         let on = |entry: &Descriptor, fits: fn(&Platform) -> bool| entry.platform.as_ref().is_some_and(fits);
         let preferences: [&dyn Fn(&Descriptor) -> bool; 3] = [
             &|entry| on(entry, |platform| platform.architecture == "wasm" && platform.os == "wasip2"),
             &|entry| on(entry, |platform| platform.architecture.starts_with("wasm")),
             &|entry| entry.platform.as_ref().is_none_or(|platform| platform.architecture.is_empty()),
         ];
-        only(self.manifests(), &preferences).map_err(|count| match count {
+        single_match(self.manifests(), &preferences).map_err(|count| match count {
             0 => not_a_plugin("it is an index of container images, with none for the platform wasip2/wasm"),
             _ => not_a_plugin(format_args!("it is an index with {count} entries that could be the component")),
         })
     }
 
-    fn wasm_layer(&self) -> Result<&Descriptor, Problem> {
+    fn wasm_layer(&self) -> Result<&Descriptor, Failure> {
         // Unless told a type, `oras push` calls any file a tar archive and records its name.
         let is_named_wasm = |layer: &Descriptor| layer.annotation(TITLE).is_some_and(|name| name.ends_with(".wasm"));
-        only(self.layers(), &[&Descriptor::has_wasm_type, &is_named_wasm]).map_err(|count| match count {
+        single_match(self.layers(), &[&Descriptor::has_wasm_type, &is_named_wasm]).map_err(|count| match count {
             0 => not_a_plugin("it has no application/wasm layer, so it is a container image or another artifact"),
             _ => not_a_plugin(format_args!("it has {count} WebAssembly layers, and a plugin has one")),
         })
     }
 }
 
-/// The one entry that meets the first preference that any meets; else how many do.
-fn only<'a>(entries: &'a [Descriptor], preferences: &[&dyn Fn(&Descriptor) -> bool]) -> Result<&'a Descriptor, usize> {
+/// Applies the first preference that any entry meets. The error is the number of entries that meet it, unless that is one.
+fn single_match<'a>(
+    entries: &'a [Descriptor],
+    preferences: &[&dyn Fn(&Descriptor) -> bool],
+) -> Result<&'a Descriptor, usize> {
     let mut matches = preferences.iter().map(|fits| entries.iter().filter(|entry| fits(entry)).collect::<Vec<_>>());
     match matches.find(|found| !found.is_empty()).unwrap_or_default()[..] {
         [entry] => Ok(entry),
@@ -129,7 +134,7 @@ fn only<'a>(entries: &'a [Descriptor], preferences: &[&dyn Fn(&Descriptor) -> bo
     }
 }
 
-pub fn check_size(bytes: u64) -> Result<(), Problem> {
+pub fn check_size(bytes: u64) -> Result<(), Failure> {
     if bytes <= limits::COMPONENT_BYTES {
         return Ok(());
     }
@@ -139,8 +144,14 @@ pub fn check_size(bytes: u64) -> Result<(), Problem> {
     )))
 }
 
+pub fn check_component(mut file: impl Read + Seek) -> Result<(), Failure> {
+    let mut preamble = [0; 8];
+    let complete = file.rewind().and_then(|()| file.read_exact(&mut preamble)).is_ok();
+    check_preamble(if complete { &preamble } else { &[] })
+}
+
 /// Tells a component from a core module and from anything else by its first eight bytes.
-pub fn check_preamble(content: &[u8]) -> Result<(), Problem> {
+pub fn check_preamble(content: &[u8]) -> Result<(), Failure> {
     match content {
         [0, b'a', b's', b'm', _, _, 1, 0, ..] => Ok(()),
         [0, b'a', b's', b'm', _, _, 0, 0, ..] => Err(Reason::NotAPlugin
@@ -149,6 +160,6 @@ pub fn check_preamble(content: &[u8]) -> Result<(), Problem> {
     }
 }
 
-pub fn not_a_plugin(why: impl std::fmt::Display) -> Problem {
+pub fn not_a_plugin(why: impl std::fmt::Display) -> Failure {
     Reason::NotAPlugin.because(format_args!("{why}; publish a plugin with `pintle push`"))
 }

@@ -4,21 +4,24 @@
 //! [`Problem`](pintle_model::reply::Problem) whose reason is fit for a condition and whose message holds no credential.
 
 mod access;
+mod backoff;
 mod cache;
+mod cache_dir;
 mod crypto;
 mod digest;
+mod failure;
 mod layout;
 pub mod limits;
 mod login;
+mod pull;
 mod push;
-mod reason;
 mod registry;
 mod signature;
 mod source;
 mod store;
 
 pub use access::{Access, Progress};
-pub use cache::default_cache_dir;
+pub use cache_dir::default_cache_dir;
 pub use push::{Description, push};
 pub use signature::check_public_key;
 pub use source::{Reference, Source};

@@ -16,7 +16,7 @@ pub const SIGNATURES: usize = 64;
 pub const REDIRECTS: usize = 5;
 /// Opening a connection, TLS included.
 pub const CONNECT: Duration = Duration::from_secs(10);
-/// Silence from a registry that owes an answer.
+/// How long a registry may send nothing while a request is open.
 pub const STALL: Duration = Duration::from_secs(15);
-/// A whole pull or push, however steadily it trickles.
+/// A whole pull or push, even one that still makes progress.
 pub const TRANSFER: Duration = Duration::from_secs(600);

@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 use docker_credential::{CredentialRetrievalError, DockerCredential};
-use pintle_model::reply::Problem;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
     Access, Reference,
-    reason::{Reason, excerpt},
+    failure::{Failure, Reason, excerpt},
     source::{DOCKER_HUB, split_location},
 };
 
@@ -42,7 +41,7 @@ struct Entry {
 }
 
 impl Login {
-    pub async fn find(access: &Access, image: &Reference) -> Result<Option<Self>, Problem> {
+    pub async fn find(access: &Access, image: &Reference) -> Result<Option<Self>, Failure> {
         let Some(bytes) = &access.docker_config else { return Ok(None) };
         let config = Config::parse(bytes)?;
         if access.credential_helpers
@@ -62,7 +61,7 @@ impl Login {
 }
 
 impl Config {
-    fn parse(bytes: &[u8]) -> Result<Self, Problem> {
+    fn parse(bytes: &[u8]) -> Result<Self, Failure> {
         let (text, ..) = encoding_rs::UTF_8.decode(bytes);
         if text.trim_ascii().is_empty() {
             return Ok(Self::default());
@@ -95,7 +94,7 @@ impl Config {
 }
 
 impl Entry {
-    fn login(&self) -> Result<Option<Login>, Problem> {
+    fn login(&self) -> Result<Option<Login>, Failure> {
         let given = |field: &Option<String>| field.clone().filter(|text| !text.is_empty());
         if let Some(token) = given(&self.identitytoken) {
             return Ok(Some(Login::IdentityToken(token)));
@@ -116,7 +115,7 @@ impl Entry {
     }
 }
 
-async fn ask_helper(helper: &str, image: &Reference) -> Result<Option<Login>, Problem> {
+async fn ask_helper(helper: &str, image: &Reference) -> Result<Option<Login>, Failure> {
     let server = if image.registry == DOCKER_HUB { "https://index.docker.io/v1/" } else { &image.registry }.to_owned();
     let config: Value = json!({"credsStore": helper});
     let ask = move || docker_credential::get_credential_from_reader(config.to_string().as_bytes(), &server);
@@ -137,7 +136,7 @@ async fn ask_helper(helper: &str, image: &Reference) -> Result<Option<Login>, Pr
     }
 }
 
-fn invalid(why: impl std::fmt::Display) -> Problem {
+fn invalid(why: impl std::fmt::Display) -> Failure {
     Reason::InvalidPullSecret.because(format_args!(
         "the Docker configuration {why}; make it anew with `kubectl create secret docker-registry` or `docker login`"
     ))
@@ -148,7 +147,7 @@ mod tests {
     use super::*;
     use crate::Source;
 
-    async fn password(config: &str, image: &str) -> Result<Option<String>, Problem> {
+    async fn password(config: &str, image: &str) -> Result<Option<String>, Failure> {
         let Ok(Source::Registry(image)) = Source::parse(image) else { panic!("{image} is no reference") };
         let access = Access { docker_config: Some(config.into()), ..Access::default() };
         Ok(Login::find(&access, &image).await?.map(|login| login.secret().to_owned()))
@@ -196,9 +195,9 @@ mod tests {
     #[tokio::test]
     async fn a_broken_configuration_is_never_quoted() {
         for config in [r#"{"auths": "hunter2"}"#, "hunter2", r#"{"auths": {"example.com": {"auth": "hunter2"}}}"#] {
-            let problem = password(config, "example.com/x").await.unwrap_err();
-            assert_eq!(problem.reason, "InvalidPullSecret");
-            assert!(!problem.message.contains("hunter2"), "{problem}");
+            let failure = password(config, "example.com/x").await.unwrap_err();
+            assert_eq!(failure.reason, Reason::InvalidPullSecret);
+            assert!(!failure.message.contains("hunter2"), "{failure:?}");
         }
     }
 }

@@ -10,12 +10,12 @@ use serde_json::json;
 use crate::{
     Access, Reference,
     digest::Digest,
+    failure::{Failure, Reason},
     layout::{self, Descriptor},
-    reason::{Reason, about},
     registry::{Repository, within_transfer_limit},
 };
 
-/// The layout's readers demand a time. A fixed one gives the same component the same digest on every push.
+/// The layout requires a time. A fixed one gives the same component the same digest on every push.
 const CREATED: &str = "1970-01-01T00:00:00Z";
 const CHUNK_BYTES: usize = 64 * 1024;
 
@@ -36,7 +36,9 @@ pub async fn push(
     description: &Description,
     access: &Access,
 ) -> Result<String, Problem> {
-    within_transfer_limit(upload(image, component.into(), description, access)).await.map_err(about(image))
+    within_transfer_limit(upload(image, component.into(), description, access))
+        .await
+        .map_err(|failure| failure.about(image))
 }
 
 async fn upload(
@@ -44,7 +46,7 @@ async fn upload(
     component: Bytes,
     description: &Description,
     access: &Access,
-) -> Result<String, Problem> {
+) -> Result<String, Failure> {
     let (Some(tag), None) = (image.tag(), &image.digest) else {
         return Err(Reason::InvalidImage.because("a digest follows from the content; push to a tag"));
     };

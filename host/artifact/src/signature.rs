@@ -1,6 +1,6 @@
 //! Verifies cosign signatures made with a key, in both layouts that cosign writes.
 //!
-//! No transparency log is consulted: the key is the whole of the trust.
+//! No transparency log is consulted: only the key is trusted.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use pintle_model::reply::Problem;
@@ -10,9 +10,9 @@ use webpki::RawPublicKeyEntity;
 
 use crate::{
     digest::Digest,
+    failure::{Failure, Reason},
     layout::{Descriptor, Document},
     limits,
-    reason::Reason,
     registry::Repository,
 };
 
@@ -26,7 +26,8 @@ const ED25519_KEY: &[u8] = b"\x30\x2a\x30\x05\x06\x03\x2b\x65\x70";
 
 /// Fails unless `pem` holds one or more public keys.
 pub fn check_public_key(pem: &str) -> Result<(), Problem> {
-    Keys::parse(pem).map(drop)
+    Keys::parse(pem)?;
+    Ok(())
 }
 
 pub struct Keys(Vec<SubjectPublicKeyInfoDer<'static>>);
@@ -39,7 +40,7 @@ struct Signed {
 }
 
 impl Keys {
-    pub fn parse(pem: &str) -> Result<Self, Problem> {
+    pub fn parse(pem: &str) -> Result<Self, Failure> {
         // Keys pasted into YAML come indented.
         let pem = pem.lines().map(str::trim).collect::<Vec<_>>().join("\n");
         match SubjectPublicKeyInfoDer::pem_slice_iter(pem.as_bytes()).collect::<Result<Vec<_>, _>>() {
@@ -54,24 +55,26 @@ impl Keys {
         }
     }
 
-    /// The names under which the cache remembers that each key signed `image`.
-    pub fn receipts(&self, image: &Digest) -> impl Iterator<Item = String> {
+    /// For each key, the name of the marker file by which the cache remembers that it signed `image`.
+    pub fn marker_names(&self, image: &Digest) -> impl Iterator<Item = String> {
         self.0.iter().map(move |key| format!("{}-{}", image.hex(), Digest::of(key).hex()))
     }
 
-    /// Finds a signature of `image` by one of the keys, and returns that key's receipt.
-    pub async fn verify(&self, repository: &mut Repository<'_>, image: &Digest) -> Result<String, Problem> {
-        let mut search = Search { keys: self, image, seen: 0 };
+    /// Finds a signature of `image` by one of the keys, and returns the name of that key's marker.
+    pub async fn verify(&self, repository: &mut Repository<'_>, image: &Digest) -> Result<String, Failure> {
+        let mut search = Search { keys: self, image, signatures_tried: 0 };
         // Trouble with one layout must not hide a good signature in the other.
         let bundled = search.bundles(repository).await;
-        if let Ok(Some(receipt)) = bundled {
-            return Ok(receipt);
+        match bundled {
+            Ok(Some(marker)) => return Ok(marker),
+            Err(failure) if failure.retry_after.is_some() => return Err(failure),
+            _ => {}
         }
-        if let Some(receipt) = search.tagged(repository).await? {
-            return Ok(receipt);
+        if let Some(marker) = search.tagged(repository).await? {
+            return Ok(marker);
         }
         bundled?;
-        Err(match search.seen {
+        Err(match search.signatures_tried {
             0 => Reason::SignatureMissing
                 .because(format_args!("{image} has no signature; sign it with `cosign sign --key cosign.key`")),
             count => Reason::SignatureInvalid.because(format_args!(
@@ -85,15 +88,18 @@ impl Keys {
 struct Search<'a> {
     keys: &'a Keys,
     image: &'a Digest,
-    seen: usize,
+    signatures_tried: usize,
 }
 
 impl Search<'_> {
     /// Sigstore bundles that refer to the image, listed by the referrers API or else under the tag that stands for it.
-    async fn bundles(&mut self, repository: &mut Repository<'_>) -> Result<Option<String>, Problem> {
+    async fn bundles(&mut self, repository: &mut Repository<'_>) -> Result<Option<String>, Failure> {
         let mut referrers = Vec::new();
         // Registries without that API refuse it in many ways, and a copy from one of them keeps the tag.
-        let listed = repository.document(&format!("referrers/{}", self.image)).await.unwrap_or_default();
+        let listed = match repository.document(&format!("referrers/{}", self.image)).await {
+            Err(failure) if failure.retry_after.is_some() => return Err(failure),
+            listed => listed.unwrap_or_default(),
+        };
         let tagged = repository.document(&format!("manifests/sha256-{}", self.image.hex())).await?;
         for index in [listed, tagged].into_iter().flatten().filter_map(|bytes| Document::parse(&bytes).ok()) {
             referrers
@@ -106,15 +112,15 @@ impl Search<'_> {
                 continue;
             };
             let signed = blob(repository, layer).await?.and_then(|bundle| read_bundle(&bundle, self.image));
-            if let Some(receipt) = signed.and_then(|signed| self.judge(&signed)) {
-                return Ok(Some(receipt));
+            if let Some(marker) = signed.and_then(|signed| self.check(&signed)) {
+                return Ok(Some(marker));
             }
         }
         Ok(None)
     }
 
     /// The older layout: one layer for each signature, under the tag `sha256-HEX.sig`.
-    async fn tagged(&mut self, repository: &mut Repository<'_>) -> Result<Option<String>, Problem> {
+    async fn tagged(&mut self, repository: &mut Repository<'_>) -> Result<Option<String>, Failure> {
         let manifest = repository.document(&format!("manifests/sha256-{}.sig", self.image.hex())).await?;
         let Some(manifest) = manifest.and_then(|bytes| Document::parse(&bytes).ok()) else { return Ok(None) };
         for layer in manifest.layers().iter().rev().take(limits::SIGNATURES) {
@@ -124,17 +130,17 @@ impl Search<'_> {
             let names_image = payload["critical"]["type"] == "cosign container image signature"
                 && payload["critical"]["image"]["docker-manifest-digest"] == self.image.to_string().as_str();
             let signatures = STANDARD.decode(signature).into_iter().collect();
-            if let Some(receipt) = self.judge(&Signed { message, signatures, names_image }) {
-                return Ok(Some(receipt));
+            if let Some(marker) = self.check(&Signed { message, signatures, names_image }) {
+                return Ok(Some(marker));
             }
         }
         Ok(None)
     }
 
-    fn judge(&mut self, signed: &Signed) -> Option<String> {
-        self.seen += 1;
-        let mut keys = self.keys.0.iter().zip(self.keys.receipts(self.image));
-        keys.find(|(key, _)| signed.names_image && signed.is_by(key)).map(|(_, receipt)| receipt)
+    fn check(&mut self, signed: &Signed) -> Option<String> {
+        self.signatures_tried += 1;
+        let mut keys = self.keys.0.iter().zip(self.keys.marker_names(self.image));
+        keys.find(|(key, _)| signed.names_image && signed.is_by(key)).map(|(_, marker)| marker)
     }
 }
 
@@ -155,8 +161,8 @@ fn may_be_bundle(referrer: &Descriptor) -> bool {
     referrer.artifact_type.as_deref().is_none_or(|kind| kind.starts_with(BUNDLE) || kind == EMPTY)
 }
 
-/// Passes over what is too large for a signature, such as an attested bill of materials.
-async fn blob(repository: &mut Repository<'_>, layer: &Descriptor) -> Result<Option<Vec<u8>>, Problem> {
+/// Skips what is too large for a signature, such as an attested bill of materials.
+async fn blob(repository: &mut Repository<'_>, layer: &Descriptor) -> Result<Option<Vec<u8>>, Failure> {
     match layer.digest() {
         Ok(digest) if layer.size <= limits::DOCUMENT_BYTES => repository.checked_document("blobs", &digest).await,
         _ => Ok(None),

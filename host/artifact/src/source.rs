@@ -9,7 +9,7 @@ use pintle_model::reply::Problem;
 
 use crate::{
     digest::Digest,
-    reason::{Reason, excerpt},
+    failure::{Reason, excerpt},
 };
 
 pub(crate) const DOCKER_HUB: &str = "docker.io";
@@ -38,9 +38,9 @@ impl Source {
         let (scheme, rest) = text.split_once("://").unwrap_or(("oci", text));
         // Checked first, since every other message repeats the text.
         if scheme != "file" && rest.rsplit_once('@').is_some_and(|(_, after)| after.contains(['.', '/'])) {
-            return Err(Reason::InvalidImage.because(
-                "only a digest may follow the @ in an image; a login belongs in pullSecret or `docker login`",
-            ));
+            return Err(Reason::InvalidImage
+                .because("only a digest may follow the @ in an image; a login belongs in pullSecret or `docker login`")
+                .into());
         }
         let parsed = match scheme {
             "oci" => Reference::parse(rest).map(Self::Registry),
@@ -48,7 +48,9 @@ impl Source {
             "file" => Err("a file is named from inside --plugin-dir, as in file://crontab.wasm".into()),
             _ => Err("leave the scheme out, as in registry.example.com/plugins/crontab:1.0.0".into()),
         };
-        parsed.map_err(|why| Reason::InvalidImage.because(format_args!("{:?} is not an image: {why}", excerpt(text))))
+        parsed.map_err(|why| {
+            Reason::InvalidImage.because(format_args!("{:?} is not an image: {why}", excerpt(text))).into()
+        })
     }
 
     /// Whether one of `allowed`, each a host or a host and leading path segments, covers this source.
@@ -75,7 +77,7 @@ impl fmt::Display for Source {
 impl Reference {
     fn parse(text: &str) -> Result<Self, String> {
         let (text, digest) = match text.split_once('@') {
-            Some((text, digest)) => (text, Some(Digest::parse(digest).map_err(|problem| problem.message)?)),
+            Some((text, digest)) => (text, Some(Digest::parse(digest).map_err(|failure| failure.message)?)),
             None => (text, None),
         };
         let (name, tag) = match text.rsplit_once(':') {

@@ -49,7 +49,7 @@ impl Loader {
     }
 
     async fn compile(&self, artifact: &Artifact) -> Result<File, Problem> {
-        let _turn = self.compiles.acquire().await;
+        let _permit = self.compiles.acquire().await;
         tracing::info!(digest = artifact.digest, "compiling");
         let wanted = artifact.clone();
         let component = self.store.blocking(move |store| store.open_component(&wanted)).await?;
@@ -63,9 +63,10 @@ fn failed(cause: impl std::fmt::Display) -> Problem {
 
 async fn run_compiler(component: File, output: File) -> Result<(), Problem> {
     // The link still leads to this very build after an upgrade has replaced the file.
-    let this_program = match cfg!(target_os = "linux") {
-        true => PathBuf::from("/proc/self/exe"),
-        false => std::env::current_exe().map_err(failed)?,
+    let this_program = if cfg!(target_os = "linux") {
+        PathBuf::from("/proc/self/exe")
+    } else {
+        std::env::current_exe().map_err(failed)?
     };
     let mut command = Command::new(this_program);
     command.arg("precompile").env_clear().stdin(component).stdout(output).stderr(Stdio::piped()).kill_on_drop(true);
@@ -76,8 +77,8 @@ async fn run_compiler(component: File, output: File) -> Result<(), Problem> {
         return Ok(());
     }
     Err(serde_json::from_slice(&finished.stderr).unwrap_or_else(|_| {
-        let said = text::one_line(&String::from_utf8_lossy(&finished.stderr), 300);
-        failed(format!("the compiler ended with {}, most likely for lack of memory. {said}", finished.status))
+        let stderr = text::one_line(&String::from_utf8_lossy(&finished.stderr), 300);
+        failed(format!("the compiler ended with {}, most likely for lack of memory. {stderr}", finished.status))
     }))
 }
 

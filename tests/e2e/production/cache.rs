@@ -4,12 +4,13 @@ use std::{
     fs::{self, File, Permissions},
     io::{self, Write},
     os::unix::fs::{PermissionsExt, symlink},
+    path::Path,
     thread,
     time::{Duration, SystemTime},
 };
 
 use pintle_artifact::{Artifact, Store};
-use pintle_harness::{block_on, json};
+use pintle_harness::{Puppet, Test, block_on, json, pintle_command, run};
 use pintle_model::reply::Problem;
 
 use super::support::{Answer, Client, Fake, component, digest_of, image_of, open_registry, scratch};
@@ -26,6 +27,11 @@ fn save(
         outcome
     };
     block_on(async move { store.save_compiled(&artifact, "compiler 1", write).await })
+}
+
+fn open_to_all(folder: &Path) {
+    fs::create_dir_all(folder).unwrap();
+    fs::set_permissions(folder, Permissions::from_mode(0o777)).unwrap();
 }
 
 #[test]
@@ -124,11 +130,50 @@ fn trimming_drops_the_least_recently_used_and_spares_all_that_a_kept_plugin_need
 }
 
 #[test]
-fn a_cache_that_others_may_write_is_refused() {
-    let folder = scratch();
-    Store::open(folder.path(), None).unwrap();
-    fs::set_permissions(folder.path().join("compiled"), Permissions::from_mode(0o777)).unwrap();
-    assert_eq!(Store::open(folder.path(), None).err().unwrap().reason, "CacheFailed");
+fn a_cache_that_is_emptied_or_removed_fills_again() {
+    let (fake, client) = (Fake::start(), Client::new());
+    for removed in ["cache/blobs", "cache/staging", "cache"] {
+        fs::remove_dir_all(client.folder.path().join(removed)).unwrap();
+        let bytes = component(removed);
+        let image = fake.publish("1", &bytes, Answer::ok(bytes.clone()));
+        assert_eq!(client.content(&image), bytes);
+        save(&client, &client.pull(&image).unwrap(), "code", Ok(())).unwrap();
+    }
+}
+
+#[test]
+fn native_code_in_a_folder_that_others_may_write_is_never_served() {
+    let client = Client::new();
+    client.folder.write("plugins/a.wasm", component("a")).unwrap();
+    let artifact = client.pull("file://a.wasm").unwrap();
+    save(&client, &artifact, "code", Ok(())).unwrap();
+    open_to_all(&client.folder.path().join("cache/compiled"));
+    assert!(client.store.compiled(&artifact, "compiler 1").is_none());
+    assert_eq!(client.content("file://a.wasm"), component("a"));
+}
+
+#[test]
+fn a_cache_that_others_may_write_gives_way_to_a_private_folder_which_is_named() {
+    let (t, temporary) = (Test::new(), scratch());
+    let (cache, user) = (t.dir().join("cache"), rustix::process::geteuid().as_raw());
+    open_to_all(&cache.join("compiled"));
+    let host = t.host_with().private_cache().start();
+    let image = t.install(&Puppet::new().build());
+    let inside = cache.join(format!("private-{user}"));
+    host.wait_log(inside.to_str().unwrap());
+    assert_eq!(fs::read_dir(cache.join("compiled")).unwrap().count(), 0);
+    drop(host);
+
+    // Some network volumes give every folder this mode.
+    open_to_all(&inside.join("compiled"));
+    let mut inspect = pintle_command();
+    inspect.env("TMPDIR", temporary.path()).args(["inspect", &image.reference, "--cache-dir"]).arg(&cache);
+    let outside = temporary.path().join(format!("pintle-{user}"));
+    assert!(run(&mut inspect).exits(0).stderr.contains(outside.to_str().unwrap()));
+    assert_eq!(fs::read_dir(outside.join("compiled")).unwrap().count(), 1);
+
+    open_to_all(&outside.join("compiled"));
+    assert!(run(&mut inspect).err().contains("cannot use the cache"));
 }
 
 #[test]

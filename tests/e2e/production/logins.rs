@@ -67,8 +67,7 @@ fn a_login_reaches_neither_the_storage_behind_a_redirect_nor_a_message() {
         Some(_) if request.path.contains("blobs") => Answer::with_header(307, "location", &location),
         Some(_) => Answer::ok(manifest.clone()),
     });
-    let login = json!({"username": ALICE.name, "password": ALICE.password});
-    let client = with_login(&registry.address, login, Access::default());
+    let client = alice(&registry.address);
     let image = format!("{}/plugin", registry.address);
 
     let challenge = format!("Bearer realm=\"http://{}/token\"", storage.server.address);
@@ -81,6 +80,97 @@ fn a_login_reaches_neither_the_storage_behind_a_redirect_nor_a_message() {
     assert_eq!(seen, [None, None]);
 
     assert_no_secret(&client.refuses(&format!("{image}:echo"), "RegistryUnreachable"));
+}
+
+fn alice(address: &str) -> Client {
+    with_login(address, json!({"username": ALICE.name, "password": ALICE.password}), Access::default())
+}
+
+fn logins_seen(server: &Server) -> Vec<String> {
+    server.requests().into_iter().filter_map(|mut request| request.headers.remove("authorization")).collect()
+}
+
+fn redirect(server: &Server, path: &str) -> Answer {
+    Answer::with_header(307, "location", format!("http://{}{path}", server.address))
+}
+
+/// A registry whose one image is open to any token that was got for `scope`, from a token server that asks no login.
+fn scoped_registry(scope: &'static str, bytes: Vec<u8>) -> Server {
+    Server::start(None, move |request| {
+        if let Some(query) = request.path.strip_prefix("/token?") {
+            let is_scoped = query.split('&').any(|field| field.replace("%3A", ":") == format!("scope={scope}"));
+            return Answer::ok(json!({"token": if is_scoped { "scoped" } else { "useless" }}).to_string());
+        }
+        if request.headers.get("authorization").is_none_or(|token| token != "Bearer scoped") {
+            let realm = format!("http://{}/token", request.headers["host"]);
+            let challenge = format!("Bearer realm=\"{realm}\",scope=\"repository:base:pull {scope}\"");
+            return Answer::with_header(401, "www-authenticate", challenge);
+        }
+        Answer::ok(if request.path.contains("blobs") { bytes.clone() } else { image_of(&bytes).to_string().into() })
+    })
+}
+
+#[test]
+fn a_login_stays_behind_however_often_the_storage_redirects() {
+    let (storage, bytes) = (Fake::start(), component("stored"));
+    storage.answer("/first", redirect(&storage.server, "/second"));
+    storage.answer("/second", Answer::ok(bytes.clone()));
+    let (manifest, to_storage) = (image_of(&bytes).to_string(), redirect(&storage.server, "/first"));
+    let registry = Server::start(None, move |request| match request.headers.get("authorization") {
+        None => Answer::with_header(401, "www-authenticate", "Basic realm=\"registry\""),
+        Some(_) if request.path.contains("blobs") => Answer::with_header(302, "location", "/moved"),
+        Some(_) if request.path == "/moved" => to_storage.clone(),
+        Some(_) => Answer::ok(manifest.clone()),
+    });
+    assert_eq!(alice(&registry.address).content(&format!("{}/plugin", registry.address)), bytes);
+    assert_eq!(logins_seen(&storage.server), [""; 0]);
+}
+
+#[test]
+fn a_token_server_cannot_redirect_a_login_to_another_host() {
+    let other = Fake::start();
+    other.answer("/first", redirect(&other.server, "/second"));
+    let to_other = redirect(&other.server, "/first");
+    let registry = Server::start(None, move |request| {
+        if request.path.starts_with("/token") {
+            return to_other.clone();
+        }
+        let challenge = format!("Bearer realm=\"http://{}/token\"", request.headers["host"]);
+        Answer::with_header(401, "www-authenticate", challenge)
+    });
+    let refreshing = with_login(&registry.address, json!({"identitytoken": REFRESH_TOKEN}), Access::default());
+    for client in [alice(&registry.address), refreshing] {
+        client.refuses(&format!("{}/plugin", registry.address), "RegistryError");
+    }
+    assert_eq!(logins_seen(&other.server), [""; 0]);
+    assert!(other.server.requests().iter().all(|request| request.body.is_empty()));
+}
+
+#[test]
+fn a_token_is_asked_for_with_the_scopes_that_the_challenge_names() {
+    let registry = scoped_registry("repository:upstream:pull", component("mirrored"));
+    assert_eq!(Client::new().content(&format!("{}/plugin", registry.address)), component("mirrored"));
+}
+
+#[test]
+fn a_challenge_behind_a_redirect_is_answered_without_the_login() {
+    let backend = scoped_registry("repository:plugin:pull", component("moved"));
+    let address = backend.address.clone();
+    let front = Server::start(None, move |request| {
+        Answer::with_header(307, "location", format!("http://{address}{}", request.path))
+    });
+    for client in [Client::new(), alice(&front.address)] {
+        assert_eq!(client.content(&format!("{}/plugin", front.address)), component("moved"));
+    }
+    assert!(logins_seen(&backend).iter().all(|login| login == "Bearer scoped"));
+    assert_eq!(logins_seen(&front), [""; 0]);
+}
+
+#[test]
+fn a_wrong_password_is_tried_once_in_a_pull() {
+    let registry = Server::start(None, |_| Answer::with_header(401, "www-authenticate", "Basic realm=\"registry\""));
+    alice(&registry.address).refuses(&format!("{}/plugin", registry.address), "Unauthorized");
+    assert_eq!(logins_seen(&registry).len(), 1);
 }
 
 /// A server with a certificate such as `openssl req -x509` makes, and that certificate.

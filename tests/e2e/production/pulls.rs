@@ -76,6 +76,23 @@ fn a_component_is_found_in_an_index_and_an_ordinary_image_is_refused() {
 }
 
 #[test]
+fn a_rate_limit_lasts_as_long_as_the_registry_says_in_seconds_or_as_a_date() {
+    for (status, retry_after, wait) in [
+        (429, "600", "in 10 min"),
+        (503, "600", "in 10 min"),
+        (429, "Fri, 31 Dec 9999 23:59:59 GMT", "in 1440 min"),
+        (429, "soon", "in 2 min"),
+    ] {
+        let (fake, client) = (Fake::start(), Client::with(Access::default().with_backoff("settings")));
+        fake.answer("manifests/1", Answer::with_header(status, "retry-after", retry_after));
+        for _ in 0..2 {
+            assert!(client.refuses(&fake.image("1"), "RegistryUnreachable").contains(wait), "{retry_after}");
+        }
+        assert_eq!(fake.server.requests().iter().filter(|request| request.path.contains("manifests")).count(), 1);
+    }
+}
+
+#[test]
 fn a_missing_image_and_a_missing_registry_are_told_apart() {
     let (registry, client) = (open_registry(), Client::new());
     client.refuses(&format!("{}/plugin:1", registry.address()), "ImageNotFound");

@@ -201,6 +201,43 @@ fn a_pull_secret_is_read_for_each_pull() {
 }
 
 #[test]
+fn a_refused_pull_is_left_alone_until_an_edit() {
+    let t = Test::new();
+    let _host = t.host();
+    let [ordinary, limited, locked, down] = [(); 4].map(|()| Fake::start());
+    let mut container_image = image_of(b"");
+    container_image["layers"][0]["mediaType"] = "application/vnd.oci.image.layer.v1.tar+gzip".into();
+    ordinary.manifest("1", &container_image);
+    limited.answer("manifests/1", Answer::with_header(429, "retry-after", "3000"));
+    locked.answer("manifests/1", Answer::with_header(401, "www-authenticate", "Basic realm=\"registry\""));
+    down.answer("manifests/1", Answer::status(503));
+    let login = json!({"auths": {&locked.server.address: {"username": "me", "password": "stale"}}});
+    pull_secret(&t, "login", login.to_string());
+    let attempts = |fake: &Fake| fake.server.requests().iter().filter(|request| request.path == "/v2/").count();
+
+    let refused = [
+        ("ordinary", &ordinary, "NotAPlugin"),
+        ("limited", &limited, "RegistryUnreachable"),
+        ("locked", &locked, "Unauthorized"),
+    ];
+    let before = refused.map(|(name, fake, reason)| {
+        t.register(name, json!({"image": fake.image("1"), "pullSecret": "login"}));
+        t.plugin_status(name).wait_reason("Loaded", reason);
+        attempts(fake)
+    });
+    // An outage is tried again soon, so it shows when the others would have been.
+    t.register("down", json!({"image": down.image("1")}));
+    wait_until("the registry that is down has been tried five times", || attempts(&down) >= 5);
+    assert_eq!(refused.map(|(_, fake, _)| attempts(fake)), before);
+    t.plugin_status("limited").wait_message("Loaded", "50 min");
+
+    for ((name, fake, _), before) in refused.into_iter().zip(before) {
+        t.registration(name).annotate("pintle.dev/reload", "now");
+        wait_until("the edit is tried", || attempts(fake) > before);
+    }
+}
+
+#[test]
 fn two_plugins_on_one_registry_never_share_a_login() {
     let (t, registry) = (Test::new(), PrivateRegistry::bearer());
     let host = t.host_with().flag("--registry-ca", registry.ca_path()).flag("--log-level", "trace").start();

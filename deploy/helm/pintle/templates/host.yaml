@@ -81,6 +81,10 @@ spec:
             - name: POD_NAMESPACE
               valueFrom:
                 fieldRef: {fieldPath: metadata.namespace}
+            {{- if $values.cache.claim }}
+            # The cache goes here if no folder on the claim can be made private.
+            - {name: TMPDIR, value: /var/cache/pintle-fallback}
+            {{- end }}
             {{- range $values.extraEnv }}
             - {{ toJson . }}
             {{- end }}
@@ -108,6 +112,9 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - {name: cache, mountPath: /var/cache/pintle}
+            {{- if $values.cache.claim }}
+            - {name: cache-fallback, mountPath: /var/cache/pintle-fallback}
+            {{- end }}
             {{- if $values.registryCA }}
             - {name: registry-ca, mountPath: /etc/pintle/registry, readOnly: true}
             {{- end }}
@@ -119,6 +126,8 @@ spec:
           {{- with $values.cache.claim }}
           persistentVolumeClaim:
             claimName: {{ quote . }}
+        - name: cache-fallback
+          emptyDir: {}
           {{- else }}
           emptyDir: {}
           {{- end }}

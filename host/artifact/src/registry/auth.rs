@@ -1,8 +1,6 @@
 //! Answers a registry's challenge: with the login itself, or with a token got for it.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use http_auth::ChallengeRef;
-use pintle_model::reply::Problem;
 use reqwest::{
     Method, Response, StatusCode,
     header::{CONTENT_TYPE, HeaderValue, WWW_AUTHENTICATE},
@@ -10,57 +8,101 @@ use reqwest::{
 use serde_json::Value;
 use url::{Url, form_urlencoded};
 
-use super::Repository;
-use crate::{login::Login, reason::Reason};
+use super::{Repository, transport::Authorizations};
+use crate::{
+    failure::{Failure, Reason, excerpt},
+    login::Login,
+};
 
-impl Repository<'_> {
-    pub(super) async fn authorize(&mut self, refusal: &Response) -> Result<(), Problem> {
-        if self.login.is_none() {
-            self.login = Login::find(self.access, self.image).await?;
-        }
+/// What a `WWW-Authenticate: Bearer` header says about where to get a token, and for what.
+struct BearerChallenge {
+    realm: Url,
+    service: Option<String>,
+    scopes: Vec<String>,
+}
+
+impl BearerChallenge {
+    fn find(refusal: &Response) -> Result<Option<Self>, Failure> {
         let headers = refusal.headers().get_all(WWW_AUTHENTICATE).iter().filter_map(|value| value.to_str().ok());
-        let challenges: Vec<_> = headers.filter_map(|text| http_auth::parse_challenges(text).ok()).flatten().collect();
-        let bearer = challenges.iter().find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer"));
-        let value = match (bearer, &self.login) {
-            (Some(challenge), _) => format!("Bearer {}", self.token(challenge, refusal.url()).await?),
-            (None, Some(Login::Password { username, password })) => format!("Basic {}", basic(username, password)),
-            (None, _) => return Err(self.unauthorized()),
+        let mut challenges = headers.filter_map(|text| http_auth::parse_challenges(text).ok()).flatten();
+        let Some(challenge) = challenges.find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer")) else {
+            return Ok(None);
         };
-        let mut value = HeaderValue::try_from(value).map_err(|_| broken_token_server("sent a malformed token"))?;
-        value.set_sensitive(true);
-        self.authorization = Some(value);
-        Ok(())
-    }
-
-    async fn token(&self, challenge: &ChallengeRef<'_>, registry: &Url) -> Result<String, Problem> {
         let parameter = |wanted: &str| {
             let found = challenge.params.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted));
             found.map(|(_, value)| value.to_unescaped())
         };
         let realm = parameter("realm").and_then(|realm| Url::parse(&realm).ok());
-        let mut realm = realm.ok_or_else(|| broken_token_server("has no valid address"))?;
-        if registry.scheme() == "https" && realm.scheme() != "https" {
+        let realm = realm.ok_or_else(|| broken_token_server("has no valid address"))?;
+        if refusal.url().scheme() == "https" && realm.scheme() != "https" {
             return Err(broken_token_server("does not use TLS, so no login is sent to it"));
         }
-        let mut fields = vec![("scope", format!("repository:{}:{}", self.image.repository, self.actions))];
-        fields.extend(parameter("service").map(|service| ("service", service)));
+        let scopes = parameter("scope").unwrap_or_default().split_whitespace().map(str::to_owned).collect();
+        Ok(Some(Self { realm, service: parameter("service"), scopes }))
+    }
+}
+
+impl Repository<'_> {
+    /// The `Authorization` header that answers the registry's own challenge.
+    pub(super) async fn answer_registry(&mut self, refusal: &Response) -> Result<HeaderValue, Failure> {
+        if self.login.is_none() {
+            self.login = Login::find(self.access, self.image).await?;
+        }
+        match (BearerChallenge::find(refusal)?, &self.login) {
+            (Some(mut challenge), _) => {
+                // A mirror may name another repository than ours. A push starts with a read, which names too little.
+                if !challenge.scopes.contains(&self.scope()) {
+                    challenge.scopes.push(self.scope());
+                }
+                self.token(challenge).await
+            }
+            (None, Some(Login::Password { username, password })) => header("Basic", &basic(username, password)),
+            (None, _) => Err(self.unauthorized()),
+        }
+    }
+
+    /// The header for a host that the registry redirected to. That host never gets the login, nor names a token server
+    /// that would. So only an anonymous pull can go on, with an anonymous token.
+    pub(super) async fn answer_other_host(&self, refusal: &Response) -> Result<HeaderValue, Failure> {
+        let (None, Some(mut challenge)) = (&self.login, BearerChallenge::find(refusal)?) else {
+            return Err(Reason::Unauthorized.because(format_args!(
+                "the registry redirects to {}, which wants a login of its own; name the image at that host",
+                excerpt(refusal.url().host_str().unwrap_or_default())
+            )));
+        };
+        if challenge.scopes.is_empty() {
+            challenge.scopes.push(self.scope());
+        }
+        self.token(challenge).await
+    }
+
+    fn scope(&self) -> String {
+        format!("repository:{}:{}", self.image.repository, self.actions)
+    }
+
+    /// Asks the token server for a token, with the login if there is one.
+    async fn token(&self, challenge: BearerChallenge) -> Result<HeaderValue, Failure> {
+        let BearerChallenge { mut realm, service, scopes } = challenge;
+        let service = service.map(|service| ("service", service));
+        let mut authorizations = Authorizations::new();
+        if let Some(Login::Password { username, password }) = &self.login {
+            authorizations.insert(realm.origin(), header("Basic", &basic(username, password))?);
+        }
         let request = if let Some(Login::IdentityToken(token)) = &self.login {
-            let grant = [("grant_type", "refresh_token"), ("client_id", "pintle"), ("refresh_token", token)];
-            let form =
-                form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).extend_pairs(grant).finish();
+            let form = form_urlencoded::Serializer::new(String::new())
+                .append_pair("scope", &scopes.join(" "))
+                .extend_pairs(service)
+                .extend_pairs([("grant_type", "refresh_token"), ("client_id", "pintle"), ("refresh_token", token)])
+                .finish();
             self.transport
                 .request(Method::POST, realm)
                 .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
                 .body(form)
         } else {
-            realm.query_pairs_mut().extend_pairs(fields);
-            let request = self.transport.request(Method::GET, realm);
-            match &self.login {
-                Some(Login::Password { username, password }) => request.basic_auth(username, Some(password)),
-                _ => request,
-            }
+            realm.query_pairs_mut().extend_pairs(scopes.iter().map(|scope| ("scope", scope))).extend_pairs(service);
+            self.transport.request(Method::GET, realm)
         };
-        let response = self.transport.send(request).await?;
+        let response = self.transport.send(request, &authorizations).await?;
         // OAuth refuses a spent refresh token with 400.
         if response.status() == StatusCode::BAD_REQUEST {
             return Err(self.unauthorized());
@@ -68,10 +110,10 @@ impl Repository<'_> {
         let body = self.transport.collect(self.accepted(response).await?).await?;
         let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
         let token = ["token", "access_token"].iter().filter_map(|key| answer[key].as_str()).find(|it| !it.is_empty());
-        token.map(str::to_owned).ok_or_else(|| broken_token_server("sent no token"))
+        header("Bearer", token.ok_or_else(|| broken_token_server("sent no token"))?)
     }
 
-    pub(super) fn unauthorized(&self) -> Problem {
+    pub(super) fn unauthorized(&self) -> Failure {
         let registry = &self.image.registry;
         let (cause, fix) = match (&self.login, &self.access.docker_config) {
             (Some(_), _) => ("the registry refused the login, or has no such repository", "check the login for"),
@@ -85,23 +127,30 @@ impl Repository<'_> {
         ))
     }
 
-    /// Removes our own secrets from a server's words, in case it repeats them.
+    /// Removes our own secrets from a server's message, in case it repeats them.
     pub(super) fn redact(&self, text: &str) -> String {
-        let sent = self.authorization.as_ref().and_then(|value| Some(value.to_str().ok()?.split_once(' ')?.1));
+        let sent = self.authorizations.values().filter_map(|value| Some(value.to_str().ok()?.split_once(' ')?.1));
         let encoded = match &self.login {
             Some(Login::Password { username, password }) => Some(basic(username, password)),
             _ => None,
         };
-        let secrets = [sent, encoded.as_deref(), self.login.as_ref().map(Login::secret)];
-        let secrets = secrets.into_iter().flatten().filter(|secret| !secret.is_empty());
+        let secrets = sent.chain(encoded.as_deref()).chain(self.login.as_ref().map(Login::secret));
+        let secrets = secrets.filter(|secret| !secret.is_empty());
         secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "[redacted]"))
     }
+}
+
+fn header(scheme: &str, credentials: &str) -> Result<HeaderValue, Failure> {
+    let value = HeaderValue::try_from(format!("{scheme} {credentials}"));
+    let mut value = value.map_err(|_| broken_token_server("sent a malformed token"))?;
+    value.set_sensitive(true);
+    Ok(value)
 }
 
 fn basic(username: &str, password: &str) -> String {
     STANDARD.encode(format!("{username}:{password}"))
 }
 
-fn broken_token_server(why: &str) -> Problem {
+fn broken_token_server(why: &str) -> Failure {
     Reason::RegistryError.because(format_args!("the registry's token server {why}"))
 }

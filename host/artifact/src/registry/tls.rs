@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, OnceLock};
 
-use pintle_model::reply::Problem;
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
     client::{
@@ -14,19 +13,19 @@ use rustls::{
     server::ParsedCertificate,
 };
 
-use crate::reason::Reason;
+use crate::failure::{Failure, Reason};
 
 /// Trusts the system's certificates and those in `ca_pem`.
-pub fn config(ca_pem: Option<&[u8]>) -> Result<ClientConfig, Problem> {
+pub fn config(ca_pem: Option<&[u8]>) -> Result<ClientConfig, Failure> {
     let provider = Arc::new(crate::crypto::provider());
     let extra = ca_pem.map(parse).transpose()?.unwrap_or_default();
-    let trust = Trust { extra, provider: provider.clone(), system: OnceLock::new() };
+    let verifier = Verifier { extra, provider: provider.clone(), system: OnceLock::new() };
     let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
     let builder = builder.expect("the provider has the default versions");
-    Ok(builder.dangerous().with_custom_certificate_verifier(Arc::new(trust)).with_no_client_auth())
+    Ok(builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth())
 }
 
-fn parse(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, Problem> {
+fn parse(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, Failure> {
     let is_root = |certificate: &CertificateDer| RootCertStore::empty().add(certificate.clone()).is_ok();
     let certificates: Vec<_> = CertificateDer::pem_slice_iter(pem).flatten().filter(is_root).collect();
     if certificates.is_empty() {
@@ -36,14 +35,14 @@ fn parse(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, Problem> {
 }
 
 #[derive(Debug)]
-struct Trust {
+struct Verifier {
     extra: Vec<CertificateDer<'static>>,
     provider: Arc<CryptoProvider>,
     /// Made on first use, so that plain HTTP works on a machine that has no certificates.
     system: OnceLock<Result<rustls_platform_verifier::Verifier, Error>>,
 }
 
-impl ServerCertVerifier for Trust {
+impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
         presented: &CertificateDer<'_>,
@@ -62,7 +61,7 @@ impl ServerCertVerifier for Trust {
                 verify_server_name(&ParsedCertificate::try_from(presented)?, name)?;
                 Ok(ServerCertVerified::assertion())
             }
-            verdict => verdict,
+            outcome => outcome,
         }
     }
 

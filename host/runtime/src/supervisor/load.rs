@@ -26,14 +26,14 @@ pub type Compiled = OnceCell<Result<Arc<Plugin>, Problem>>;
 /// The digest that the image names now.
 pub async fn resolve(host: &Host, settings: &Settings) -> Result<String, Problem> {
     let registration = settings.parse()?;
-    let (source, mut access) = allowed_source(host, &registration)?;
+    let (source, mut access) = allowed_source(host, settings, &registration)?;
     access.docker_config = pull_secret(host, &registration).await?;
     host.loader.store.resolve(&source, &access).await
 }
 
 pub async fn load(host: &Host, build: &Build, compiled: &Compiled) -> Result<Program, Problem> {
     let registration = build.settings.parse()?;
-    let (source, mut access) = allowed_source(host, &registration)?;
+    let (source, mut access) = allowed_source(host, &build.settings, &registration)?;
     // What ran before is likely to be cached, and then a login that has since gone must not stop it.
     let login = pull_secret(host, &registration).await;
     access.docker_config = login.clone().unwrap_or_default();
@@ -55,7 +55,7 @@ pub async fn load(host: &Host, build: &Build, compiled: &Compiled) -> Result<Pro
 }
 
 /// Where to pull from, and how, if the host's policy allows the registration at all.
-fn allowed_source(host: &Host, registration: &Registration) -> Result<(Source, Access), Problem> {
+fn allowed_source(host: &Host, settings: &Settings, registration: &Registration) -> Result<(Source, Access), Problem> {
     host.api_for(registration)?;
     let (source, policy) = (Source::parse(&registration.image)?, &host.policy);
     if !source.is_within(&policy.allowed_registries) {
@@ -73,7 +73,7 @@ fn allowed_source(host: &Host, registration: &Registration) -> Result<(Source, A
         public_key: registration.public_key.clone(),
         ..Access::default()
     };
-    Ok((source, access))
+    Ok((source, access.with_backoff(settings)))
 }
 
 /// Read for each pull, so that a rotated login is used at once.

@@ -125,7 +125,11 @@ impl RegistryOptions {
 }
 
 fn open_store(cache_dir: Option<&Path>) -> Result<Store, Problem> {
-    Store::open(&cache_dir.map_or_else(pintle_artifact::default_cache_dir, Path::to_owned), None)
+    let store = Store::open(&cache_dir.map_or_else(pintle_artifact::default_cache_dir, Path::to_owned), None)?;
+    if let Some(warning) = store.cache_warning() {
+        eprintln!("warning: {warning}");
+    }
+    Ok(store)
 }
 
 impl Loaded {

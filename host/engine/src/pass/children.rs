@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -10,6 +11,7 @@ use pintle_model::{
     family::{Family, Removal, Standing},
     keys,
     manifest::Role,
+    object::Object,
     outcome::Outcome,
     plan::{Action, ParentMetadata, Plan, Step},
     reply::Problem,
@@ -53,11 +55,9 @@ impl Run<'_> {
         self.redact_failures(&mut execution);
         self.remember_writes(&plan, &execution);
         self.report_changes(&execution);
+        self.state.unwatched = self.unwatched_children(&execution);
         let conclusion = match execution.outdated.clone() {
-            Some(cause) => {
-                self.state.found.clone_from(&execution.found);
-                Err(Exit::Outdated(cause))
-            }
+            Some(cause) => Err(Exit::Outdated(cause)),
             None => self.sum_up(&plan, &execution, throttled_for).await,
         };
         self.report.executed = Some((plan, execution));
@@ -160,7 +160,7 @@ impl Run<'_> {
         if problems.iter().any(|problem| problem.reason == KIND_NOT_READY) {
             delays.push(NEW_KIND_POLL);
         }
-        if self.has_unwatched_child(execution) {
+        if !self.state.unwatched.is_empty() {
             delays.push(UNWATCHED_POLL);
         }
 
@@ -178,12 +178,15 @@ impl Run<'_> {
         })
     }
 
-    fn has_unwatched_child(&self, execution: &Execution) -> bool {
-        execution.steps.iter().filter_map(|report| report.live.as_ref()).any(|live| {
+    /// The children that the reply names and that are still to be claimed.
+    fn unwatched_children(&self, execution: &Execution) -> Vec<Arc<Object>> {
+        let is_unclaimed = |live: &&Arc<Object>| {
             // The search of the text spares nearly every child the parsing of its metadata.
             !live.json().contains(keys::PARENT_UID)
                 && Family::new(self.manifest, self.parent()).standing(live, &live.meta()) == Standing::Unclaimed
-        })
+        };
+        let named = execution.steps.iter().filter_map(|report| report.live.as_ref());
+        named.filter(is_unclaimed).chain(&execution.found).cloned().collect()
     }
 
     async fn write_metadata(

@@ -35,7 +35,7 @@ impl Run<'_> {
     /// Succeeds once `finalize` is done and the children that waited for it are deleted.
     async fn clean_up(&mut self, guest: &impl Guest, has_finalizer: bool) -> Result<(), Exit> {
         let plugin = &self.manifest.name;
-        self.observe();
+        self.observe().await;
         // This is stored even on a paused parent, since a restart could forget it.
         self.record_orphaning().await?;
         self.check_not_paused()?;
@@ -44,7 +44,7 @@ impl Run<'_> {
             has_finalizer && self.manifest.has(Hook::Finalize) && !parent::is_finalized(self.parent(), plugin);
         if must_finalize {
             self.finalize(guest).await?;
-            self.observe();
+            self.observe().await;
         }
         let cleanup = self.in_situation(Plan::cleanup);
         // Called again without the children that are about to go, `finalize` would start over, or never end.

@@ -127,7 +127,7 @@ impl Run<'_> {
         self.check_not_paused()?;
         // The finalizer is stored before anything is made that `finalize` would have to undo.
         self.set_finalizer(if self.manifest.has(Hook::Finalize) { Finalizer::Add } else { Finalizer::Remove }).await?;
-        self.observe();
+        self.observe().await;
         let plan = self.call(guest, Function::Reconcile).await?.unwrap_or_default();
         self.carry_out(plan).await
     }
@@ -144,9 +144,11 @@ impl Run<'_> {
     }
 
     /// Gathers the children, in an order that depends on nothing but their names.
-    fn observe(&mut self) {
+    async fn observe(&mut self) {
         let mut children = self.pass.cluster.cached_children(self.parent().name());
-        for found in std::mem::take(&mut self.state.found) {
+        for unwatched in &self.state.unwatched {
+            // One that cannot be read now is found again when the plugin asks for it.
+            let Ok(Some(found)) = self.pass.cluster.get(unwatched.kind(), unwatched.name()).await else { continue };
             match children.iter_mut().find(|cached| cached.kind() == found.kind() && cached.name() == found.name()) {
                 Some(cached) if is_later(found.version(), cached.version()) => *cached = found,
                 Some(_) => {}

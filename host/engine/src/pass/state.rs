@@ -34,14 +34,18 @@ pub struct ParentState {
     pub(super) throttle: Throttle,
     /// The next call is told of these.
     pub write_failures: Vec<(ObjectId, Problem)>,
-    /// Children that the watches cannot see yet, for lack of our label.
-    pub(super) found: Vec<Arc<Object>>,
+    /// Children that the watches cannot see yet, for lack of our label. Each pass reads them anew.
+    pub(super) unwatched: Vec<Arc<Object>>,
 }
 
 impl ParentState {
     /// The state in which to repeat a call that was shown these children and told of these failures.
-    pub(crate) fn restored(parent: &Object, found: Vec<Arc<Object>>, write_failures: Vec<(ObjectId, Problem)>) -> Self {
-        Self { uid: parent.uid().into(), found, write_failures, ..Self::default() }
+    pub(crate) fn restored(
+        parent: &Object,
+        children: Vec<Arc<Object>>,
+        write_failures: Vec<(ObjectId, Problem)>,
+    ) -> Self {
+        Self { uid: parent.uid().into(), unwatched: children, write_failures, ..Self::default() }
     }
 
     /// Whether the last pass that came to its end failed.

@@ -34,9 +34,10 @@ test:
 test-node: build
 	PINTLE_BIN=$(PINTLE) tests/node/run
 
-# Ten minutes of faults. For others: make soak SOAK="--parents 50 --duration 1m --seed 2"
+# Ten minutes of faults, and a long differential test. For other faults: make soak SOAK="--parents 50 --duration 1m --seed 2"
 soak: host
 	PINTLE_TEST_BINARY=$(PINTLE) PINTLE_TEST_TIMEOUT=300 cargo run --package pintle-soak -- $(SOAK)
+	$(if $(SOAK),,PINTLE_TEST_BINARY=$(PINTLE) PINTLE_TEST_ROUNDS=60 cargo test --workspace --test e2e -- --nocapture differential)
 
 check-install:
 	scripts/check-install

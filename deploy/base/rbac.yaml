@@ -49,6 +49,10 @@ rules:
     resources: [customresourcedefinitions]
     resourceNames: [pluginstatuses.pintle.dev]
     verbs: [get, create, patch]
+  # The CRD of a child kind shows whether such children report Ready.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -10,6 +10,7 @@ use kube::{
     core::params::{DeleteParams, Preconditions},
 };
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use pintle_engine::cluster::Dependents;
 use pintle_model::{
     id::{Kind, Name},
     object::Object,
@@ -112,9 +113,16 @@ impl<'a> Request<'a> {
 
     /// Deletes this object as it was last seen, and no other of the same name.
     pub fn delete(kind: &'a Kind, object: &Object) -> Self {
+        Self::delete_with(kind, object, Dependents::Delete)
+    }
+
+    pub fn delete_with(kind: &'a Kind, object: &Object, dependents: Dependents) -> Self {
         let preconditions =
             Preconditions { uid: Some(object.uid().into()), resource_version: Some(object.version().into()) };
-        let options = DeleteParams::background().preconditions(preconditions);
+        let options = match dependents {
+            Dependents::Delete => DeleteParams::background().preconditions(preconditions),
+            Dependents::Orphan => DeleteParams::orphan().preconditions(preconditions),
+        };
         Self::get(kind, object.name()).with_body(Method::DELETE, "delete", &json!(options))
     }
 

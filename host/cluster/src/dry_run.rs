@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use pintle_engine::{
     Cluster,
-    cluster::{Answer, Verb, Write},
+    cluster::{Answer, Dependents, Verb, Write},
 };
 use pintle_model::{
     id::{Kind, Name},
@@ -58,14 +58,14 @@ impl Cluster for DryRunCluster<'_> {
             }
             let kind = Arc::new(write.kind.clone());
             let request = match write.verb {
-                Verb::DryRunCreate => request_for(write),
+                Verb::DryRunCreate | Verb::DryRunMerge => request_for(write),
                 Verb::Create | Verb::Apply | Verb::Merge => request_for(write).dry_run(),
             };
             self.api.object(&kind, &request).await
         })
     }
 
-    fn delete<'a>(&'a self, _object: &'a Object) -> Answer<'a, Option<Arc<Object>>> {
+    fn delete<'a>(&'a self, _object: &'a Object, _dependents: Dependents) -> Answer<'a, Option<Arc<Object>>> {
         Box::pin(async { Ok(None) })
     }
 }

@@ -15,6 +15,7 @@ pub mod live;
 pub mod parent;
 pub mod pluginstatus;
 mod proxy;
+pub mod readiness;
 pub mod reads;
 mod store;
 pub mod survey;

@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use pintle_engine::{
     Cluster,
-    cluster::{self, Answer, Verb, Write},
+    cluster::{self, Answer, Dependents, Verb, Write},
 };
 use pintle_model::{
+    call::Health,
     id::{Kind, Name},
     object::Object,
 };
 
-use crate::{Api, ApiError, api::Request, cache::Cache, children::Children};
+use crate::{Api, ApiError, api::Request, cache::Cache, children::Children, readiness::Readiness};
 
 /// No object has this resource version, so an apply that demands it fails on any that exists, yet creates one that
 /// does not. Unlike a POST, it leaves the fields to the manager that later applies use.
@@ -22,6 +23,7 @@ pub struct LiveCluster<'a> {
     pub api: &'a Api,
     pub parents: &'a Cache,
     pub children: &'a Children,
+    pub readiness: &'a Readiness,
 }
 
 impl LiveCluster<'_> {
@@ -53,6 +55,10 @@ impl Cluster for LiveCluster<'_> {
         }
     }
 
+    fn health(&self, child: &Object) -> Health {
+        self.readiness.health(child)
+    }
+
     fn get<'a>(&'a self, kind: &'a Kind, name: &'a Name) -> Answer<'a, Option<Arc<Object>>> {
         Box::pin(async { self.api.get(&self.shared_kind(kind), name).await })
     }
@@ -61,9 +67,9 @@ impl Cluster for LiveCluster<'_> {
         Box::pin(async { self.api.object(&self.shared_kind(write.kind), &request_for(write)).await })
     }
 
-    fn delete<'a>(&'a self, object: &'a Object) -> Answer<'a, Option<Arc<Object>>> {
-        Box::pin(async {
-            let answer = self.api.send(&Request::delete(object.kind(), object)).await?;
+    fn delete<'a>(&'a self, object: &'a Object, dependents: Dependents) -> Answer<'a, Option<Arc<Object>>> {
+        Box::pin(async move {
+            let answer = self.api.send(&Request::delete_with(object.kind(), object, dependents)).await?;
             // The answer is a Status, the object as it was, or the object as it now is.
             Ok::<_, ApiError>(Object::parse(object.kind(), &answer).ok().filter(Object::is_terminating).map(Arc::new))
         })
@@ -78,6 +84,7 @@ pub(crate) fn request_for(Write { verb, kind, name, manager, mut body, on_status
         }
         Verb::Apply => Request::apply(kind, name, manager, &body),
         Verb::Merge => Request::merge(kind, name, manager, &body),
+        Verb::DryRunMerge => Request::merge(kind, name, manager, &body).dry_run(),
         Verb::DryRunCreate => Request::create(kind, name.namespace(), &body).dry_run(),
     };
     if on_status { request.on_status() } else { request }

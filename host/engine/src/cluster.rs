@@ -37,7 +37,7 @@ pub trait Cluster: Sync {
     fn write<'a>(&'a self, write: Write<'a>) -> Answer<'a, Arc<Object>>;
 
     /// Deletes this very object at this resource version. Returns it if it lingers, as one with finalizers does.
-    fn delete<'a>(&'a self, object: &'a Object) -> Answer<'a, Option<Arc<Object>>>;
+    fn delete<'a>(&'a self, object: &'a Object, dependents: Dependents) -> Answer<'a, Option<Arc<Object>>>;
 }
 
 /// A kind can be both parent and child, and then has a cache for each part.
@@ -69,6 +69,15 @@ pub enum Verb {
     /// Asks whether the body would be accepted as a new object, and stores nothing. The server checks the name last,
     /// so `AlreadyExists` means that it found nothing else wrong.
     DryRunCreate,
+    /// Asks what a merge patch would give, and stores nothing.
+    DryRunMerge,
+}
+
+/// What the garbage collector does with the objects that a deleted one owns.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dependents {
+    Delete,
+    Orphan,
 }
 
 impl<'a> Write<'a> {

@@ -90,6 +90,19 @@ impl ApiError {
         self.code == 403 && self.message.contains("is forbidden: User ")
     }
 
+    /// Whether a validating webhook or admission policy said no, which it may do with any code.
+    pub(crate) fn is_denied_by_admission(&self) -> bool {
+        let is_webhooks = self.message.starts_with("admission webhook ") && self.message.contains("denied the request");
+        self.code < 500 && (is_webhooks || self.message.contains("ValidatingAdmissionPolicy '"))
+    }
+
+    /// The fields that validation complained of, each as the keys on the way to it.
+    pub(crate) fn invalid_fields(&self) -> Vec<Vec<&str>> {
+        let is_about_size = |cause: &&Cause| matches!(cause.reason.as_str(), "FieldValueTooLong" | "FieldValueTooMany");
+        let fields = self.causes.iter().filter(|cause| !is_about_size(cause)).map(|cause| cause.field.as_str());
+        fields.map(keys_in).collect()
+    }
+
     pub(crate) fn is_invalid(&self) -> bool {
         self.code == 422
     }
@@ -120,7 +133,12 @@ impl ApiError {
 
     /// Whether the same request may well succeed later with nothing mended.
     pub fn is_outage(&self) -> bool {
-        matches!(self.code, 0 | 401 | 408 | 410 | 429 | 500..) && !self.is_misfit()
+        matches!(self.code, 0 | 401 | 408 | 410 | 429 | 500..) && !self.is_misfit() && !self.is_too_large()
+    }
+
+    /// An object past etcd's limit is answered with 500, in the words of etcd or of its client.
+    fn is_too_large(&self) -> bool {
+        ["request is too large", "message larger than max"].iter().any(|words| self.message.contains(words))
     }
 
     /// The server's answer to a watch while it fills its cache of the kind, as it must for every new CRD.
@@ -137,6 +155,12 @@ impl ApiError {
     fn is_misfit(&self) -> bool {
         self.message.contains(MISFIT)
     }
+}
+
+/// The keys of a path such as `spec.ports[1].name`, without what stands in brackets.
+fn keys_in(path: &str) -> Vec<&str> {
+    let outside_brackets = path.split(']').filter_map(|part| part.split('[').next());
+    outside_brackets.flat_map(|part| part.split('.')).filter(|key| !key.is_empty()).collect()
 }
 
 #[cfg(test)]

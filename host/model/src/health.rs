@@ -21,10 +21,29 @@ pub fn of(object: &Object) -> Health {
         ("", "PersistentVolumeClaim") => claim,
         ("apiextensions.k8s.io", "CustomResourceDefinition") => definition,
         _ if matches!(object.status_json(), "" | "{}") => return Ready,
-        _ => return unobserved(object, &object.status()).unwrap_or_else(|| by_conditions(&object.status())),
+        _ => by_conditions,
     };
     let value = object.value();
     unobserved(object, &value["status"]).unwrap_or_else(|| rule(&value))
+}
+
+/// As [`of`], for a kind whose CRD shows that its controller reports `Ready`. Until it has, nothing is known.
+pub fn of_reporting(object: &Object) -> Health {
+    match of(object) {
+        Ready if object.outline().condition("Ready").is_none() => Progressing("it has not reported Ready yet".into()),
+        health => health,
+    }
+}
+
+/// Whether a CRD shows, by a printer column or by the types that its conditions may have, that objects report `Ready`.
+pub fn is_reported_by(crd: &Value, version: &str) -> bool {
+    let items = |list| Value::as_array(list).into_iter().flatten();
+    items(&crd["spec"]["versions"]).filter(|served| served["name"] == version).any(|version| {
+        let mut paths = items(&version["additionalPrinterColumns"]).filter_map(|column| column["jsonPath"].as_str());
+        let conditions = &version["schema"]["openAPIV3Schema"]["properties"]["status"]["properties"]["conditions"];
+        paths.any(|path| path.contains(".status.conditions[") && path.replace('\'', "\"").contains("\"Ready\""))
+            || items(&conditions["items"]["properties"]["type"]["enum"]).any(|r#type| r#type == "Ready")
+    })
 }
 
 /// The condition of that type in a status.
@@ -50,7 +69,12 @@ fn unobserved(object: &Object, status: &Value) -> Option<Health> {
     (observed != object.generation()).then(not_seen)
 }
 
-fn by_conditions(status: &Value) -> Health {
+fn by_conditions(object: &Value) -> Health {
+    let status = &object["status"];
+    let generation_of_ready = condition(status, "Ready").and_then(|ready| ready["observedGeneration"].as_i64());
+    if generation_of_ready.zip(object["metadata"]["generation"].as_i64()).is_some_and(|(seen, latest)| seen < latest) {
+        return not_seen();
+    }
     if let Some(stalled) = holding(status, "Stalled") {
         return Failed(explanation(stalled));
     }
@@ -250,5 +274,8 @@ mod tests {
         assert_eq!([at(json!({})), at(with("Ready", "True"))], ["ready"; 2]);
         assert_eq!([at(json!({"observedGeneration": -1})), at(with("Ready", "Unknown"))], ["progressing"; 2]);
         assert_eq!(at(with("Stalled", "True")), "failed");
+        let ready_at =
+            |generation| json!({"conditions": [{"type": "Ready", "status": "True", "observedGeneration": generation}]});
+        assert_eq!([at(ready_at(1)), at(ready_at(2))], ["progressing", "ready"]);
     }
 }

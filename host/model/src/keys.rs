@@ -33,6 +33,14 @@ pub const PARENT_UID: &str = "pintle.dev/parent-uid";
 pub const REMOVAL: &str = "pintle.dev/removal";
 /// A digest of the body last applied, which is how a restarted host knows that nothing changed.
 pub const APPLIED: &str = "pintle.dev/applied";
+/// Which fields that body names. See [`crate::fields::Record`].
+pub const FIELDS: &str = "pintle.dev/fields";
+/// The managers, with commas between, that changed our fields and added some of their own, which the parent names.
+pub const EDITED_BY: &str = "pintle.dev/edited-by";
+/// The managers, with commas between, that the child had when it was adopted. Their hold on a field does not keep it.
+pub const ADOPTED_FROM: &str = "pintle.dev/adopted-from";
+/// The host's annotations that say how a child came to be as it is. None is part of the digest.
+pub const BOOKKEEPING: [&str; 4] = [APPLIED, FIELDS, EDITED_BY, ADOPTED_FROM];
 /// On an existing object, from a user: the parent (`Kind/name`) that may take it.
 pub const ADOPT: &str = "pintle.dev/adopt";
 

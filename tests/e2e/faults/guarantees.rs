@@ -18,7 +18,7 @@ fn every_guarantee_names_a_test_that_exists() {
     let page = fs::read_to_string(root().join("docs/guarantees.md")).unwrap();
     let source = ["tests/e2e", "host/model/src"].map(|folder| rust_below(&root().join(folder))).concat();
     let (name, mut rows) = (Regex::new("`([a-z0-9]+(?:_[a-z0-9]+){3,})`").unwrap(), 0);
-    let guarantees = page.split("\n## The soak").next().unwrap();
+    let guarantees = page.split("\n## The differential test").next().unwrap();
     for row in guarantees.lines().filter(|line| line.starts_with("| ") && !line.starts_with("| Guarantee")) {
         assert!(name.is_match(row), "no test holds {row}");
         for found in name.captures_iter(row) {

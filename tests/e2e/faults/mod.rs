@@ -2,10 +2,12 @@
 
 mod adoption;
 mod cluster;
+mod convergence;
 mod crashes;
 mod crd;
 mod data_loss;
 mod deletion;
+mod differential;
 mod guarantees;
 mod hot_loops;
 mod in_memory;

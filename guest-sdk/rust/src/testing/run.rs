@@ -146,7 +146,9 @@ impl<O: Operator> Simulation<O> {
                     let problem = child.problem()?;
                     Some(Error::retry(&problem.reason, format_args!("{}: {problem}", child.id)))
                 });
-                if let Some(status) = plan.status().cloned().map(Value::from).filter(|status| *status != self.status) {
+                if let Some(status) =
+                    report.plugins_status.clone().map(Value::from).filter(|status| *status != self.status)
+                {
                     self.status = status;
                     passed.writes.push(Write::Status);
                 }

@@ -6,18 +6,17 @@ use futures::{StreamExt, stream};
 use pintle_model::{object::Object, outcome::Outcome};
 
 use super::{ChildReport, Execution, Executor, PARALLEL_WRITES, Stop};
-use crate::cluster::Cache;
+use crate::cluster::{Cache, Dependents};
 
 impl Executor<'_> {
     pub(super) async fn delete_all(&self, children: &[Arc<Object>], execution: &mut Execution) {
         if execution.outdated.is_some() {
             return;
         }
-        let deletions = stream::iter(0..children.len()).map(|index| self.delete(&children[index]));
+        let deletions = stream::iter(0..children.len()).map(|index| self.delete(&children[index], Dependents::Delete));
         let results: Vec<_> = deletions.buffered(PARALLEL_WRITES).collect().await;
         for (child, result) in children.iter().zip(results) {
-            let report =
-                |live| ChildReport { id: child.id(), outcome: Outcome::Deleted, live, answer: None, refusal: None };
+            let report = |live| ChildReport::new(child.id(), Outcome::Deleted, live);
             let report = match result {
                 Ok(lingering) => report(lingering),
                 Err(stop) => execution.stopped(report(Some(child.clone())), stop),
@@ -27,11 +26,12 @@ impl Executor<'_> {
     }
 
     /// Returns the child if it lingers, as one with finalizers or a grace period does.
-    pub(super) async fn delete(&self, seen: &Arc<Object>) -> Result<Option<Arc<Object>>, Stop> {
+    pub(super) async fn delete(&self, seen: &Arc<Object>, dependents: Dependents) -> Result<Option<Arc<Object>>, Stop> {
         self.confirm_parent().await?;
         let cluster = self.cluster;
-        let lingering =
-            self.send_conditional(seen, |current| Box::pin(async move { cluster.delete(&current).await })).await?;
+        let lingering = self
+            .send_conditional(seen, |current| Box::pin(async move { cluster.delete(&current, dependents).await }))
+            .await?;
         cluster.update_cache(Cache::Children, Some(seen), lingering.as_ref());
         Ok(lingering)
     }

@@ -1,7 +1,9 @@
 //! Carries out a [`Plan`]: writes children in the order that it gives, and then deletes.
 
 mod delete;
+mod replace;
 mod report;
+mod update;
 mod write;
 
 use std::{collections::HashMap, sync::Arc};
@@ -17,6 +19,7 @@ use pintle_model::{
     reply::Problem,
 };
 
+pub(crate) use self::replace::successor_adopts_pods;
 use self::report::Stop;
 pub use self::report::{ChildReport, Execution, KIND_NOT_READY, NAMESPACE_TERMINATING};
 use crate::{
@@ -37,8 +40,8 @@ pub(crate) struct Options {
     pub look_first: bool,
     /// Read the parent before a create. A child that is missing later on may have gone with it.
     pub confirm_creates: bool,
-    /// Go on as if all that a child waits for were ready, as a preview does.
-    pub skip_waits: bool,
+    /// The cluster stores nothing, and no child waits for another.
+    pub preview: bool,
 }
 
 struct Executor<'a> {
@@ -61,7 +64,8 @@ pub(crate) async fn execute(cluster: &dyn Cluster, family: &Family<'_>, plan: &P
     let is_incomplete = execution
         .reports()
         .any(|report| matches!(report.outcome, Outcome::Failed(_) | Outcome::Skipped(_) | Outcome::Replaced));
-    if !is_incomplete || executor.options.skip_waits {
+    execution.pruning_waits = is_incomplete && !executor.options.preview;
+    if !execution.pruning_waits {
         executor.delete_all(plan.prunes(), &mut execution).await;
     }
     execution
@@ -134,7 +138,7 @@ impl Executor<'_> {
             return Some(Outcome::Unchanged);
         }
         let mut earlier = step.after.iter().filter_map(|&earlier| reports[earlier].as_ref());
-        if !self.options.skip_waits
+        if !self.options.preview
             && let Some(unready) = earlier.find(|earlier| earlier.health(self.cluster) != Health::Ready)
         {
             return Some(Outcome::Skipped(format!("it waits for {}", unready.id)));

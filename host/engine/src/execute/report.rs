@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use pintle_model::{call::Health, id::ObjectId, object::Object, outcome::Outcome, plan::Step, reply::Problem};
+use pintle_model::{
+    call::Health, fields::Unnamed, id::ObjectId, object::Object, outcome::Outcome, plan::Step, reply::Problem,
+};
 
 use crate::{ApiError, Cluster};
 
@@ -21,6 +23,8 @@ pub struct Execution {
     pub outdated: Option<String>,
     /// Objects in the way of a create that are this parent's after all, and must be observed next time.
     pub found: Vec<Arc<Object>>,
+    /// Whether the plan's prunes were put off, because a write failed or a child waits.
+    pub pruning_waits: bool,
 }
 
 pub struct ChildReport {
@@ -32,6 +36,8 @@ pub struct ChildReport {
     pub answer: Option<Arc<Object>>,
     /// What the server said, if that is why it failed.
     pub refusal: Option<ApiError>,
+    /// Other people's fields that had to go.
+    pub removed: Vec<Unnamed>,
 }
 
 /// Why a write did not happen.
@@ -100,7 +106,11 @@ impl ChildReport {
             namespace: Some(step.key.namespace.clone()).filter(|namespace| !namespace.is_empty()),
             name: step.key.name.clone(),
         };
-        Self { id, outcome, live: step.live.clone(), answer: None, refusal: None }
+        Self::new(id, outcome, step.live.clone())
+    }
+
+    pub(super) fn new(id: ObjectId, outcome: Outcome, live: Option<Arc<Object>>) -> Self {
+        Self { id, outcome, live, answer: None, refusal: None, removed: Vec::new() }
     }
 
     pub fn problem(&self) -> Option<&Problem> {

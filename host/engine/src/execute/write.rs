@@ -1,12 +1,11 @@
-//! Creates, adopts, updates or replaces one child.
+//! Writes one child: creates or adopts it here, and hands an existing one on to be updated.
 
 use std::sync::Arc;
 
 use pintle_model::{
     family::Standing,
-    fields,
     id::Kind,
-    object::{Manager, Object},
+    object::Object,
     outcome::Outcome,
     plan::{Action, Step},
     reply::Problem,
@@ -29,8 +28,8 @@ impl Executor<'_> {
             (seen, _) => seen.clone(),
         };
         match (live, &step.body) {
-            (None, Some(body)) => self.create(step, body).await,
-            (Some(live), Some(body)) if step.action != Action::None => self.update(step, body, &live).await,
+            (None, Some(_)) => self.create(step).await,
+            (Some(live), Some(_)) if step.action != Action::None => self.update(step, &live).await,
             (live, _) => Ok(ChildReport { live, ..ChildReport::of_step(step, Outcome::Configured) }),
         }
     }
@@ -46,8 +45,8 @@ impl Executor<'_> {
         Ok(())
     }
 
-    async fn create(&self, step: &Step, body: &Value) -> Result<ChildReport, Stop> {
-        match self.send_new(Verb::Create, step, body).await {
+    async fn create(&self, step: &Step) -> Result<ChildReport, Stop> {
+        match self.send_new(Verb::Create, step, step.recorded_body()).await {
             Ok(answer) => self.report(step, Outcome::Created, answer).await,
             Err(error) if error.is_conflict() => {
                 self.expect_absent(step).await?;
@@ -63,13 +62,12 @@ impl Executor<'_> {
     }
 
     pub(super) async fn dry_run_create(&self, step: &Step, body: &Value) -> Result<Arc<Object>, ApiError> {
-        self.send_new(Verb::DryRunCreate, step, body).await
+        self.send_new(Verb::DryRunCreate, step, body.clone()).await
     }
 
-    async fn send_new(&self, verb: Verb, step: &Step, body: &Value) -> Result<Arc<Object>, ApiError> {
+    async fn send_new(&self, verb: Verb, step: &Step, body: Value) -> Result<Arc<Object>, ApiError> {
         let name = &step.key.to_name();
-        let write =
-            Write { verb, kind: &step.kind, name, manager: &self.manager, body: body.clone(), on_status: false };
+        let write = Write { verb, kind: &step.kind, name, manager: &self.manager, body, on_status: false };
         self.cluster.write(write).await
     }
 
@@ -91,39 +89,6 @@ impl Executor<'_> {
         self.merge(seen, patch).await
     }
 
-    async fn update(&self, step: &Step, body: &Value, live: &Arc<Object>) -> Result<ChildReport, Stop> {
-        let error = match self.apply(step, body, live).await {
-            Ok(answer) => {
-                let is_same = step.live.as_ref().is_some_and(|seen| seen.version() == answer.version());
-                return self.report(step, if is_same { Outcome::Unchanged } else { Outcome::Configured }, answer).await;
-            }
-            Err(Stop::Refused(error)) => error,
-            Err(stop) => return Err(stop),
-        };
-        if error.is_conflict() && step.if_version.is_some() {
-            return Err(Stop::changed(live));
-        }
-        if error.is_about_null() && self.empty_out(body, live).await? {
-            return Err(Stop::Outdated(format!("{live} had to be emptied first")));
-        }
-        if error.is_invalid() && step.replaceable {
-            return self.replace(step, body, live).await;
-        }
-        Err(error.into())
-    }
-
-    async fn apply(&self, step: &Step, body: &Value, live: &Arc<Object>) -> Result<Arc<Object>, Stop> {
-        self.send_conditional(live, |current| {
-            // A write that the plugin made conditional is never moved on to a later version.
-            let expected = if step.if_version.is_some() { live.clone() } else { current };
-            Box::pin(async move {
-                let write = Write::to(&expected, Verb::Apply, &self.manager, body.clone());
-                self.cluster.write(Write { kind: &step.kind, ..write }).await
-            })
-        })
-        .await
-    }
-
     async fn merge(&self, seen: &Arc<Object>, patch: &Value) -> Result<Arc<Object>, Stop> {
         let merged = self.send_conditional(seen, |current| {
             Box::pin(
@@ -135,30 +100,8 @@ impl Executor<'_> {
         Ok(live)
     }
 
-    /// Does by a merge patch what an apply cannot. Returns false if `body` empties nothing.
-    async fn empty_out(&self, body: &Value, live: &Arc<Object>) -> Result<bool, Stop> {
-        let held = live.applied_by(&self.manager, "").map(Manager::fields).unwrap_or_default();
-        let Some(patch) = fields::emptying(&held, &live.value(), body) else { return Ok(false) };
-        self.merge(live, &patch).await.map(|_| true)
-    }
-
-    /// Deletes the old object only once the server has found nothing wrong with the new one but its name.
-    async fn replace(&self, step: &Step, body: &Value, live: &Arc<Object>) -> Result<ChildReport, Stop> {
-        match self.dry_run_create(step, body).await {
-            Err(error) if error.reason == "AlreadyExists" => {
-                self.delete(live).await?;
-                Ok(ChildReport { live: None, ..ChildReport::of_step(step, Outcome::Replaced) })
-            }
-            Err(error) => Err(error.into()),
-            Ok(_) => {
-                self.cluster.update_cache(Cache::Children, Some(live), None);
-                Err(Stop::Outdated(format!("{live} is gone")))
-            }
-        }
-    }
-
     /// Reports a write of the step's body, and puts the result in the cache, at the version that the cache watches.
-    async fn report(&self, step: &Step, outcome: Outcome, answer: Arc<Object>) -> Result<ChildReport, Stop> {
+    pub(super) async fn report(&self, step: &Step, outcome: Outcome, answer: Arc<Object>) -> Result<ChildReport, Stop> {
         let declared = self.declared_kind(step);
         let live = match declared.api_version == step.kind.api_version {
             true => Some(answer.clone()),

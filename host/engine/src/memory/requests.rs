@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     ApiError, Cluster,
-    cluster::{Answer, Verb, Write},
+    cluster::{Answer, Dependents, Verb, Write},
 };
 
 impl Cluster for MemoryCluster {
@@ -45,11 +45,14 @@ impl Cluster for MemoryCluster {
         Box::pin(async { self.write_now(write) })
     }
 
-    fn delete<'a>(&'a self, object: &'a Object) -> Answer<'a, Option<Arc<Object>>> {
-        Box::pin(async {
+    fn delete<'a>(&'a self, object: &'a Object, dependents: Dependents) -> Answer<'a, Option<Arc<Object>>> {
+        Box::pin(async move {
             let mut store = self.store.lock();
             let preconditions = json!({"uid": object.uid(), "resourceVersion": object.version()});
             existing(&store, &object.key(), &preconditions)?;
+            if dependents == Dependents::Orphan {
+                store.objects.remove(&object.key());
+            }
             Ok(store.delete(&object.key()))
         })
     }
@@ -63,7 +66,7 @@ impl MemoryCluster {
         }
         let mut store = self.store.lock();
         let before = store.objects.get(&key).map(|stored| stored.object.value());
-        let applies = write.verb != Verb::Merge;
+        let applies = matches!(write.verb, Verb::Create | Verb::Apply);
         let writer = Writer { manager: write.manager.into(), applies, on_status: write.on_status };
         let written = match write.verb {
             Verb::Create | Verb::DryRunCreate if before.is_some() => {
@@ -71,6 +74,10 @@ impl MemoryCluster {
             }
             Verb::DryRunCreate => {
                 return store.clone().create(write.kind, write.body, Managers::default()).map_err(malformed);
+            }
+            Verb::DryRunMerge => {
+                let old = existing(&store, &key, &write.body["metadata"])?;
+                return merge(&mut store.clone(), &old, writer, &write.body).map_err(malformed);
             }
             Verb::Create => {
                 let mut managers = Managers::default();

@@ -8,7 +8,8 @@ use std::{
 
 use pintle_model::{
     call::{EventType, Health},
-    family::{Family, Removal, Standing},
+    family::{Family, Standing},
+    id::ObjectKey,
     keys,
     manifest::Role,
     object::Object,
@@ -21,6 +22,7 @@ use pintle_model::{
 
 use super::{
     Conclusion, Exit, Run,
+    notes::{CLAIMS_STAY, describe},
     throttle::{Allowance, REPAIRS, UPDATES},
 };
 use crate::{
@@ -45,8 +47,11 @@ impl Run<'_> {
             look_first: self.state.is_failing() || self.pass.options.preview,
             // A write to the parent earlier in this pass has confirmed it already.
             confirm_creates: !self.wrote && self.may_have_made_children(),
-            skip_waits: self.pass.options.preview,
+            preview: self.pass.options.preview,
         };
+        if let Some(status) = plan.status() {
+            self.report.plugins_status = Some(status.clone());
+        }
         let began = Instant::now();
         let family = Family::new(self.manifest, self.parent());
         let mut execution = execute::execute(self.pass.cluster, &family, &plan, options).await;
@@ -84,6 +89,7 @@ impl Run<'_> {
             let cause = match &step.action {
                 Action::Repair { field, rival: Some(rival) } => format!("the manager {rival} keeps changing {field}"),
                 Action::Repair { field, rival: None } => format!("something keeps removing {field}"),
+                Action::CheckRollback => "it keeps being rolled back".into(),
                 Action::Create => "it keeps being deleted".into(),
                 _ => "the plugin keeps changing it, although the parent is the same".into(),
             };
@@ -126,10 +132,18 @@ impl Run<'_> {
         for report in execution.reports().filter(|report| report.outcome.is_write()) {
             self.wrote = true;
             self.report.changes.push((report.id.clone(), report.outcome.clone()));
+            if !report.removed.is_empty() {
+                let message =
+                    format!("{}: removed {}, to make it as the plugin asks", report.id, describe(&report.removed));
+                self.add_event(EventType::Normal, "FieldsRemoved", message);
+            }
             match report.outcome {
                 Outcome::Deleted => deleted.push(&report.id),
                 Outcome::Replaced => {
-                    let message = format!("{} replaced, since an immutable field had to change", report.id);
+                    let mut message = format!("{} replaced, since an immutable field had to change", report.id);
+                    if report.id.kind == "StatefulSet" {
+                        message = format!("{message}; {CLAIMS_STAY}");
+                    }
                     self.add_event(EventType::Normal, "Replaced", message);
                 }
                 _ => {}
@@ -164,17 +178,25 @@ impl Run<'_> {
             delays.push(UNWATCHED_POLL);
         }
 
+        let undeleted = self.undeleted(plan, execution).await?;
         // A throttled write says when it may be tried again, and any other failure is the more urgent news.
         let failure = problems.iter().find(|problem| problem.reason != THROTTLED);
         let verdict = match failure.or(problems.first()) {
-            Some(first) => Verdict::Failed(Problem::new(&first.reason, text::some_of(&problems, "; "))),
-            None => self.success(plan, execution),
+            Some(first) => {
+                let parts: Vec<_> = [text::some_of(&problems, "; ")].into_iter().chain(undeleted).collect();
+                Verdict::Failed(Problem::new(&first.reason, parts.join("; ")))
+            }
+            None => {
+                let notes = self.notes(plan, execution).into_iter().chain(undeleted);
+                Verdict::Succeeded { note: text::some_of(notes, "; "), unready: self.unready(plan, execution) }
+            }
         };
         Ok(Conclusion {
             verdict,
             status: plan.status().cloned(),
             again_in: delays.into_iter().min(),
             backs_off: failure.is_some(),
+            requeue_on_status_change: plan.extensions().requeue_on_status_change,
         })
     }
 
@@ -211,34 +233,22 @@ impl Run<'_> {
         }
     }
 
-    fn success(&self, plan: &Plan, execution: &Execution) -> Verdict {
-        let mut notes = Vec::new();
-        let mut unready = Vec::new();
-        for (step, report) in plan.steps().iter().zip(&execution.steps) {
-            if let Outcome::Skipped(cause) = &report.outcome {
-                notes.push(format!("{} skipped: {cause}", report.id));
-            }
-            // A kept child that does not exist is nothing to wait for.
-            let is_expected = step.body.is_some() || step.live.is_some();
-            let health = report.health(self.pass.cluster);
-            if is_expected && health != Health::Ready {
-                unready.push((step.key.clone(), health));
-            }
-        }
-        for child in plan.spared() {
-            let why = match Removal::stored(&child.meta()) {
-                None | Some(Removal::Prune) => "this parent never claimed it".into(),
-                Some(removal) => format!("its removal policy is {}", removal.as_str()),
-            };
-            notes.push(format!("{child} is no longer returned but stays, since {why}"));
-        }
-        Verdict::Succeeded { note: text::some_of(notes, "; "), unready }
+    /// The children that are not ready.
+    fn unready(&self, plan: &Plan, execution: &Execution) -> Vec<(ObjectKey, Health)> {
+        let reports = plan.steps().iter().zip(&execution.steps);
+        // A kept child that does not exist is nothing to wait for.
+        let expected = reports.filter(|(step, _)| step.body.is_some() || step.live.is_some());
+        let healths = expected.map(|(step, report)| (step, report.health(self.pass.cluster)));
+        healths
+            .filter(|(_, health)| *health != Health::Ready)
+            .map(|(step, health)| (step.key.clone(), health))
+            .collect()
     }
 }
 
 fn allowance(step: &Step) -> Option<Allowance> {
     match step.action {
-        Action::Create | Action::Repair { .. } => Some(REPAIRS),
+        Action::Create | Action::Repair { .. } | Action::CheckRollback => Some(REPAIRS),
         _ => step.writes().then_some(UPDATES),
     }
 }

@@ -39,7 +39,7 @@ impl Run<'_> {
 
     /// Ends a pass that was shown an outdated view.
     async fn abandon(&mut self, cause: String, outdated_passes: u32) -> Next {
-        let status = self.report.executed.as_ref().and_then(|(plan, _)| plan.status().cloned());
+        let status = self.report.plugins_status.clone();
         let next = if outdated_passes < MAX_OUTDATED_PASSES {
             if let Some(status) = &status {
                 self.save_plugins_status(status).await;
@@ -59,6 +59,7 @@ impl Run<'_> {
         conclusion.verdict.texts_mut().for_each(|text| self.report.redactor.text(text));
 
         let mut again_at_once = false;
+        let version_before = self.parent().version().to_owned();
         let failure = match self.write_status(&conclusion).await {
             Ok(()) | Err(Exit::Skip(_)) => None,
             Err(Exit::Conclude(refused)) => {
@@ -80,6 +81,10 @@ impl Run<'_> {
             if !matches!(conclusion.verdict, Verdict::Failed(_)) {
                 conclusion.verdict = failure;
             }
+        }
+
+        if conclusion.requeue_on_status_change && self.parent().version() != version_before {
+            conclusion.again_in = Some(Duration::ZERO);
         }
 
         if conclusion.verdict != Verdict::Paused {

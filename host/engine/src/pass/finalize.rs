@@ -60,7 +60,13 @@ impl Run<'_> {
     async fn finalize(&mut self, guest: &impl Guest) -> Result<(), Exit> {
         let was_told = self.refused_by_namespace().is_some();
         let Some(plan) = self.call(guest, Function::Finalize).await? else { return Ok(()) };
-        let conclusion = self.carry_out(plan).await?;
+        let is_last = plan.extensions().done;
+        let mut conclusion = self.carry_out(plan).await?;
+        let is_complete = self.report.executed.as_ref().is_some_and(|(_, execution)| !execution.pruning_waits);
+        if is_last && is_complete && conclusion.verdict.problem().is_none() {
+            conclusion.verdict.texts_mut().for_each(|text| self.report.redactor.text(text));
+            return self.write_status(&conclusion).await;
+        }
         match self.refused_by_namespace() {
             // The plugin has seen the refusal and still wants what can never be made. The namespace must not wait for ever.
             Some(skipped) if was_told => {

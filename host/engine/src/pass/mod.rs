@@ -4,6 +4,7 @@ mod call;
 mod children;
 mod conclude;
 mod finalize;
+mod notes;
 mod report;
 mod state;
 mod status;
@@ -84,6 +85,7 @@ struct Conclusion {
     again_in: Option<Duration>,
     /// Whether a failure is retried with backoff, sooner than `again_in` if need be.
     backs_off: bool,
+    requeue_on_status_change: bool,
 }
 
 /// Why a pass ends early.
@@ -97,7 +99,13 @@ enum Exit {
 
 impl Conclusion {
     fn of(verdict: Verdict) -> Self {
-        Self { backs_off: matches!(verdict, Verdict::Failed(_)), verdict, status: None, again_in: None }
+        Self {
+            backs_off: matches!(verdict, Verdict::Failed(_)),
+            verdict,
+            status: None,
+            again_in: None,
+            requeue_on_status_change: false,
+        }
     }
 }
 

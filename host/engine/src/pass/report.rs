@@ -11,7 +11,7 @@ use pintle_model::{
     reply::Problem,
     status::Verdict,
 };
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::{Function, Reply, execute::Execution, recording::Answer, redact::Redactor};
 
@@ -32,6 +32,8 @@ pub struct Report {
     pub execution_time: Duration,
     /// The writes to children.
     pub changes: Vec<(ObjectId, Outcome)>,
+    /// The status as the plugin returned it.
+    pub plugins_status: Option<Map<String, Value>>,
     /// The status that the parent should have, if this pass came as far as to say.
     pub status: Option<Value>,
     /// The fields of the plugin's status that the CRD cannot hold.
@@ -85,6 +87,7 @@ impl Report {
             executed: None,
             execution_time: Duration::ZERO,
             changes: Vec::new(),
+            plugins_status: None,
             status: None,
             unfit_status: Vec::new(),
             events: Vec::new(),

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Instant};
 
 use pintle_model::{
-    id::ObjectId,
+    id::{ObjectId, ObjectKey},
     manifest::Role,
     object::Object,
     plan::Verified,
@@ -36,6 +36,8 @@ pub struct ParentState {
     pub write_failures: Vec<(ObjectId, Problem)>,
     /// Children that the watches cannot see yet, for lack of our label. Each pass reads them anew.
     pub(super) unwatched: Vec<Arc<Object>>,
+    /// What the last reply's `remove` named, and was found not to exist. It is not looked for again.
+    pub(super) absent: Vec<ObjectKey>,
 }
 
 impl ParentState {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use pintle_model::{
     call::Health,
+    fields::Unnamed,
     id::ObjectKey,
     keys,
     object::Object,
@@ -15,7 +16,13 @@ use pintle_model::{
 use serde_json::{Value, json};
 
 use super::{FieldChange, changes, view::without_identity};
-use crate::{ApiError, Cluster, execute::ChildReport, parent::held_metadata, pass::Report, redact::Redactor};
+use crate::{
+    ApiError, Cluster,
+    execute::{ChildReport, successor_adopts_pods},
+    parent::held_metadata,
+    pass::Report,
+    redact::Redactor,
+};
 
 /// The reason of a dry run that the previewer, rather than the plugin, has no right to make.
 pub const NOT_ALLOWED: &str = "PreviewNotAllowed";
@@ -43,6 +50,8 @@ pub struct ChildForecast {
     pub restarts: bool,
     /// The children that must be ready before it is written, and are not.
     pub waits_for: Vec<ObjectKey>,
+    /// The fields that others have added to the child as it is now.
+    pub additions: Vec<Unnamed>,
 }
 
 impl Forecast {
@@ -64,6 +73,9 @@ impl Forecast {
                 let earlier = step.after.iter().map(|&earlier| &execution.steps[earlier]);
                 let unready = earlier.filter(|earlier| earlier.health(cluster) != Health::Ready);
                 child.waits_for = unready.map(|earlier| earlier.id.key()).collect();
+            }
+            if let Some(live) = &step.live {
+                child.additions = step.additions(live, &keys::manager(plugin));
             }
             forecast.children.push(child);
         }
@@ -97,7 +109,7 @@ impl Forecast {
 
 impl ChildForecast {
     pub fn new(key: ObjectKey, live: Option<Arc<Object>>, outcome: Outcome) -> Self {
-        Self { key, live, outcome, changes: Vec::new(), restarts: false, waits_for: Vec::new() }
+        Self { key, live, outcome, changes: Vec::new(), restarts: false, waits_for: Vec::new(), additions: Vec::new() }
     }
 
     async fn of_step(
@@ -176,7 +188,7 @@ fn without_noise(mut object: Value) -> Value {
     let metadata = json!({"resourceVersion": null, "generation": null});
     json_patch::merge(&mut object, &json!({"status": null, "metadata": metadata}));
     if let Some(annotations) = object.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut) {
-        annotations.remove(keys::APPLIED);
+        annotations.retain(|key, _| !keys::BOOKKEEPING.contains(&key.as_str()));
     }
     object
 }
@@ -202,7 +214,8 @@ fn restarts(step: &Step, before: &Value, after: &Value, replaced: bool) -> bool 
     };
     if is("apps/v1", &["Deployment", "StatefulSet", "DaemonSet"]) {
         let rolls = after["spec"]["updateStrategy"]["type"] != "OnDelete";
-        replaced || (rolls && before["spec"]["template"] != after["spec"]["template"])
+        let keeps_pods = step.live.as_ref().is_some_and(|live| successor_adopts_pods(live, after));
+        replaced && !keeps_pods || (rolls && before["spec"]["template"] != after["spec"]["template"])
     } else if is("v1", &["Pod"]) {
         replaced || images(before) != images(after)
     } else {

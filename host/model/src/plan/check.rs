@@ -1,7 +1,7 @@
 //! Checks a whole reply before anything is written.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     time::Duration,
 };
 
@@ -39,10 +39,20 @@ pub struct ParentMetadata {
     pub annotations: BTreeMap<String, String>,
 }
 
+/// The keys of a reply's `extensions`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Extensions {
+    /// Call the plugin again if this reply changes the status, which otherwise brings no pass.
+    pub requeue_on_status_change: bool,
+    /// `finalize` is done once this reply is carried out and its status is stored.
+    pub done: bool,
+}
+
 pub(super) struct Checked {
+    pub extensions: Extensions,
     /// The returned children in the reply's order, then the kept ones.
     pub entries: Vec<Entry>,
-    pub remove: HashSet<ObjectKey>,
+    pub remove: BTreeSet<ObjectKey>,
     pub status: Option<Map<String, Value>>,
     pub metadata: Option<ParentMetadata>,
     pub requeue_after: Option<Duration>,
@@ -65,7 +75,7 @@ pub(super) struct Wanted {
 }
 
 pub(super) fn check(situation: &Situation, desired: &Desired) -> Result<Checked, String> {
-    refuse_extensions(desired.extensions.as_deref())?;
+    let [requeue_on_status_change, done] = flags(desired.extensions.as_deref(), ["requeueOnStatusChange", "done"])?;
     let mut entries = Vec::with_capacity(desired.children.len() + desired.keep.len());
     for (index, child) in desired.children.iter().enumerate() {
         let mut body = object(&child.object).map_err(|cause| format!("child {index} {cause}"))?;
@@ -82,7 +92,7 @@ pub(super) fn check(situation: &Situation, desired: &Desired) -> Result<Checked,
         entries.push(Entry { key, kind, after: Vec::new(), wanted: None });
     }
     let remove =
-        desired.remove.iter().map(|id| Ok(locate(situation, id)?.0)).collect::<Result<HashSet<_>, String>>()?;
+        desired.remove.iter().map(|id| Ok(locate(situation, id)?.0)).collect::<Result<BTreeSet<_>, String>>()?;
 
     let mut positions = HashMap::with_capacity(entries.len());
     for (index, Entry { key, .. }) in entries.iter().enumerate() {
@@ -100,6 +110,7 @@ pub(super) fn check(situation: &Situation, desired: &Desired) -> Result<Checked,
     refuse_cycles(&entries)?;
 
     Ok(Checked {
+        extensions: Extensions { requeue_on_status_change, done },
         entries,
         remove,
         status: desired.status.as_deref().map(|status| check_status(situation, status)).transpose()?,
@@ -243,7 +254,7 @@ fn refuse_reserved(mut keys: impl Iterator<Item = impl AsRef<str>>) -> Result<()
 }
 
 fn check_options(situation: &Situation, child: &Child, kind: &Kind) -> Result<Removal, String> {
-    refuse_extensions(child.extensions.as_deref())?;
+    flags(child.extensions.as_deref(), [])?;
     if child.removal == RemovalPolicy::AfterFinalize && !situation.family.manifest.has(Hook::Finalize) {
         return Err("the removal policy after-finalize needs the finalize hook".into());
     }
@@ -262,12 +273,19 @@ fn check_options(situation: &Situation, child: &Child, kind: &Kind) -> Result<Re
     Ok(Removal::resolve(child.removal, kind))
 }
 
-fn refuse_extensions(extensions: Option<&str>) -> Result<(), String> {
+/// The value of each known extension. Any other is refused, since it may ask for something that matters.
+fn flags<const N: usize>(extensions: Option<&str>, known: [&str; N]) -> Result<[bool; N], String> {
     let extensions = extensions.map(object).transpose().map_err(|cause| format!("extensions {cause}"))?;
-    match extensions.iter().flat_map(Map::keys).next() {
-        Some(key) => Err(format!("this host does not know the extension {key:?}; upgrade Pintle")),
-        None => Ok(()),
+    let extensions = extensions.unwrap_or_default();
+    for (key, value) in &extensions {
+        if !known.contains(&key.as_str()) {
+            return Err(format!("this host does not know the extension {key:?}; upgrade Pintle"));
+        }
+        if !value.is_boolean() {
+            return Err(format!("the extension {key:?} must be true or false"));
+        }
     }
+    Ok(known.map(|key| extensions.get(key) == Some(&Value::Bool(true))))
 }
 
 /// Peels off entries that nothing unpeeled precedes. Whatever remains is on a cycle, or behind one.

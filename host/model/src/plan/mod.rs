@@ -1,8 +1,8 @@
 //! From a reply to the writes that it calls for.
 //!
-//! Only the reply check makes a [`Plan`], and only a `Plan` can be applied. The controller and every preview
-//! take this one path.
+//! Only the reply check makes a [`Plan`], and only a `Plan` can be carried out.
 
+mod body;
 mod check;
 mod digest;
 mod step;
@@ -14,7 +14,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use serde_json::{Map, Value};
 
 pub use self::{
-    check::ParentMetadata,
+    check::{Extensions, ParentMetadata},
     step::{Action, Step, Verified},
 };
 use crate::{
@@ -81,6 +81,8 @@ pub struct Plan {
     removals: Vec<Arc<Object>>,
     prunes: Vec<Arc<Object>>,
     spared: Vec<Arc<Object>>,
+    unobserved_removals: Vec<ObjectKey>,
+    extensions: Extensions,
     status: Option<Map<String, Value>>,
     metadata: Option<ParentMetadata>,
     requeue_after: Option<Duration>,
@@ -92,12 +94,15 @@ impl Plan {
         let checked = check::check(situation, desired)
             .map_err(|cause| Problem::new("InvalidReply", format!("the plugin's reply is invalid: {cause}")))?;
         let mut members = situation.members();
+        let unobserved_removals = checked.remove.iter().filter(|key| !members.contains_key(key)).cloned().collect();
         let decide = |entry: check::Entry| {
             let member = members.remove(&entry.key);
             step::decide(situation, entry, member)
         };
         let mut plan = Self {
             steps: checked.entries.into_iter().map(decide).collect(),
+            unobserved_removals,
+            extensions: checked.extensions,
             status: checked.status,
             metadata: checked.metadata,
             requeue_after: checked.requeue_after,
@@ -152,6 +157,15 @@ impl Plan {
     /// Children that the reply left out, and that stay.
     pub fn spared(&self) -> &[Arc<Object>] {
         &self.spared
+    }
+
+    /// What the reply's `remove` names, and the parent has no child of. Mostly it is gone already.
+    pub fn unobserved_removals(&self) -> &[ObjectKey] {
+        &self.unobserved_removals
+    }
+
+    pub fn extensions(&self) -> Extensions {
+        self.extensions
     }
 
     pub fn status(&self) -> Option<&Map<String, Value>> {

@@ -1,6 +1,11 @@
 //! Decides what one child needs.
 
-use std::{collections::HashMap, hash::BuildHasher, sync::Arc};
+use std::{
+    cell::LazyCell,
+    collections::{BTreeSet, HashMap},
+    hash::BuildHasher,
+    sync::Arc,
+};
 
 use serde_json::Value;
 
@@ -11,7 +16,7 @@ use super::{
 };
 use crate::{
     family::{Removal, Standing},
-    fields,
+    fields::{self, Overlay, Unnamed},
     id::{Kind, ObjectKey},
     keys,
     object::{Manager, Meta, Object},
@@ -39,6 +44,8 @@ pub struct Step {
     pub replaceable: bool,
     /// Whether no later reply can change the child once it is made.
     pub create_only: bool,
+    /// The JSON pointers of the fields that the plugin yields to other managers.
+    pub(super) yielded: Vec<String>,
     /// A hash of `body`.
     fingerprint: u64,
 }
@@ -60,6 +67,8 @@ pub enum Action {
         field: String,
         rival: Option<String>,
     },
+    /// Our fields are intact, but `kubectl rollout undo` may have brought back others that the plugin had dropped.
+    CheckRollback,
     /// The child is as desired, or is to be left alone.
     None,
     /// The child is being deleted, and can be made again once it is gone.
@@ -76,7 +85,7 @@ pub struct Verified(HashMap<u64, (u64, u64), foldhash::fast::RandomState>);
 impl Verified {
     /// Notes that `live` is what applying the step's body gives.
     pub fn insert(&mut self, step: &Step, live: &Object, manager: &str) {
-        self.0.insert(hash(live.uid()), (step.fingerprint, hash(live.applied_by(manager, ""))));
+        self.0.insert(hash(live.uid()), (step.fingerprint, entries_hash(live, manager)));
     }
 
     /// Forgets all children but these.
@@ -87,10 +96,18 @@ impl Verified {
         }
     }
 
-    /// Whether the entry is unchanged, if this same body was verified before.
-    fn is_intact(&self, live: &Object, fingerprint: u64, ours: Option<&Manager>) -> Option<bool> {
-        self.0.get(&hash(live.uid())).filter(|(body, _)| *body == fingerprint).map(|(_, entry)| *entry == hash(ours))
+    /// Whether the entries are unchanged, if this same body was verified before.
+    fn is_intact(&self, live: &Object, fingerprint: u64, manager: &str) -> Option<bool> {
+        let (body, entries) = self.0.get(&hash(live.uid()))?;
+        (*body == fingerprint).then(|| *entries == entries_hash(live, manager))
     }
+}
+
+/// A hash of the `managedFields` entries whose change may mean drift: our own, and that of a rollback.
+fn entries_hash(live: &Object, manager: &str) -> u64 {
+    let matters =
+        |entry: &&Manager| &*entry.name == manager && entry.subresource.is_empty() || fields::is_rollback(live, entry);
+    live.managers().iter().filter(matters).fold(0, |sum, entry| sum ^ hash(entry))
 }
 
 fn hash(value: impl std::hash::Hash) -> u64 {
@@ -109,6 +126,7 @@ pub(super) fn decide(situation: &Situation, entry: Entry, member: Option<Member>
         if_version: None,
         replaceable: false,
         create_only: false,
+        yielded: Vec::new(),
         fingerprint: 0,
     };
     let removal = match &entry.wanted {
@@ -123,11 +141,17 @@ pub(super) fn decide(situation: &Situation, entry: Entry, member: Option<Member>
     if let (Some(member), Some(removal)) = (changeable, removal)
         && member.standing != Standing::Owned(removal)
     {
-        step.claim = Some(situation.family.claim(&member.meta, removal));
+        let mut claim = situation.family.claim(&member.meta, removal);
+        if let Some(former) = former_managers(member, &situation.family.manifest.name) {
+            claim["metadata"]["annotations"][keys::ADOPTED_FROM] = former.into();
+        }
+        step.claim = Some(claim);
     }
 
     let (Some(mut wanted), Some(removal)) = (entry.wanted, removal) else { return step };
     let digest = seal(situation, &mut wanted.body, removal);
+    // This follows the digest, which must stay what earlier hosts stored.
+    drop_aggregated_rules(&step.kind, &mut wanted.body);
     step.fingerprint = hash(&digest);
     step.action = match (&member, changeable) {
         (None, _) => Action::Create,
@@ -143,6 +167,7 @@ pub(super) fn decide(situation: &Situation, entry: Entry, member: Option<Member>
         && !situation.is_orphaning();
     step.create_only = wanted.update == UpdatePolicy::CreateOnly;
     step.if_version = wanted.if_version;
+    step.yielded = wanted.yielded;
     step.body = Some(wanted.body);
     step
 }
@@ -173,37 +198,61 @@ fn seal(situation: &Situation, body: &mut Value, removal: Removal) -> String {
 fn compare(situation: &Situation, member: &Member, wanted: &mut Wanted, digest: &str, fingerprint: &mut u64) -> Action {
     let live = member.object;
     let manager = keys::manager(&situation.family.manifest.name);
-    let ours = live.applied_by(&manager, "");
+    let has_applied = live.applied_by(&manager, "").is_some();
+    let held = LazyCell::new(|| fields::held_by(live, &manager));
     let others = || live.managers().iter().filter(|other| *other.name != manager);
 
-    let yielded: Vec<_> = (wanted.yielded.iter())
-        .filter(|pointer| {
-            let holds = |entry: &Manager| fields::holds(&entry.fields(), &wanted.body, pointer);
-            // Before our first apply, whoever made or restored the object holds everything; only a scaler means it.
-            let means_it = |other: &&Manager| ours.is_some() || &*other.subresource == "scale";
-            others().filter(means_it).any(holds) && !ours.is_some_and(holds)
-        })
-        .collect();
-    for pointer in yielded {
-        fields::remove(&mut wanted.body, pointer);
-        *fingerprint = hash((*fingerprint, pointer));
+    for pointer in &wanted.yielded {
+        // Before our first apply, whoever made or restored the object holds everything, and only a scaler means it.
+        let mut claimants = others().filter(|other| has_applied || &*other.subresource == "scale");
+        if claimants.any(|other| fields::holds(&other.fields(), &wanted.body, pointer))
+            && !(has_applied && fields::holds(&held, &wanted.body, pointer))
+        {
+            fields::remove(&mut wanted.body, pointer);
+            *fingerprint = hash((*fingerprint, pointer));
+        }
     }
 
-    let Some(entry) = ours.filter(|_| member.meta.annotation(keys::APPLIED) == Some(digest)) else {
+    if !has_applied || member.meta.annotation(keys::APPLIED) != Some(digest) {
         return Action::Update;
-    };
-    let intact = situation.verified.is_intact(live, *fingerprint, ours);
+    }
+    let intact = situation.verified.is_intact(live, *fingerprint, &manager);
     if intact == Some(true) {
         return Action::None;
     }
-    let held = entry.fields();
-    let taken = || others().find_map(|other| fields::first_taken(&held, &other.fields(), &wanted.body));
-    match fields::first_lost(&held, &wanted.body).or_else(taken) {
-        Some(field) => {
-            let rival = others().find(|other| fields::holds(&other.fields(), &wanted.body, &field));
-            Action::Repair { rival: rival.map(|rival| rival.name.to_string()), field }
-        }
-        None if intact == Some(false) => Action::Update,
-        None => Action::None,
+    let body = &wanted.body;
+    let value = LazyCell::new(|| live.value());
+    let taken_by = |other: &Manager| {
+        let theirs = other.fields();
+        fields::first_taken(&held, &theirs, body).or_else(|| fields::first_filled(&theirs, body, &value))
+    };
+    if let Some(field) = fields::first_lost(&held, body).or_else(|| others().find_map(taken_by)) {
+        let rival = others().find(|other| fields::holds(&other.fields(), body, &field));
+        return Action::Repair { rival: rival.map(|rival| rival.name.to_string()), field };
     }
+    let is_in_spec = |field: &Unnamed| field.keys().first() == Some(&"spec");
+    if others().any(|other| fields::is_rollback(live, other))
+        && Overlay::new(live, body, &manager).leftovers().iter().any(is_in_spec)
+    {
+        return Action::CheckRollback;
+    }
+    if intact == Some(false) { Action::Update } else { Action::None }
+}
+
+/// The controller manager fills in the rules of an aggregated ClusterRole, whatever the body says.
+fn drop_aggregated_rules(kind: &Kind, body: &mut Value) {
+    if kind.is("rbac.authorization.k8s.io/v1", "ClusterRole") && !body["aggregationRule"].is_null() {
+        fields::remove(body, "/rules");
+    }
+}
+
+/// The managers of an object that is being adopted, but for those that wrote a copy of one of our children.
+fn former_managers(member: &Member, plugin: &str) -> Option<String> {
+    if member.standing != Standing::Unclaimed || member.meta.annotation(keys::PARENT).is_some() {
+        return None;
+    }
+    let ours = keys::manager(plugin);
+    let former = member.object.managers().iter().filter(|entry| entry.subresource.is_empty() && *entry.name != ours);
+    let names: BTreeSet<_> = former.map(|entry| &*entry.name).collect();
+    (!names.is_empty()).then(|| Vec::from_iter(names).join(","))
 }

@@ -8,7 +8,7 @@ use std::{
     collections::{BTreeSet, HashSet},
     panic::AssertUnwindSafe,
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicU64, Ordering},
     },
     time::Duration,
@@ -23,6 +23,7 @@ use pintle_cluster::{
     fence::Fence,
     parent,
     pluginstatus::Counts,
+    readiness::Readiness,
     reads::ReadWatches,
     watch::{WatchState, WatchStates, Watched},
 };
@@ -75,6 +76,8 @@ struct Shared {
     parents: Cache,
     selection: ParentSelection,
     children: Children,
+    /// It is set before the first pass.
+    readiness: OnceLock<Readiness>,
     reads: ReadWatches,
     recorder: Recorder,
     queue: Arc<Queue<Memory>>,
@@ -128,6 +131,7 @@ impl Controller {
             children: Children::watch(&api, manifest, &territory, idle_timeout, on_child),
             reads: ReadWatches::start(&api, manifest, &territory, idle_timeout, on_read),
             recorder: Recorder::new(host.api.fenced(fence.clone()), &host.namespace, manifest),
+            readiness: OnceLock::new(),
             host: host.clone(),
             api,
             fence: fence.clone(),
@@ -246,6 +250,21 @@ impl Shared {
         !self.parents.watched().labels.is_empty() && (manifest.role == Role::Decorator || manifest.has(Hook::Finalize))
     }
 
+    async fn learn_readiness(&self) {
+        let manifest = self.assignment().watched();
+        for failures in 1.. {
+            match Readiness::of_children(&self.host.api, &manifest).await {
+                Ok(readiness) => return drop(self.readiness.set(readiness)),
+                // A role that dates from before the host read CRDs must not stop every plugin.
+                Err(error) if error.is_missing_right() => {
+                    return tracing::warn!(%error, "a child with no Ready condition counts as ready; update the host's role");
+                }
+                Err(error) => tracing::warn!(%error, "cannot read the CRDs of the child kinds"),
+            }
+            tokio::time::sleep(backoff::after(failures, MAX_BACKOFF)).await;
+        }
+    }
+
     /// Finds those that left while no host was watching.
     async fn queue_departures(&self) {
         let assignment = self.assignment();
@@ -285,6 +304,7 @@ async fn dispatch(shared: Arc<Shared>, stop: CancellationToken) {
     let work = async {
         let mut watches = shared.watch_states();
         watches.synced().await;
+        shared.learn_readiness().await;
         let sweeper = shared.clone();
         let sweep = async move {
             sweeper.recorder.resume().await.iter().for_each(|parent| sweeper.queue.push(parent, Priority::Resync));

@@ -116,8 +116,9 @@ async fn run_engine(
         interests: interests.clone(),
         dry_run: false,
     };
+    let readiness = shared.readiness.get_or_init(Default::default);
     let pass = Pass {
-        cluster: &LiveCluster { api: &shared.api, parents: &shared.parents, children: &shared.children },
+        cluster: &LiveCluster { api: &shared.api, parents: &shared.parents, children: &shared.children, readiness },
         call: imports.into_call(),
         territory: &shared.territory,
         schema: assignment.schema.as_ref(),

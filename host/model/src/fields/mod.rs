@@ -3,7 +3,31 @@
 //! The host never compares desired values with live ones, which the server defaults and normalises. It asks
 //! instead whether it still holds every field that it applied: whoever changes or removes one takes it away.
 
+mod node;
+mod overlay;
+mod record;
+
 use serde_json::{Map, Value};
+
+pub use self::{
+    overlay::{Overlay, Unnamed, is_rollback},
+    record::Record,
+};
+use crate::object::Object;
+
+/// All that a manager holds of an object itself, whether by its applies or by its patches.
+pub fn held_by(object: &Object, manager: &str) -> Value {
+    fn add(all: &mut Value, more: Value) {
+        for (key, inner) in if let Value::Object(members) = more { members } else { Map::new() } {
+            add(all.as_object_mut().expect("it began as a map").entry(key).or_insert(Map::new().into()), inner);
+        }
+    }
+    let mut held = Map::new().into();
+    for entry in object.managers().iter().filter(|entry| &*entry.name == manager && entry.subresource.is_empty()) {
+        add(&mut held, entry.fields());
+    }
+    held
+}
 
 /// The JSON pointer of a field of `applied` that `fields` does not hold, if there is one.
 pub fn first_lost(fields: &Value, applied: &Value) -> Option<String> {
@@ -27,7 +51,7 @@ fn lost_below(node: &Value, applied: &Value, path: &mut Vec<String>) -> Option<S
             members.iter().find_map(|(key, value)| descend(key.clone(), member(node, key), value))
         }
         Value::Array(items) => {
-            let keyed = KeyedItems::of(node);
+            let keyed = KeyedItems::of(node, items);
             items.iter().enumerate().find_map(|(index, item)| descend(index.to_string(), keyed.find(item), item))
         }
         _ => None,
@@ -57,9 +81,46 @@ fn taken_below(ours: &Value, theirs: &Value, applied: &Value, path: &mut Vec<Str
             members.iter().find_map(|(key, value)| descend(key.clone(), member(ours, key), member(theirs, key), value))
         }
         Value::Array(items) => {
-            let (own, other) = (KeyedItems::of(ours), KeyedItems::of(theirs));
+            let (own, other) = (KeyedItems::of(ours, items), KeyedItems::of(theirs, items));
             let mut items = items.iter().enumerate();
             items.find_map(|(index, item)| descend(index.to_string(), own.find(item), other.find(item), item))
+        }
+        _ => None,
+    }
+}
+
+/// The JSON pointer of a field that `applied` has as an empty list or as null, and that `theirs` holds as a whole.
+///
+/// Such a field may leave no mark in our own entry, so [`first_lost`] cannot miss it. Yet `ingress: []` denies all.
+pub fn first_filled(theirs: &Value, applied: &Value, live: &Value) -> Option<String> {
+    filled_below(theirs, applied, live, &mut Vec::new())
+}
+
+fn filled_below(theirs: &Value, applied: &Value, live: &Value, path: &mut Vec<String>) -> Option<String> {
+    let is_nothing = |value: &Value| value.is_null() || value.as_array().is_some_and(Vec::is_empty);
+    if is_nothing(applied) {
+        // Items that are held one by one are additions, like any others.
+        let is_replaced = is_leaf(theirs) || applied.is_null();
+        return (is_replaced && !is_nothing(live)).then(|| to_pointer(path));
+    }
+    let mut descend = |step: String, theirs: Option<&Value>, applied: &Value, live: &Value| {
+        let theirs = theirs?;
+        path.push(step);
+        let filled = filled_below(theirs, applied, live, path);
+        path.pop();
+        filled
+    };
+    match (applied, live) {
+        (Value::Object(members), _) => {
+            members.iter().find_map(|(key, value)| descend(key.clone(), member(theirs, key), value, &live[key]))
+        }
+        (Value::Array(items), Value::Array(live_items)) => {
+            let (for_applied, for_live) = (KeyedItems::of(theirs, items), KeyedItems::of(theirs, live_items));
+            items.iter().enumerate().find_map(|(index, item)| {
+                let held = for_applied.find(item)?;
+                let is_same = |live: &&Value| for_live.find(live).is_some_and(|other| std::ptr::eq(other, held));
+                descend(index.to_string(), Some(held), item, live_items.iter().find(is_same)?)
+            })
         }
         _ => None,
     }
@@ -86,10 +147,9 @@ fn holds_nothing(value: &Value) -> bool {
 
 /// Names a value rather than its container, so that whoever took it can be found.
 fn first_leaf(path: &[String], mut value: &Value) -> String {
-    let escape = |step: &str| format!("/{}", step.replace('~', "~0").replace('/', "~1"));
-    let mut pointer: String = path.iter().map(|step| escape(step)).collect();
+    let mut pointer = to_pointer(path);
     while let Some((key, inner)) = value.as_object().and_then(|members| members.iter().next()) {
-        pointer += &escape(key);
+        pointer = format!("{pointer}/{}", escape(key));
         value = inner;
     }
     pointer
@@ -101,7 +161,7 @@ pub fn holds(fields: &Value, object: &Value, pointer: &str) -> bool {
     for step in steps(pointer) {
         let (child, inner) = match value {
             Value::Array(items) => match step.parse().ok().and_then(|index: usize| items.get(index)) {
-                Some(item) => (KeyedItems::of(node).find(item), item),
+                Some(item) => (KeyedItems::of(node, items).find(item), item),
                 None => return false,
             },
             _ => (member(node, &step), &value[&step]),
@@ -125,7 +185,7 @@ pub fn extract(fields: &Value, live: &Value) -> Value {
             Value::Object(held.collect())
         }
         Value::Array(items) => {
-            let keyed = KeyedItems::of(fields);
+            let keyed = KeyedItems::of(fields, items);
             items.iter().filter_map(|item| Some(extract(keyed.find(item)?, item))).collect()
         }
         _ => live.clone(),
@@ -168,6 +228,14 @@ pub fn remove(object: &mut Value, pointer: &str) {
     }
 }
 
+fn escape(step: &str) -> String {
+    step.replace('~', "~0").replace('/', "~1")
+}
+
+fn to_pointer(path: &[String]) -> String {
+    path.iter().map(|step| format!("/{}", escape(step))).collect()
+}
+
 fn steps(pointer: &str) -> impl Iterator<Item = String> {
     pointer.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~"))
 }
@@ -181,25 +249,53 @@ fn is_leaf(node: &Value) -> bool {
     node.as_object().is_none_or(Map::is_empty)
 }
 
-/// The items that a list's node holds: by their key fields (`k:`) or, in a set, by value (`v:`).
-struct KeyedItems<'a>(Vec<(Value, &'a Value)>);
+/// Finds, for each item of a list, what belongs to its key.
+struct KeyedItems<'a, T> {
+    /// A key is a map of the key fields or, in a set, the item itself.
+    keyed: Vec<(Value, T)>,
+    list: &'a [Value],
+}
 
-impl<'a> KeyedItems<'a> {
-    fn of(node: &'a Value) -> Self {
-        let items = node.as_object().into_iter().flatten().filter_map(|(name, child)| {
+impl<'a, 'f> KeyedItems<'a, &'f Value> {
+    /// The items that a list's node holds: by their key fields (`k:`) or, in a set, by value (`v:`).
+    fn of(node: &'f Value, list: &'a [Value]) -> Self {
+        let keyed = node.as_object().into_iter().flatten().filter_map(|(name, child)| {
             let key = name.strip_prefix("k:").or_else(|| name.strip_prefix("v:"))?;
             Some((serde_json::from_str(key).ok()?, child))
         });
-        Self(items.collect())
+        Self::new(keyed.collect(), list)
+    }
+}
+
+impl<'a, T: Copy> KeyedItems<'a, T> {
+    fn new(keyed: Vec<(Value, T)>, list: &'a [Value]) -> Self {
+        Self { keyed, list }
     }
 
-    fn find(&self, item: &Value) -> Option<&'a Value> {
-        // An item may leave out a key field that the server defaults, such as a port's protocol.
-        let matches = |key: &Value| match key {
-            Value::Object(key) => key.iter().all(|(field, value)| item.get(field).is_none_or(|own| own == value)),
-            _ => key == item,
+    fn first_key(self) -> Option<Value> {
+        self.keyed.into_iter().next().map(|(key, _)| key)
+    }
+
+    fn find(&self, item: &Value) -> Option<T> {
+        // An item may leave out a key field that the server defaults, such as a port's protocol. It then has the key
+        // that no other item spells out.
+        let has_by_default = |key: &Value| {
+            let agrees = |(field, value): (&String, &Value)| match item.get(field) {
+                Some(own) => own == value,
+                None => field != "protocol" || !matches!(value.as_str(), Some("UDP" | "SCTP")),
+            };
+            key.as_object().is_some_and(|fields| fields.iter().all(agrees))
+                && !self.list.iter().any(|other| spells_out(other, key))
         };
-        self.0.iter().find(|(key, _)| matches(key)).map(|(_, child)| *child)
+        let exact = self.keyed.iter().find(|(key, _)| spells_out(item, key));
+        exact.or_else(|| self.keyed.iter().find(|(key, _)| has_by_default(key))).map(|(_, found)| *found)
+    }
+}
+
+fn spells_out(item: &Value, key: &Value) -> bool {
+    match key {
+        Value::Object(fields) => fields.iter().all(|(field, value)| item[field] == *value),
+        _ => item == key,
     }
 }
 
@@ -251,6 +347,21 @@ mod tests {
         let taken = |theirs| first_taken(&ours, &json!({"f:spec": {"f:limits": theirs}}), &applied);
         assert_eq!(taken(json!({"f:cpu": {}})).as_deref(), Some("/spec/limits/cpu"));
         assert_eq!([taken(json!({})), taken(json!({"f:memory": {}}))], [None, None]);
+    }
+
+    #[test]
+    fn a_port_that_names_no_protocol_is_not_taken_for_its_twin_of_another() {
+        let applied = json!({"ports": [{"port": 53}, {"port": 53, "mode": "b"}]});
+        let ours = json!({"f:ports": {r#"k:{"mode":"b","port":53}"#: {".": {}, "f:mode": {}, "f:port": {}}}});
+        assert_eq!(first_lost(&ours, &applied).as_deref(), Some("/ports/0/port"));
+    }
+
+    #[test]
+    fn an_empty_list_is_filled_only_by_someone_who_holds_it_whole() {
+        let (applied, live) = (json!({"spec": {"rules": []}}), json!({"spec": {"rules": [{"name": "a"}]}}));
+        let filled = |rules| first_filled(&json!({"f:spec": {"f:rules": rules}}), &applied, &live);
+        assert_eq!(filled(json!({})).as_deref(), Some("/spec/rules"));
+        assert_eq!(filled(json!({r#"k:{"name":"a"}"#: {}})), None);
     }
 
     #[test]

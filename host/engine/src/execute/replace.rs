@@ -1,0 +1,37 @@
+//! Deletes a child whose change the server refuses, so that the next pass can make it anew.
+
+use std::sync::Arc;
+
+use pintle_model::{object::Object, outcome::Outcome, plan::Step};
+use serde_json::Value;
+
+use super::{ChildReport, Executor, Stop};
+use crate::cluster::{Cache, Dependents};
+
+impl Executor<'_> {
+    /// The old object goes only once the server has found nothing wrong with the new one but its name.
+    pub(super) async fn replace(&self, step: &Step, body: &Value, live: &Arc<Object>) -> Result<ChildReport, Stop> {
+        match self.dry_run_create(step, body).await {
+            Err(error) if error.reason == "AlreadyExists" => {}
+            Err(error) => return Err(error.into()),
+            Ok(_) => {
+                self.cluster.update_cache(Cache::Children, Some(live), None);
+                return Err(Stop::Outdated(format!("{live} is gone")));
+            }
+        }
+        let dependents = if successor_adopts_pods(live, body) { Dependents::Orphan } else { Dependents::Delete };
+        self.delete(live, dependents).await?;
+        Ok(ChildReport { live: None, ..ChildReport::of_step(step, Outcome::Replaced) })
+    }
+}
+
+/// A StatefulSet adopts the Pods that its selector matches. It cannot give them another subdomain or other volumes.
+pub(crate) fn successor_adopts_pods(old: &Object, new: &Value) -> bool {
+    let pod_identity = |set: &Value| {
+        let spec = &set["spec"];
+        let claims = spec["volumeClaimTemplates"].as_array().into_iter().flatten();
+        let claims: Vec<_> = claims.map(|claim| claim["metadata"]["name"].clone()).collect();
+        (spec["selector"].clone(), spec["serviceName"].as_str().unwrap_or_default().to_owned(), claims)
+    };
+    old.kind().is("apps/v1", "StatefulSet") && pod_identity(&old.value()) == pod_identity(new)
+}

@@ -1,0 +1,90 @@
+//! What the `Reconciled` message says of children that are not quite as the reply would suggest.
+
+use pintle_model::{
+    family::{Family, Removal, Standing},
+    fields::Unnamed,
+    keys,
+    outcome::Outcome,
+    plan::Plan,
+    reply::Problem,
+    status::{Condition, RECONCILED},
+    text,
+};
+
+use super::{Exit, Run};
+use crate::execute::Execution;
+
+pub(super) const CLAIMS_STAY: &str = "its existing PersistentVolumeClaims are as they were";
+
+/// Names fields with the managers that set them.
+pub(super) fn describe(fields: &[Unnamed]) -> String {
+    text::some_of(fields.iter().map(|field| format!("{} (set by {})", field.path, field.managers.join(", "))), ", ")
+}
+
+impl Run<'_> {
+    /// The notes of a pass in which nothing failed.
+    pub(super) fn notes(&self, plan: &Plan, execution: &Execution) -> Vec<String> {
+        let manager = keys::manager(&self.manifest.name);
+        let mut notes = Vec::new();
+        for (step, report) in plan.steps().iter().zip(&execution.steps) {
+            if let Outcome::Skipped(cause) = &report.outcome {
+                notes.push(format!("{} skipped: {cause}", report.id));
+            }
+            let remains = report.live.as_ref().map_or_else(Vec::new, |live| step.remains_of_edits(live, &manager));
+            if !remains.is_empty() {
+                notes.push(format!("{} was edited, and keeps what the edit added: {}", report.id, describe(&remains)));
+            }
+            if step.kind.is("apps/v1", "StatefulSet") {
+                let note = format!("{} was replaced, and {CLAIMS_STAY}", report.id);
+                if report.outcome == Outcome::Replaced || self.has_noted(&note) {
+                    notes.push(note);
+                }
+            }
+        }
+        for child in plan.spared() {
+            let why = match Removal::stored(&child.meta()) {
+                None | Some(Removal::Prune) => "this parent never claimed it".into(),
+                Some(removal) => format!("its removal policy is {}", removal.as_str()),
+            };
+            notes.push(format!("{child} is no longer returned but stays, since {why}"));
+        }
+        notes
+    }
+
+    /// Nothing but the status remembers a replacement, so its note stands until the parent is edited again.
+    fn has_noted(&self, note: &str) -> bool {
+        self.parent().is_observed()
+            && Condition::find(&self.parent().status(), RECONCILED).is_some_and(|stored| stored.message.contains(note))
+    }
+
+    /// Says what the reply wants gone, and is still there.
+    pub(super) async fn undeleted(&mut self, plan: &Plan, execution: &Execution) -> Result<Vec<String>, Exit> {
+        let mut notes = Vec::new();
+        if execution.pruning_waits && !plan.prunes().is_empty() {
+            notes.push(format!(
+                "{} will be pruned only once every child is written",
+                text::some_of(plan.prunes(), ", ")
+            ));
+        }
+        let known_absent = std::mem::take(&mut self.state.absent);
+        self.state.absent.extend(plan.removals().iter().map(|removed| removed.key()));
+        for key in plan.unobserved_removals() {
+            let kind = self.manifest.children.iter().find(|kind| kind.kind == key.kind && kind.group() == key.group);
+            let found = match kind.filter(|_| !known_absent.contains(key)) {
+                Some(kind) => self.pass.cluster.get(kind, &key.to_name()).await,
+                None => Ok(None),
+            };
+            match found.map_err(|error| Problem::new("ReadFailed", format!("{key} cannot be read: {error}")))? {
+                Some(object) if !object.is_terminating() => {
+                    let whose = match Family::new(self.manifest, self.parent()).standing(&object, &object.meta()) {
+                        Standing::Foreign(whose) => whose,
+                        Standing::Owned(_) | Standing::Unclaimed => "this parent never claimed it".into(),
+                    };
+                    notes.push(format!("{key} is in `remove` but stays, since {whose}"));
+                }
+                _ => self.state.absent.push(key.clone()),
+            }
+        }
+        Ok(notes)
+    }
+}

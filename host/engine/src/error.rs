@@ -5,6 +5,9 @@ use std::error::Error;
 use pintle_model::{id::Kind, text};
 use serde_json::Value;
 
+const MAX_MESSAGE_BYTES: usize = 2048;
+/// The longest value that a refusal may quote.
+const MAX_VALUE_BYTES: usize = 512;
 const MISFIT: &str = "failed to create typed patch object";
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -50,7 +53,7 @@ impl ApiError {
             code,
             reason: text(&status["reason"]),
             message: match status["message"].as_str() {
-                Some(message) => text::printable(message, 2048),
+                Some(message) => text::printable(&without_long_values(message, &status), MAX_MESSAGE_BYTES),
                 None => format!("the API server answered {code}: {}", text::one_line(body, 200)),
             },
             names_object: status["details"]["name"].is_string(),
@@ -157,6 +160,19 @@ impl ApiError {
     }
 }
 
+/// The server quotes a refused value before it gives the cause. A whole Pod template would push the cause past our limit.
+fn without_long_values(message: &str, status: &Value) -> String {
+    let mut message = message.to_owned();
+    for cause in status["details"]["causes"].as_array().into_iter().flatten() {
+        let quoted =
+            cause["message"].as_str().and_then(|text| text.strip_prefix("Invalid value: ")?.rsplit_once("}: "));
+        if let Some((value, _)) = quoted.filter(|(value, _)| value.len() > MAX_VALUE_BYTES) {
+            message = message.replace(value, "{…");
+        }
+    }
+    message
+}
+
 /// The keys of a path such as `spec.ports[1].name`, without what stands in brackets.
 fn keys_in(path: &str) -> Vec<&str> {
     let outside_brackets = path.split(']').filter_map(|part| part.split('[').next());
@@ -177,6 +193,14 @@ mod tests {
         let error =
             ApiError::answered(422, &status.to_string()).redacted_for(&Kind::new("v1", "Secret", "secrets", true));
         assert_eq!(error.message, "422 Invalid, FieldValueInvalid at data[key] (details about a Secret are withheld)");
+    }
+
+    #[test]
+    fn a_long_value_does_not_push_the_cause_out_of_the_message() {
+        let cause = format!("Invalid value: {{{}}}: field is immutable", "x".repeat(3000));
+        let status = json!({"message": format!("spec.template: {cause}"), "details": {"causes": [{"message": cause}]}});
+        let error = ApiError::answered(422, &status.to_string());
+        assert_eq!(error.message, "spec.template: Invalid value: {…}: field is immutable");
     }
 
     #[test]

@@ -6,7 +6,11 @@
 mod bodies;
 mod damage;
 
-use std::{collections::BTreeMap, env};
+use std::{
+    collections::BTreeMap,
+    env,
+    panic::{AssertUnwindSafe, catch_unwind},
+};
 
 use pintle_harness::Options;
 use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
@@ -215,9 +219,16 @@ fn every_child_ends_as_a_fresh_one_would_or_its_parent_says_why_not() {
 
     let mut counts = Counts::default();
     let first = setting("PINTLE_TEST_SEED", 0);
+    let mut failed_seeds = Vec::new();
     for seed in first..first + setting("PINTLE_TEST_ROUNDS", 4) {
-        round(&t, &host, &puppet, seed, &mut counts);
+        // A long run goes on after a round that fails, so that it finds all that it can.
+        if catch_unwind(AssertUnwindSafe(|| round(&t, &host, &puppet, seed, &mut counts))).is_err() {
+            failed_seeds.push(seed);
+            t.kubectl(&["delete", "puppets", "--all"]).ok();
+            host.restart();
+        }
     }
     println!("{counts:?}");
+    assert!(failed_seeds.is_empty(), "the rounds with the seeds {failed_seeds:?} failed");
     assert!(counts.damages.values().sum::<usize>() * 2 > counts.cases, "too few children were damaged: {counts:?}");
 }

@@ -91,6 +91,11 @@ impl Condition {
         condition(status, r#type).map(Self::from_json)
     }
 
+    /// Whether it is a `Ready` that the host derived from the children.
+    pub fn is_derived(&self) -> bool {
+        self.r#type == READY && DERIVED.contains(&self.reason.as_str())
+    }
+
     /// Its transition time is that of its namesake in `live_status`, unless the status flips now.
     pub fn to_json(&self, live_status: &Value, now: Timestamp) -> Value {
         let status = self.status.map_or("Unknown", |status| if status { "True" } else { "False" });
@@ -100,6 +105,12 @@ impl Condition {
             .map_or_else(|| format!("{now:.0}"), str::to_owned);
         json!({"type": self.r#type, "status": status, "reason": self.reason, "message": self.message, "lastTransitionTime": since})
     }
+}
+
+/// The generation that a status describes. Some CRDs have it as a string.
+pub fn observed_generation(status: &Value) -> Option<i64> {
+    let generation = &status["observedGeneration"];
+    generation.as_i64().or_else(|| generation.as_str()?.parse().ok())
 }
 
 /// The part of the parent's status that `manager` holds.
@@ -129,7 +140,7 @@ pub fn compose(
     // A plugin may hand back the status that it was given, with a `Ready` that was never its own.
     let before = Condition::find(previous, RECONCILED).filter(|before| before.status == Some(false));
     let is_hosts = |ready: &Condition| {
-        DERIVED.contains(&ready.reason.as_str())
+        ready.is_derived()
             || before
                 .as_ref()
                 .is_some_and(|before| (&before.reason, &before.message) == (&ready.reason, &ready.message))
@@ -154,7 +165,7 @@ pub fn compose(
     conditions.sort_by(|a, b| a.r#type.cmp(&b.r#type));
 
     let generation = match verdict {
-        Verdict::Paused => previous["observedGeneration"].as_i64(),
+        Verdict::Paused => observed_generation(previous),
         _ => Some(parent.generation()),
     };
     let live = parent.status();

@@ -2,9 +2,9 @@
 
 use std::process::Command;
 
-use pintle_harness::{Puppet, Test, Value, json, run_with_input, tool};
+use pintle_harness::{Puppet, Test, Value, json, run_with_input, tool, wait_until};
 use pintle_model::{
-    crd::{self, Schema},
+    crd::{self, Schema, Validator},
     input,
     manifest::Manifest,
 };
@@ -107,6 +107,80 @@ fn a_schema_defaults_prunes_and_refuses_as_the_api_server_does_and_its_crd_needs
         assert_eq!(violations.is_empty(), server.code == Some(0), "{spec}: {violations:?}, and {}", server.stderr);
         if violations.is_empty() {
             assert_eq!(ours["spec"], server.json()["spec"], "{spec}");
+        }
+    }
+}
+
+#[test]
+fn cel_rules_refuse_what_the_api_server_refuses_on_create_and_on_update() {
+    let t = Test::new();
+    let puppet = Puppet::new().own_group(&t);
+    let ruled = |mut schema: Value, rule: Value| {
+        schema["x-kubernetes-validations"] = json!([rule]);
+        schema
+    };
+    let (number, text) = (json!({"type": "integer"}), json!({"type": "string", "maxLength": 20}));
+    let string = |rule: &str| ruled(text.clone(), json!({"rule": rule}));
+    let growing = ruled(number.clone(), json!({"rule": "self >= oldSelf", "message": "cannot shrink"}));
+    let range = json!({"type": "object", "properties": {"min": number, "max": number}});
+    let volume = json!({"type": "object", "required": ["name"], "properties": {"name": text, "size": growing}});
+    let fields = json!({
+        "size": growing,
+        "range": ruled(range.clone(), json!({"rule": "self.min <= self.max", "message": "is upside down", "fieldPath": ".min"})),
+        "either": ruled(range, json!({"rule": "self.min > 0 || has(self.max)"})),
+        "name": ruled(text.clone(), json!({"rule": "self.startsWith('a')", "messageExpression": "'must start with a'"})),
+        "note": ruled(json!({"type": "string", "nullable": true}), json!({"rule": "size(self) > 1"})),
+        "memory": string("isQuantity(self) && quantity(self).isLessThan(quantity('1Gi'))"),
+        "host": string("self.matches('^[a-z.]+$') && self.split('.').size() == 2"),
+        "ratio": ruled(json!({"type": "number"}), json!({"rule": "self < 1.5"})),
+        "when": ruled(json!({"type": "string", "format": "date-time"}), json!({"rule": "self > timestamp('2020-01-01T00:00:00Z')"})),
+        "tags": ruled(
+            json!({"type": "object", "maxProperties": 5, "additionalProperties": string("self != 'x'")}),
+            json!({"rule": "self.all(key, key != 'a-b')"}),
+        ),
+        "volumes": {
+            "type": "array", "maxItems": 5, "items": volume,
+            "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"],
+        },
+        "short": {"type": "string", "maxLength": 1},
+    });
+
+    // The stored object is older than the rules, and breaks one of them and one bound.
+    let stored = json!({"size": 2, "name": "old", "short": "long", "volumes": [{"name": "a", "size": 1}, {"name": "b", "size": 5}]});
+    let mut lax = wanted(&puppet, fields.clone());
+    let lax_fields = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties";
+    lax.pointer_mut(lax_fields).unwrap()["name"] = text.clone();
+    lax.pointer_mut(lax_fields).unwrap()["short"] = text.clone();
+    t.apply(lax).wait_condition("Established", "True");
+    let old = t.apply(puppet.parent("stored", stored)).get();
+    let wanted = wanted(&puppet, fields);
+    t.apply(wanted.clone());
+    let create = |object: &Value| t.kubectl_with_input(&["create", "--dry-run=server", "-f", "-"], &object.to_string());
+    wait_until("the new rules hold", || create(&puppet.parent("tried", json!({"name": "b"}))).code != Some(0));
+
+    let validator = Validator::of(&wanted, "v1").unwrap();
+    let specs = json!([
+        {}, {"size": 1}, {"size": 3}, {"range": {"min": 1, "max": 2}}, {"range": {"min": 2, "max": 1}}, {"range": {"min": 1}},
+        {"either": {"max": 1}}, {"either": {"min": 0}}, {"name": "ab"}, {"name": "b"}, {"name": "old"}, {"short": "longer"},
+        {"note": null}, {"note": "a"}, {"memory": "512Mi"}, {"memory": "2Gi"}, {"memory": "lots"}, {"host": "a.b"}, {"host": "a"},
+        {"ratio": 1}, {"ratio": 2}, {"when": "2021-01-01T00:00:00Z"}, {"when": "2019-01-01T00:00:00Z"},
+        {"tags": {"a": "y"}}, {"tags": {"a": "x"}}, {"tags": {"a-b": "y"}},
+        {"volumes": [{"name": "b", "size": 5}, {"name": "a", "size": 1}]}, {"volumes": [{"name": "b", "size": 4}]},
+    ]);
+    for spec in specs.as_array().unwrap() {
+        let (new, patch) = (puppet.parent("tried", spec.clone()), json!({"spec": spec}));
+        let mut updated = old.clone();
+        json_patch::merge(&mut updated, &patch);
+        let resource = wanted["metadata"]["name"].as_str().unwrap();
+        let update =
+            t.kubectl(&["patch", resource, "stored", "--dry-run=server", "--type=merge", "-p", &patch.to_string()]);
+        for (ours, server) in
+            [(validator.validate(&new, None), create(&new)), (validator.validate(&updated, Some(&old)), update)]
+        {
+            let seen = format!("{spec}: {ours:?}, and {}", server.stderr);
+            assert!(ours.notes.is_empty(), "{seen}");
+            assert_eq!(ours.violations.is_empty(), server.code == Some(0), "{seen}");
+            assert!(ours.violations.iter().all(|violation| server.stderr.contains(&violation.field.to_string()) || spec.get("tags").is_some()), "{seen}");
         }
     }
 }

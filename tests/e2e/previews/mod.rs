@@ -6,6 +6,7 @@ mod fidelity;
 mod render;
 mod replay;
 mod roles;
+mod takeover;
 
 use pintle_harness::{Puppet, Value, json};
 
@@ -15,6 +16,13 @@ const PASSWORD_BASE64: &str = "Y29ycmVjdC1ob3JzZQ==";
 /// Few variants serve all these tests, since each is compiled once.
 fn puppet(version: &str) -> Puppet {
     Puppet::new().version(version).children(&["ConfigMap", "Secret", "Deployment", "Job"]).hooks(&["finalize"])
+}
+
+/// The puppet with another schema in its CRD.
+fn with_schema(puppet: Puppet, schema: Value) -> Puppet {
+    let mut versions = puppet.described()["crd"]["spec"]["versions"].take();
+    versions[0]["schema"]["openAPIV3Schema"] = schema;
+    puppet.crd(json!({"spec": {"versions": versions}}))
 }
 
 fn secret(name: &str, password: &str) -> Value {

@@ -7,7 +7,7 @@ use pintle_harness::{
 };
 use pintle_model::input;
 
-use super::{PASSWORD, PASSWORD_BASE64, assert_holds, assert_no_password, puppet, secret};
+use super::{PASSWORD, PASSWORD_BASE64, assert_holds, assert_no_password, puppet, secret, with_schema};
 
 fn render_crontab(input: impl AsRef<[u8]>, args: &[&str]) -> Run {
     run_with_input(pintle_command().args(["render", plugin("crontab").path(), "-f", "-"]).args(args), input)
@@ -167,5 +167,26 @@ fn a_parent_that_is_being_deleted_is_finalized() {
     assert_contains(
         &list["items"],
         json!([{"metadata": {"name": "farewell", "annotations": {"pintle.dev/removal": "after-finalize"}}}]),
+    );
+}
+
+#[test]
+fn a_parent_that_breaks_a_cel_rule_is_refused_at_its_line_and_a_rule_that_cannot_be_evaluated_is_named() {
+    let rules = json!([
+        {"rule": "self.size < 3", "message": "is too large", "fieldPath": ".size"},
+        {"rule": "cel.bind(size, self.size, size > 0)"},
+    ]);
+    let spec =
+        json!({"type": "object", "properties": {"size": {"type": "integer"}}, "x-kubernetes-validations": rules});
+    let plugin = with_schema(puppet("1"), json!({"type": "object", "properties": {"spec": spec}})).build();
+    let render = |size: u32| {
+        let parent =
+            format!("apiVersion: puppet.example.com/v1\nkind: Puppet\nmetadata: {{name: a}}\nspec:\n  size: {size}\n");
+        run_with_input(pintle_command().args(["render", plugin.path(), "-f", "-"]), parent)
+    };
+    assert_holds(&render(3).exits(2).stderr, &["<stdin>:5: spec.size: is too large"]);
+    assert_holds(
+        &render(2).exits(0).stderr,
+        &["note: the CEL rule \"cel.bind(size, self.size, size > 0)\" on spec is not checked"],
     );
 }

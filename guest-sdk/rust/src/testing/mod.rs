@@ -1,8 +1,9 @@
 //! Runs an operator natively, under plain `cargo test`, through the host's own pass and on a cluster in memory.
 //!
 //! So policies, ordering, pruning, adoption, conditional writes and the limits of the manifest are as in a cluster,
-//! and errors have the same reasons. The cluster is no API server: it validates nothing, defaults only the parent, and
-//! runs no controller. None of this module is in a Wasm build.
+//! and errors have the same reasons. The cluster is no API server: it defaults only the parent, validates that only
+//! in `admit` and `admit_patch`, and runs no controller.
+//! None of this module is in a Wasm build.
 //!
 //! ```
 //! # use pintle_sdk::{k8s::apps::v1::Deployment, prelude::*};
@@ -31,6 +32,7 @@
 //! # Ok::<(), Error>(())
 //! ```
 
+mod admit;
 mod checks;
 mod document;
 mod native;

@@ -3,7 +3,7 @@
 use std::{marker::PhantomData, sync::Arc};
 
 use pintle_engine::{
-    Cluster, Reply, hooks,
+    Cluster, Reply,
     pass::{Next, Options, Report},
 };
 use pintle_model::{
@@ -16,7 +16,6 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::{
-    document::Document,
     native::{Native, finish},
     results::{Event, Write, without_marks},
     simulation::Simulation,
@@ -77,32 +76,7 @@ impl<O: Operator> Simulation<O> {
         panic!("the plugin never comes to rest; it changes a child whenever all are ready");
     }
 
-    /// Runs the admission hook on the parent as if it were being created. It returns the warnings, and stores the
-    /// hook's changes.
-    pub fn admit(&mut self) -> Result<Vec<String>> {
-        self.admit_parent(None)
-    }
-
-    /// Like [`Simulation::patch_parent`], but through the admission hook, so that a refusal changes nothing.
-    #[track_caller]
-    pub fn admit_patch(&mut self, patch: impl Document) -> Result<Vec<String>> {
-        let mut patched = self.clone();
-        patched.patch_parent(patch);
-        let warnings = patched.admit_parent(Some(&self.parent.value()))?;
-        *self = patched;
-        Ok(warnings)
-    }
-
-    fn admit_parent(&mut self, old: Option<&Value>) -> Result<Vec<String>> {
-        let given = self.parent.value();
-        let called = self.with_guest(|guest, call| finish(hooks::admit(guest, call, &given, old)));
-        let accepted = called.result.unwrap_or_else(|fault| Err(fault.problem()));
-        let accepted = accepted.map_err(|problem| Error::invalid(&problem.reason, &problem))?;
-        self.patch_parent(pintle_model::fields::merge_patch(&given, &accepted.object));
-        Ok(accepted.warnings)
-    }
-
-    fn with_guest<T>(&self, run: impl FnOnce(&Native<O>, Call) -> T) -> T {
+    pub(super) fn with_guest<T>(&self, run: impl FnOnce(&Native<O>, Call) -> T) -> T {
         let block = || Sha256::digest(self.advance_random(1).to_le_bytes());
         let guest = Native {
             manifest: &self.manifest,

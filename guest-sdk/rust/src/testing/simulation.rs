@@ -9,7 +9,7 @@ use pintle_engine::{
 };
 use pintle_model::{
     call,
-    crd::{self, Schema},
+    crd::{self, Validator},
     family::{Family, Removal},
     id::{Kind, Name, ObjectKey},
     keys,
@@ -33,6 +33,8 @@ const START: jiff::Timestamp = jiff::Timestamp::constant(1_893_456_000, 0);
 /// starts at 2030-01-01T00:00:00Z, and the random bytes are the same in every run.
 pub struct Simulation<O> {
     pub(super) manifest: Arc<Manifest>,
+    /// `None` if the plugin brings no CRD.
+    pub(super) validator: Option<Arc<Validator>>,
     pub(super) cluster: MemoryCluster,
     pub(super) surroundings: Surroundings,
     pub(super) state: ParentState,
@@ -55,6 +57,7 @@ impl<O> Clone for Simulation<O> {
     fn clone(&self) -> Self {
         Self {
             manifest: self.manifest.clone(),
+            validator: self.validator.clone(),
             cluster: self.cluster.clone(),
             surroundings: self.surroundings.clone(),
             state: self.state.clone(),
@@ -73,12 +76,13 @@ impl<O> Clone for Simulation<O> {
 /// Setting the scene.
 impl<O: Operator> Simulation<O> {
     /// Starts with this parent and nothing else. It may leave out its `apiVersion`, `kind`, name (`test`) and
-    /// namespace (`default`).
+    /// namespace (`default`). It is not validated; [`Simulation::admit`] does that.
     #[track_caller]
     pub fn new(parent: impl Document) -> Self {
         let manifest = checked_manifest::<O>();
         let crd = crd::prepare(&manifest).unwrap_or_else(|problem| panic!("{problem}"));
-        let schema = crd.and_then(|crd| Schema::of(&crd, manifest.parent.version()));
+        let validator = crd.and_then(|crd| Validator::of(&crd, manifest.parent.version())).map(Arc::new);
+        let schema = validator.as_ref().map(|validator| validator.schema.clone());
         let mut cluster = MemoryCluster::new(manifest.clone(), schema, START);
         cluster.health_when_written = health_when_written;
 
@@ -93,6 +97,7 @@ impl<O: Operator> Simulation<O> {
         let mut simulation = Self {
             parent: cluster.put(&manifest.parent, body).expect("the parent is an object with metadata"),
             manifest,
+            validator,
             cluster,
             surroundings: Surroundings::default(),
             state: ParentState::default(),
@@ -109,7 +114,7 @@ impl<O: Operator> Simulation<O> {
         simulation
     }
 
-    /// Changes the parent by a JSON merge patch, in which null deletes a field.
+    /// Changes the parent by a JSON merge patch, in which null deletes a field. The result is not validated.
     #[track_caller]
     pub fn patch_parent(&mut self, patch: impl Document) {
         let patch = patch.into_value();

@@ -7,12 +7,14 @@ use pintle_sdk::{
 use crate::operator;
 
 #[derive(Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
 struct Spec {
     #[serde(default)]
     items: Vec<Item>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
 struct Item {
     count: u64,
 }
@@ -135,4 +137,53 @@ fn the_manifest_says_all_that_was_declared() {
     assert_eq!([&manifest["reads"][0]["scope"], &manifest["reads"][1]["scope"]], ["parent-namespace", "cluster"]);
     assert_eq!(manifest["gauges"], json!([{ "name": "lag", "help": "Seconds behind." }]));
     assert_eq!(manifest["rules"], json!([{ "apiGroups": [""], "resources": ["pods"], "verbs": ["get"] }]));
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct QueueSpec {
+    #[schemars(range(max = 10), extend("x-kubernetes-validations" = [{ "rule": "self >= oldSelf", "message": "cannot shrink" }]))]
+    partitions: u32,
+    #[schemars(extend("x-kubernetes-validations" = [{ "rule": "cel.bind(name, self, name != '')" }]))]
+    topic: Option<String>,
+}
+
+/// It has no admission hook.
+struct Queues;
+
+impl Operator for Queues {
+    type Parent = Object<QueueSpec>;
+
+    fn manifest() -> Manifest<Self::Parent> {
+        Manifest::owner(
+            Crd::new("example.com/v1", "Queue", "queues").rule("size(self.metadata.name) <= 4", "the name is too long"),
+        )
+    }
+
+    fn reconcile(Object { spec, .. }: &Self::Parent, _: &Context) -> Result<Desired> {
+        Ok(Desired::new()
+            .condition(Condition::not_ready("Starting", format!("{} of {:?}", spec.partitions, spec.topic))))
+    }
+}
+
+#[test]
+fn admission_applies_the_schema_and_the_cel_rules_and_setting_the_scene_does_not() {
+    let mut named = Simulation::<Queues>::new("{ metadata: { name: lengthy }, spec: { partitions: 1 } }");
+    assert_eq!(named.admit(), Err(Error::invalid("Invalid", "the name is too long")));
+
+    let mut sim = Simulation::<Queues>::new("spec: { partitions: 2 }");
+    assert_eq!(sim.admit(), Ok(Vec::new()));
+    sim.settle().unwrap();
+    for (patch, cause) in [
+        ("spec: { partitions: 1 }", "spec.partitions: cannot shrink"),
+        ("spec: { partitions: 11 }", "spec.partitions: must be at most 10, not 11"),
+        ("spec: { partitions: null }", "spec.partitions: is required"),
+        ("spec: { partition: 3 }", "spec.partition: unknown field; did you mean \"partitions\"?"),
+    ] {
+        assert_eq!(sim.admit_patch(patch), Err(Error::invalid("Invalid", cause)));
+    }
+    assert_eq!(sim.parent()["spec"], json!({ "partitions": 2 }));
+
+    sim.patch_parent("spec: { partitions: 11 }");
+    let warnings = sim.admit_patch("spec: { topic: news }").unwrap();
+    assert!(warnings.len() == 1 && warnings[0].contains("on spec.topic is not checked"), "{warnings:?}");
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{anyhow, bail};
 use pintle_model::{
-    crd::{self, Schema},
+    crd::{self, Validator},
     id::{Kind, is_dns_label},
     input::{self, Document, FieldPath, did_you_mean},
     manifest::Manifest,
@@ -14,8 +14,7 @@ use super::{Naming, sample};
 /// The API server refuses a CRD in one of Kubernetes' own groups without it.
 const APPROVAL: &str = "api-approved.kubernetes.io";
 const TYPES: [&str; 6] = ["array", "boolean", "integer", "number", "object", "string"];
-/// How the violations begin that concern fields which are not guessed from the schema.
-const NOT_GUESSED: [&str; 4] = ["apiVersion:", "kind:", "metadata:", "status:"];
+const MAX_NOTES: usize = 5;
 
 pub struct ExistingCrd {
     /// With the version that the plugin is to be called with.
@@ -78,17 +77,16 @@ impl ExistingCrd {
     /// What the author must still fix or know.
     pub(super) fn notes(&self) -> Vec<String> {
         let mut notes = Vec::new();
-        if let Some(schema) = Schema::of(&self.crd, self.kind.version()) {
+        if let Some(validator) = Validator::of(&self.crd, self.kind.version()) {
             let mut sample = self.sample();
-            schema.apply_defaults(&mut sample);
-            let violations = schema.validate(&sample).into_iter().map(|violation| violation.to_string());
-            let violations = violations.filter(|text| !NOT_GUESSED.iter().any(|field| text.starts_with(field)));
-            notes.extend(violations.take(5).map(|text| format!("sample.yaml needs your edit: {text}")));
-            if schema.has_cel_rules() {
-                notes.push(
-                    "sample.yaml is not checked against the CRD's CEL rules; a cluster may want more of it".into(),
-                );
-            }
+            sample["apiVersion"] = self.kind.api_version.as_str().into();
+            sample["kind"] = self.kind.kind.as_str().into();
+            sample["metadata"] = json!({"name": "sample"});
+            validator.schema.apply_defaults(&mut sample);
+            let validation = validator.validate(&sample, None);
+            let violations = validation.violations.iter().take(MAX_NOTES);
+            notes.extend(violations.map(|violation| format!("sample.yaml needs your edit: {violation}")));
+            notes.extend(validation.notes.iter().take(MAX_NOTES).map(|note| format!("in sample.yaml, {note}")));
         }
         if self.crd["spec"]["conversion"]["strategy"] == "Webhook" {
             notes.push("crd.json still converts between versions by the webhook in its spec.conversion".into());

@@ -16,6 +16,9 @@ pub struct Violation {
 
 impl fmt::Display for Violation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.field.0.is_empty() {
+            return f.write_str(&self.message);
+        }
         write!(f, "{}: {}", self.field, self.message)
     }
 }
@@ -33,7 +36,7 @@ impl Schema {
         self.root.apply_defaults(object);
     }
 
-    /// Checks all but CEL rules (see [`Schema::has_cel_rules`]) and the rarer string formats.
+    /// Checks all but the rarer string formats, and the CEL rules, which [`super::Validator`] adds.
     pub fn validate(&self, object: &Value) -> Vec<Violation> {
         self.root.violations(object, &FieldPath::default())
     }

@@ -4,16 +4,20 @@ mod admit;
 mod check;
 mod normal;
 mod prepare;
+mod rules;
 mod schema;
+mod takeover;
 #[cfg(test)]
 mod tests;
 mod upgrade;
+mod validator;
 
 pub use admit::Violation;
 pub use prepare::prepare;
 pub use schema::Schema;
 use serde_json::Value;
 pub use upgrade::{check_compatible, upgrade};
+pub use validator::{Validation, Validator};
 
 use crate::id::Kind;
 
@@ -43,6 +47,15 @@ fn version<'a>(crd: &'a Value, name: &str) -> Option<&'a Value> {
 
 fn root_schema(version: &Value) -> &Value {
     &version["schema"]["openAPIV3Schema"]
+}
+
+fn type_name(schema: &Value) -> &str {
+    match text(&schema["type"]) {
+        _ if schema[INT_OR_STRING] == true => "integer or string",
+        "object" if schema["additionalProperties"].is_object() => "map",
+        "" => "any",
+        name => name,
+    }
 }
 
 /// The map at `key`, made if something else or nothing is there. Indexing a `Value` would panic instead.

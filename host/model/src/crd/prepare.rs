@@ -7,6 +7,10 @@ use crate::{id::Kind, manifest::Manifest, reply::Problem};
 
 const API_VERSION: &str = "apiextensions.k8s.io/v1";
 const KIND: &str = "CustomResourceDefinition";
+/// The fields that the host adds to a status, and those of each condition.
+pub(super) const STATUS_FIELDS: [&str; 2] = ["conditions", "observedGeneration"];
+pub(super) const CONDITION_FIELDS: [&str; 6] =
+    ["type", "status", "reason", "message", "observedGeneration", "lastTransitionTime"];
 
 /// The CRD as it is installed, with what the host's status needs. `None` if the plugin brings none.
 pub fn prepare(manifest: &Manifest) -> Result<Option<Value>, Problem> {
@@ -77,7 +81,9 @@ fn check_versions(crd: &Value, called_with: &str) -> Result<(), String> {
     if versions(crd).iter().filter(|version| version["storage"] == true).count() != 1 {
         return Err("exactly one of spec.versions must have \"storage: true\"".into());
     }
-    match versions(crd).iter().find(|version| root_schema(version)["type"] != "object") {
+    // A schema that preserves unknown fields may leave out its type.
+    let is_object = |root: &Value| root["type"] == "object" || root["type"].is_null() && root[PRESERVE] == true;
+    match versions(crd).iter().find(|version| !is_object(root_schema(version))) {
         Some(version) => {
             Err(format!("version {} needs a schema.openAPIV3Schema with \"type: object\"", version["name"]))
         }
@@ -86,6 +92,7 @@ fn check_versions(crd: &Value, called_with: &str) -> Result<(), String> {
 }
 
 fn add_status(root: &mut Value) {
+    root["type"] = "object".into();
     if let Some(required) = root.get_mut("required").and_then(Value::as_array_mut) {
         required.retain(|field| field != "status");
     }

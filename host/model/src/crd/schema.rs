@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{INT_OR_STRING, PRESERVE, check::Check, items, root_schema, text, version};
+use super::{INT_OR_STRING, PRESERVE, check::Check, root_schema, text, version};
 use crate::input::FieldPath;
 
 /// What a CRD allows in the objects of one version.
@@ -32,7 +32,6 @@ pub(super) struct Node {
     pub preserves_unknown: bool,
     /// Whether this is a whole object, which has `apiVersion`, `kind` and `metadata` without saying so.
     pub resource: bool,
-    pub has_cel_rules: bool,
     pub default: Option<Box<Value>>,
     /// Sorted by name.
     pub properties: Box<[(Box<str>, Node)]>,
@@ -54,16 +53,16 @@ impl Schema {
         self.status_subresource
     }
 
-    /// Whether it has `x-kubernetes-validations`, which only the API server evaluates.
-    pub fn has_cel_rules(&self) -> bool {
-        self.root.has_cel_rules
-    }
-
     /// Removes from a status its nulls, and the fields that the schema lacks or gives another type, any of
     /// which would fail the whole write. Returns the paths of those fields, such as `status.phase`.
+    ///
+    /// The host's own fields first take the form that the schema asks for.
     pub fn fit_status(&self, status: &mut Value) -> Vec<String> {
         let mut removed = Vec::new();
         let path = FieldPath::of(&["status"]);
+        if let Some(node) = self.root.field("status") {
+            node.adapt_hosts_fields(status);
+        }
         let fits = match self.root.field("status") {
             Some(node) => node.fit(status, false, &path, &mut removed),
             None => self.root.preserves_unknown && Node::default().fit(status, true, &path, &mut removed),
@@ -102,8 +101,6 @@ impl Node {
             .into_iter()
             .find(|element| element.is_object() || **element == true)
             .map(|element| Box::new(Self::of(element)));
-        let inner_rules =
-            properties.iter().map(|(_, node)| node).chain(element.as_deref()).any(|node| node.has_cel_rules);
         Self {
             r#type: match text(&schema["type"]) {
                 _ if schema[INT_OR_STRING] == true => Type::IntOrString,
@@ -118,7 +115,6 @@ impl Node {
             nullable: schema["nullable"] == true,
             preserves_unknown: schema[PRESERVE] == true,
             resource: schema["x-kubernetes-embedded-resource"] == true,
-            has_cel_rules: inner_rules || !items(&schema["x-kubernetes-validations"]).is_empty(),
             default: schema.get("default").filter(|default| !default.is_null()).cloned().map(Box::new),
             properties,
             element,
@@ -136,6 +132,40 @@ impl Node {
     /// Whether `name` is one of the fields that a whole object has whatever its schema says.
     pub fn is_implicit_field(&self, name: &str) -> bool {
         self.resource && matches!(name, "apiVersion" | "kind" | "metadata")
+    }
+
+    /// Other projects' CRDs want `observedGeneration` as a string, or require more of a condition than the host writes.
+    fn adapt_hosts_fields(&self, status: &mut Value) {
+        self.adapt_observed_generation(status);
+        let Some(node) = self.field("conditions").and_then(|list| list.element.as_deref()) else { return };
+        let conditions = status.get_mut("conditions").and_then(Value::as_array_mut).into_iter().flatten();
+        for condition in conditions.filter(|condition| condition.is_object()) {
+            node.adapt_observed_generation(condition);
+            for name in node.required() {
+                // A time such as `lastUpdateTime` must not be the clock's, or every pass would write.
+                let is_time =
+                    node.field(name).is_some_and(|field| field.checks.contains(&Check::Format("date-time".into())));
+                if is_time && condition[name].is_null() {
+                    condition[name] = condition["lastTransitionTime"].clone();
+                }
+            }
+        }
+    }
+
+    fn adapt_observed_generation(&self, object: &mut Value) {
+        if self.field("observedGeneration").is_some_and(|field| field.r#type == Type::String)
+            && let Some(generation) = object["observedGeneration"].as_i64()
+        {
+            object["observedGeneration"] = generation.to_string().into();
+        }
+    }
+
+    fn required(&self) -> impl Iterator<Item = &str> {
+        let lists = self.checks.iter().filter_map(|check| match check {
+            Check::Required(names) => Some(names),
+            _ => None,
+        });
+        lists.flatten().map(|name| &**name)
     }
 
     /// Returns whether the value itself may stay.

@@ -234,3 +234,78 @@ fn each_keyword_passes_a_good_value_and_names_a_bad_one() {
         assert!(found.len() == 1 && found[0].to_string().contains(expected), "{found:?}");
     }
 }
+
+const ROOT: &str = "/spec/versions/0/schema/openAPIV3Schema";
+
+fn with_status(status: Value) -> Value {
+    let mut crd = brought(json!({}));
+    crd.pointer_mut(ROOT).unwrap()["properties"]["status"] = status;
+    crd
+}
+
+#[test]
+fn taking_over_a_crd_refuses_no_status_that_it_allowed() {
+    let list = |item: Value| json!({"type": "object", "properties": {"conditions": {"type": "array", "items": item}}});
+    let text = json!({"type": "string"});
+    let odd = json!({"conditions": [{"type": "A", "status": "Degraded", "lastTransitionTime": "then"}, {"type": "A"}]});
+    let untyped_root = {
+        let mut crd = brought(json!({}));
+        *crd.pointer_mut(ROOT).unwrap() = json!({PRESERVE: true});
+        crd
+    };
+    for (theirs, stored) in [
+        (
+            with_status(list(
+                json!({"type": "object", "properties": {"type": text, "status": text, "lastTransitionTime": text}}),
+            )),
+            &odd,
+        ),
+        (with_status(list(json!({"type": "object", PRESERVE: true}))), &odd),
+        (with_status(list(text.clone())), &json!({"conditions": ["Up"]})),
+        (with_status(json!({"type": "object", PRESERVE: true})), &odd),
+        (with_status(json!({PRESERVE: true})), &json!("Up")),
+        (with_status(json!({"type": "object", "additionalProperties": text})), &json!({"conditions": "good"})),
+        (
+            with_status(json!({"type": "object", "properties": {"observedGeneration": text}})),
+            &json!({"observedGeneration": "a1"}),
+        ),
+        (untyped_root, &odd),
+    ] {
+        let wanted = prepared(theirs.clone()).unwrap();
+        let next = upgrade(&theirs, &wanted).unwrap().unwrap();
+        let schema = Schema::of(&next, "v1").unwrap();
+        let mut object = json!({"status": stored});
+        assert_eq!((schema.prune(&mut object), schema.validate(&object)), (vec![], vec![]), "{theirs}");
+        let mut defaulted = json!({});
+        schema.apply_defaults(&mut defaulted);
+        assert_eq!(schema.validate(&defaulted), [], "{theirs}");
+        assert_eq!(upgrade(&next, &wanted).unwrap(), None, "{theirs}");
+        assert_eq!(upgrade(&wanted, &wanted).unwrap(), None, "the CRD that the host made from {theirs}");
+    }
+}
+
+#[test]
+fn taking_over_a_crd_makes_room_for_the_hosts_conditions() {
+    let fields = json!({"type": {"type": "string", "enum": ["Available"]}, "since": {"type": "string"}});
+    let item = json!({"type": "object", "required": ["type", "since"], "properties": fields});
+    let theirs = with_status(json!({"type": "object", "properties": {"conditions": {"type": "array", "items": item}}}));
+    let next = upgrade(&theirs, &prepared(theirs.clone()).unwrap()).unwrap().unwrap();
+    let mut object = json!({"status": {"observedGeneration": 1, "conditions": [{"type": "Ready", "status": "True"}]}});
+    let schema = Schema::of(&next, "v1").unwrap();
+    assert_eq!((schema.prune(&mut object), schema.validate(&object)), (vec![], vec![]));
+}
+
+#[test]
+fn a_cel_rule_that_cannot_be_evaluated_is_named_and_the_others_still_apply() {
+    for rule in ["cel.bind(a, self.size, a > 0)", "has(self.namespace)", "self.size >", "Size{a: 1} == self"] {
+        let mut crd = crd(json!({"size": {"type": "integer"}, "namespace": {"type": "string"}}));
+        crd.pointer_mut(SPEC).unwrap()["x-kubernetes-validations"] =
+            json!([{"rule": rule}, {"rule": "self.size < 3", "message": "too large", "fieldPath": ".size"}]);
+        let found = Validator::of(&crd, "v1").unwrap().validate(&json!({"spec": {"size": 3}}), None);
+        assert_eq!(found.violations.iter().map(ToString::to_string).collect::<Vec<_>>(), ["spec.size: too large"]);
+        assert!(
+            found.notes.len() == 1 && found.notes[0].contains(&format!("{rule:?} on spec is not checked")),
+            "{found:?}"
+        );
+    }
+}

@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::{
-    INT_OR_STRING, PRESERVE, items, map_at,
+    PRESERVE, items, map_at,
     normal::{normalise, same},
-    remove, root_schema, text, version, versions,
+    remove, root_schema, takeover, text, type_name, version, versions,
 };
 use crate::reply::Problem;
 
@@ -15,8 +15,9 @@ const MAX_DIFFERENCES: usize = 10;
 /// The whole object to write so that `live` serves `wanted`, or `None` if it does already.
 ///
 /// Validation, defaults and columns become those of `wanted`. Fields, versions and names that only `live`
-/// has stay, so an older plugin runs on a newer CRD.
+/// has stay, so an older plugin runs on a newer CRD. The host's own status fields become no stricter than they are.
 pub fn upgrade(live: &Value, wanted: &Value) -> Result<Option<Value>, Problem> {
+    let wanted = &takeover::no_stricter_than(live, wanted);
     let mut differences = differences(live, wanted, |_| true);
     differences.extend(unconvertible_versions(live, wanted));
     differences.extend(lossy_reads(live, wanted));
@@ -103,15 +104,6 @@ fn differences(live: &Value, wanted: &Value, compared: fn(&str) -> bool) -> Vec<
 
 fn properties(schema: &Value) -> impl Iterator<Item = (&String, &Value)> {
     schema["properties"].as_object().into_iter().flatten()
-}
-
-fn type_name(schema: &Value) -> &str {
-    match text(&schema["type"]) {
-        _ if schema[INT_OR_STRING] == true => "integer or string",
-        "object" if schema["additionalProperties"].is_object() => "map",
-        "" => "any",
-        name => name,
-    }
 }
 
 fn compare(old: &Value, new: &Value, path: &str, found: &mut Vec<String>) {

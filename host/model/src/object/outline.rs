@@ -27,7 +27,8 @@ impl<'a> Outline<'a> {
     }
 
     pub fn observed_generation(&self) -> Option<i64> {
-        self.observed_generation?.get().parse().ok()
+        // Some CRDs have it as a string.
+        self.observed_generation?.get().trim_matches('"').parse().ok()
     }
 
     /// The status of the condition of that type, which is a plain word, such as "True".

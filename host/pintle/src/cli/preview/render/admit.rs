@@ -4,7 +4,7 @@ use anyhow::{anyhow, bail};
 use pintle_engine::hooks;
 use pintle_model::{
     call::{Call, Called},
-    crd::{self, Schema, Violation},
+    crd::{self, Schema, Validator, Violation},
     id::version_of,
     input::{Document, FieldPath, Step, is_dns_subdomain},
     manifest::Hook,
@@ -25,11 +25,7 @@ pub struct Admission<'a> {
 
 impl<'a> Admission<'a> {
     pub fn new(plugin: &'a Plugin) -> Result<Self, Problem> {
-        let admission = Self { plugin, crd: crd::prepare(plugin.manifest())? };
-        if admission.schema(&plugin.manifest().parent.api_version).is_some_and(|schema| schema.has_cel_rules()) {
-            terminal::note("the CRD has CEL rules (x-kubernetes-validations), which only an API server evaluates");
-        }
-        Ok(admission)
+        Ok(Self { plugin, crd: crd::prepare(plugin.manifest())? })
     }
 
     pub fn schema(&self, api_version: &str) -> Option<Schema> {
@@ -41,7 +37,7 @@ impl<'a> Admission<'a> {
         let manifest = self.plugin.manifest();
         let wanted = &manifest.parent.api_version;
         let given = parent.value["apiVersion"].as_str().unwrap_or_default().to_owned();
-        let Some(schema) = self.schema(&given) else {
+        let Some(validator) = self.crd.as_ref().and_then(|crd| Validator::of(crd, version_of(&given))) else {
             if given == *wanted {
                 return self.ask_plugin(parent, call()).await;
             }
@@ -52,6 +48,7 @@ impl<'a> Admission<'a> {
             let rule = "must be at most 253 lower-case letters, digits, and inner dashes and dots";
             bail!(parent.error(&FieldPath::of(&["metadata", "name"]), rule));
         }
+        let schema = &validator.schema;
         let mut violations = schema.prune(&mut parent.value);
         schema.apply_defaults(&mut parent.value);
         let as_given = schema.validate(&parent.value);
@@ -59,7 +56,7 @@ impl<'a> Admission<'a> {
         let hooks = async {
             refuse(parent, violations.clone())?;
             if given != *wanted {
-                self.convert(parent, wanted, call()).await?;
+                parent.value = self.convert(parent, wanted, call()).await?;
             }
             self.ask_plugin(parent, call()).await
         };
@@ -68,16 +65,24 @@ impl<'a> Admission<'a> {
             violations.extend(as_given);
             return refuse(parent, violations).and(Err(error));
         }
-        let schema = self.schema(wanted).unwrap_or(schema);
-        schema.prune(&mut parent.value);
-        schema.apply_defaults(&mut parent.value);
-        refuse(parent, schema.validate(&parent.value))
+
+        // The API server validates an object in the version that the user wrote.
+        let mut admitted = self.convert(parent, &given, call()).await?;
+        schema.prune(&mut admitted);
+        schema.apply_defaults(&mut admitted);
+        let validation = validator.validate(&admitted, None);
+        validation.notes.iter().for_each(terminal::note);
+        refuse(parent, validation.violations)?;
+
+        if let Some(schema) = self.schema(wanted) {
+            schema.prune(&mut parent.value);
+            schema.apply_defaults(&mut parent.value);
+        }
+        Ok(())
     }
 
-    async fn convert(&self, parent: &mut Document, wanted: &str, call: Call) -> anyhow::Result<()> {
-        let converted = hooks::convert(self.plugin, call, &parent.value, wanted).await;
-        parent.value = answer(parent, "cannot convert it", converted)?;
-        Ok(())
+    async fn convert(&self, parent: &Document, api_version: &str, call: Call) -> anyhow::Result<Value> {
+        answer(parent, "cannot convert it", hooks::convert(self.plugin, call, &parent.value, api_version).await)
     }
 
     async fn ask_plugin(&self, parent: &mut Document, call: Call) -> anyhow::Result<()> {

@@ -7,8 +7,9 @@ pub use pintle_engine::preview::Forecast;
 use pintle_engine::{
     hooks,
     pass::{Options, ParentState, Pass},
+    preview::{ChildForecast, status_changes},
 };
-use pintle_model::{call::Call, crd::Schema, object::Object, reply::Problem, territory::Territory};
+use pintle_model::{call::Call, crd::Schema, object::Object, outcome::Outcome, reply::Problem, territory::Territory};
 
 use crate::{imports::LiveImports, program::Program};
 
@@ -41,7 +42,13 @@ impl Shadow {
                 Pass { cluster: &cluster, call, territory: &self.territory, schema: self.schema.as_ref(), options };
             let report = pass.run(&*self.program.plugin, served.clone(), &mut ParentState::default()).await;
             if report.outdated.is_none() {
-                return Forecast::of(parent.clone(), &self.program.manifest().name, &report, &cluster).await;
+                let plugin = &self.program.manifest().name;
+                let mut forecast = Forecast::of(parent.clone(), plugin, &report, &cluster).await;
+                let is_written =
+                    |child: &ChildForecast| !matches!(child.outcome, Outcome::Unchanged | Outcome::Skipped(_));
+                let writes_children = forecast.children.iter().any(is_written);
+                forecast.status = status_changes(&report, plugin, self.schema.as_ref(), writes_children);
+                return forecast;
             }
         }
         let message = format!("after {MAX_PASSES} calls it still asks for further existing children");

@@ -175,3 +175,40 @@ fn a_preview_honours_a_conditional_write() {
     let report = report(diff(&t, &candidate, &["-o", "json"]));
     assert_eq!(report["objects"][0]["problem"]["reason"], "WriteConflict");
 }
+
+#[test]
+fn it_shows_changes_of_status_but_not_of_times_and_none_for_the_build_that_runs() {
+    let t = Test::new();
+    let host = t.host();
+    let reporting = |version: &str, phase: &str, synced: &str| {
+        let conditions = json!([{"type": "Synced", "status": synced, "reason": "Checked"}]);
+        let status = json!({"phase": phase, "ratio": 1.0, "at": format!("202{version}-01-01T00:00:00Z"), "conditions": conditions});
+        puppet(version).overriding(json!({"status": status})).build()
+    };
+    t.install(&reporting("1", "Up", "True"));
+    let later = json!({"object": config_map("later", json!({})), "after": ["apps/v1/Deployment/web"]});
+    t.apply(puppet("1").parent("waiting", json!({"children": [deployment("web", "app:1"), later]}))).reconciled();
+    t.apply(puppet("1").parent("plain", json!({}))).reconciled();
+    host.settle();
+
+    assert_holds(&diff(&t, &reporting("2", "Up", "True"), &[]).ok(), &["would change nothing for 2 parents"]);
+    let candidate = reporting("2", "Down", "False");
+    assert_holds(
+        &diff(&t, &candidate, &[]).exits(1).stdout,
+        &[
+            "would get another status\n  and so would 1 more",
+            "    status.phase\n    - Up\n    + Down\n",
+            "2 with another status",
+        ],
+    );
+    let changes = json!([
+        {"path": "status.conditions.Synced.status", "before": "True", "after": "False"},
+        {"path": "status.phase", "before": "Up", "after": "Down"},
+    ]);
+    assert_eq!(report(diff(&t, &candidate, &["-o", "json"]))["statuses"][0]["changes"], changes);
+
+    t.install(&puppet("1").build());
+    t.apply(puppet("1").parent("random", json!({"status": {"nonce": "${/random}"}}))).reconciled();
+    host.settle();
+    diff(&t, &puppet("1").build(), &[]).ok();
+}

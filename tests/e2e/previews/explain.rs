@@ -1,6 +1,6 @@
 //! `pintle explain`.
 
-use pintle_harness::{Run, Test, assert_contains, config_map, json, kind, wait_until};
+use pintle_harness::{Run, Test, Value, assert_contains, config_map, json, kind, wait_until};
 
 use super::{PASSWORD, assert_holds, assert_no_password, deployment, puppet, secret};
 
@@ -75,4 +75,32 @@ fn a_user_who_may_only_read_gets_an_explanation_but_no_diff_and_no_recording() {
     );
     let diff = t.pintle(&["diff", "puppet", puppet("1").build().path(), "-n", &t.host_ns, "--kubeconfig", &kubeconfig]);
     assert_holds(&diff.exits(2).stderr, &["is forbidden"]);
+}
+
+#[test]
+fn it_follows_owner_references_up_from_a_pod() {
+    let t = Test::new();
+    let _host = t.host();
+    puppet("1").start(&t, json!({"children": [deployment("web", "app:1")]})).reconciled();
+    let owned = |mut object: Value, owner: &Value| {
+        let (name, uid) = (&owner["metadata"]["name"], &owner["metadata"]["uid"]);
+        object["metadata"]["ownerReferences"] =
+            json!([{"apiVersion": "apps/v1", "kind": owner["kind"], "name": name, "uid": uid, "controller": true}]);
+        t.apply(object).get()
+    };
+    let mut replica_set = deployment("web-1", "app:1");
+    replica_set["kind"] = "ReplicaSet".into();
+    let spec = replica_set["spec"]["template"]["spec"].clone();
+    let pod = |name: &str| json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec});
+    t.apply(json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}}));
+    owned(pod("web-1-a"), &owned(replica_set, &t.object("Deployment", "web").get()));
+    t.apply(pod("stray"));
+
+    let run = explain(&t, &["po/web-1-a", "-o", "json"]);
+    assert_holds(
+        &run.stderr,
+        &["web-1-a is owned by ReplicaSet", "web-1 is owned by Deployment", "web is a child of Puppet"],
+    );
+    assert_eq!(run.json()["object"], format!("Puppet {}/parent", t.ns));
+    assert_holds(&explain(&t, &["pod/stray"]).err(), &["stray is neither the parent nor the child"]);
 }

@@ -147,3 +147,31 @@ fn a_corrupt_recording_gets_a_clear_error() {
         assert_holds(&run_with_input(pintle_command().args(["replay", "-"]), file).exits(2).stderr, &[expected]);
     }
 }
+
+#[test]
+fn a_replay_gives_the_cause_first_and_shows_like_differences_once() {
+    let t = Test::new();
+    let host = t.host();
+    t.install(&puppet("1").build());
+    let children = ["a", "b", "c"].map(|name| config_map(name, json!({"build": "v${/version}"})));
+    let mut parent = puppet("1").parent("parent", json!({"children": children}));
+    parent["metadata"]["annotations"] = json!({RECORD: "true"});
+    let parent = t.apply(parent);
+    parent.reconciled();
+    host.force_pass(&[&parent]);
+    host.settle();
+    let path = t.dir().join("calls.json").display().to_string();
+    save(&t, "parent", &path).ok();
+
+    let other = pintle(&["replay", &path, puppet("2").build().path()]).exits(1).stdout;
+    assert_holds(&other, &[" more: call 2", "    - v1\n    + v2\n    and the same in 2 more: ConfigMap "]);
+    assert_eq!(other.matches("+ v2").count(), 1, "{other}");
+
+    let broken = puppet("2").overriding(json!({"trap": "oh no"})).build();
+    let text = pintle(&["replay", &path, broken.path()]).exits(1).stdout;
+    let lines: Vec<_> = text.lines().collect();
+    assert!(
+        lines.len() == 3 && lines[1].starts_with("  it now fails with PluginTrapped") && lines[1].contains("oh no"),
+        "{text}"
+    );
+}

@@ -36,6 +36,8 @@ pub struct Forecast {
     pub children: Vec<ChildForecast>,
     /// The changes to the parent's own labels and annotations.
     pub metadata: Vec<FieldChange>,
+    /// See [`super::status_changes`].
+    pub status: Vec<FieldChange>,
     /// Each read and request of the call, in words.
     pub reads: Vec<String>,
 }
@@ -56,7 +58,7 @@ pub struct ChildForecast {
 
 impl Forecast {
     pub fn failed(parent: Arc<Object>, failure: Option<Problem>) -> Self {
-        Self { parent, failure, children: Vec::new(), metadata: Vec::new(), reads: Vec::new() }
+        Self { parent, failure, children: Vec::new(), metadata: Vec::new(), status: Vec::new(), reads: Vec::new() }
     }
 
     /// `report` is of a pass over `parent` and `cluster`, with [`crate::pass::Options::preview`].

@@ -2,8 +2,10 @@
 
 mod change;
 mod forecast;
+mod status;
 mod view;
 
 pub use change::{FieldChange, changes};
 pub use forecast::{ChildForecast, Forecast, NOT_ALLOWED};
+pub use status::status_changes;
 pub use view::{ChildView, View};

@@ -9,8 +9,9 @@ use std::{collections::BTreeMap, sync::Arc};
 use anyhow::{Context, bail, ensure};
 use futures::{StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
+use pintle_artifact::Artifact;
 use pintle_cluster::{
-    pluginstatus::Running,
+    pluginstatus::{PluginStatus, Running},
     survey::{children_by_parent, list_all},
 };
 use pintle_engine::preview::NOT_ALLOWED;
@@ -70,7 +71,10 @@ impl Args {
         let Loaded { name: candidate, artifact, plugin, .. } = self.target.load().await?;
         let plugin = Arc::new(plugin);
         let manifest = plugin.manifest();
-        let running = self.running(&session, manifest).await?;
+        let plugins = session.plugins().await?;
+        // The build that runs has written the statuses itself, so they differ only in what is new in every call.
+        let runs_already = self.runs_already(plugins.get(&self.name), &artifact, manifest).await;
+        let running = self.running(plugins, manifest)?;
         let mut registration = self.registration(&session, running.as_ref()).await?;
         let upgrade = Upgrade::examine(&session, manifest, &registration, running.as_ref()).await?;
         // Reads are made with the user's rights, so what an admin has not yet granted must not leave the machine.
@@ -91,12 +95,15 @@ impl Args {
         let families = parents.iter().map(|parent| (parent, children.remove(parent.name()).unwrap_or_default()));
         let forecasts = stream::iter(families).map(async |(parent, children)| shadow.forecast(parent, &children).await);
         let mut forecasts = forecasts.buffered(PARALLEL_PARENTS);
-        while let Some(forecast) = forecasts.next().await {
+        while let Some(mut forecast) = forecasts.next().await {
             if let Some(obstacle) = forecast.obstacle() {
                 bar.finish_and_clear();
                 let advice =
                     if obstacle.reason == NOT_ALLOWED { "; a dry run needs the same rights as a write" } else { "" };
                 bail!(terminal::one_line(format_args!("cannot preview {}: {obstacle}{advice}", forecast.parent)));
+            }
+            if runs_already {
+                forecast.status.clear();
             }
             report.add(forecast);
             bar.inc(1);
@@ -109,9 +116,26 @@ impl Args {
         Ok(report.changes_anything())
     }
 
+    /// Whether the candidate is the very component that runs, with the same settings.
+    async fn runs_already(&self, status: Option<&PluginStatus>, candidate: &Artifact, manifest: &Manifest) -> bool {
+        let Some(status) = status else { return false };
+        if !self.set.is_empty() || status.version != manifest.version {
+            return false;
+        }
+        if status.digest == candidate.digest {
+            return true;
+        }
+        // A file and the image that was made of it have different digests, so the image has to be looked into.
+        let running = self.target.options.load_digest(&status.image, &status.digest).await;
+        running.is_ok_and(|running| running.artifact.content_digest == candidate.content_digest)
+    }
+
     /// What runs under this name now, which the host would let the candidate replace.
-    async fn running(&self, session: &Session, candidate: &Manifest) -> anyhow::Result<Option<Running>> {
-        let mut all = session.plugins().await?;
+    fn running(
+        &self,
+        mut all: BTreeMap<String, PluginStatus>,
+        candidate: &Manifest,
+    ) -> anyhow::Result<Option<Running>> {
         let Some(running) = all.remove(&self.name).and_then(|status| status.running) else {
             let is_candidate = |running: &Running| running.manifest.name == candidate.name;
             if let Some((other, _)) = all.iter().find(|(_, status)| status.running.as_ref().is_some_and(is_candidate)) {

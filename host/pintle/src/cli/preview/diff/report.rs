@@ -16,6 +16,8 @@ pub struct Report {
     #[serde(flatten)]
     pub upgrade: Upgrade,
     pub objects: Vec<Finding>,
+    /// The parents whose status would change.
+    pub statuses: Vec<Finding>,
 }
 
 #[derive(Default, Serialize)]
@@ -30,6 +32,7 @@ pub struct Summary {
     pub deletions: usize,
     pub failures: usize,
     pub restarts: usize,
+    pub statuses: usize,
 }
 
 #[derive(Clone, Serialize)]
@@ -77,6 +80,22 @@ impl Subject {
     }
 }
 
+impl Finding {
+    fn new(forecast: &Forecast, child: ChildForecast) -> Self {
+        Self {
+            parent: forecast.parent.key().into(),
+            parent_uid: forecast.parent.uid().to_owned(),
+            outcome: child.outcome.as_str(),
+            problem: child.outcome.problem().cloned(),
+            already: is_so_already(forecast, &child),
+            restarts: child.restarts,
+            waits_for: child.waits_for.iter().map(ToString::to_string).collect(),
+            object: child.key.into(),
+            changes: child.changes,
+        }
+    }
+}
+
 impl Report {
     pub fn new(name: &str, candidate: &str, digest: &str, upgrade: Upgrade, paused_parents: usize) -> Self {
         Self {
@@ -86,6 +105,7 @@ impl Report {
             summary: Summary { paused_parents, ..Summary::default() },
             upgrade,
             objects: Vec::new(),
+            statuses: Vec::new(),
         }
     }
 
@@ -94,14 +114,14 @@ impl Report {
             |outcome, changes| ChildForecast { changes, ..ChildForecast::new(forecast.parent.key(), None, outcome) };
         let failure = forecast.failure.clone().map(|problem| own(Outcome::Failed(problem), Vec::new()));
         let metadata = (!forecast.metadata.is_empty()).then(|| own(Outcome::Configured, forecast.metadata.clone()));
+        let status = (!forecast.status.is_empty()).then(|| own(Outcome::Configured, forecast.status.clone()));
         let children =
             std::mem::take(&mut forecast.children).into_iter().filter(|child| child.outcome != Outcome::Unchanged);
 
         let mut changed = false;
         for child in failure.into_iter().chain(metadata).chain(children) {
-            let already = is_so_already(&forecast, &child);
             let counter = match child.outcome {
-                _ if already => None,
+                _ if is_so_already(&forecast, &child) => None,
                 Outcome::Created => Some(&mut self.summary.creates),
                 Outcome::Configured => Some(&mut self.summary.updates),
                 Outcome::Replaced => Some(&mut self.summary.replacements),
@@ -111,17 +131,12 @@ impl Report {
             };
             changed |= counter.map(|count| *count += 1).is_some();
             self.summary.restarts += usize::from(child.restarts);
-            self.objects.push(Finding {
-                parent: forecast.parent.key().into(),
-                parent_uid: forecast.parent.uid().to_owned(),
-                outcome: child.outcome.as_str(),
-                problem: child.outcome.problem().cloned(),
-                already,
-                restarts: child.restarts,
-                waits_for: child.waits_for.iter().map(ToString::to_string).collect(),
-                object: child.key.into(),
-                changes: child.changes,
-            });
+            self.objects.push(Finding::new(&forecast, child));
+        }
+        if let Some(status) = status {
+            changed = true;
+            self.summary.statuses += 1;
+            self.statuses.push(Finding::new(&forecast, status));
         }
         self.summary.parents += 1;
         self.summary.changed_parents += usize::from(changed);

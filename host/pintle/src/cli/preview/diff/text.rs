@@ -27,6 +27,9 @@ pub fn page(report: &Report) -> Page {
         page.changes(INDENT, &report.upgrade.crd_changes);
         page.line(PLAIN, "");
     }
+    for group in grouped(&report.statuses) {
+        write_group(&mut page, &group, "~", "would get another status", NOTABLE);
+    }
     let groups = grouped(&report.objects);
     for (outcome, sign, fate, style) in OUTCOMES {
         for group in groups.iter().filter(|group| group[0].outcome == outcome) {
@@ -108,6 +111,7 @@ fn write_summary(page: &mut Page, report: &Report) {
         (summary.deletions, "deleted", BAD),
         (summary.failures, "failed", BAD),
         (summary.restarts, "restarted", NOTABLE),
+        (summary.statuses, "with another status", PLAIN),
         (summary.paused_parents, "paused, and not previewed", PLAIN),
     ] {
         if count > 0 {

@@ -48,6 +48,7 @@ impl Upgrade {
     ) -> anyhow::Result<Self> {
         let live_crd = pintle_cluster::crd::get(&session.api, &candidate.parent).await?;
         let mut upgrade = Self {
+            schema: live_crd.as_ref().and_then(|crd| Schema::of(crd, candidate.parent.version())),
             live_crd,
             new_rights: new_rights(session, candidate, registration, running).await,
             ..Self::default()

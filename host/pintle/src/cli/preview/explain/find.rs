@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, bail};
-use pintle_cluster::api::Request;
+use anyhow::{Context, bail, ensure};
+use pintle_cluster::{api::Request, crd};
 use pintle_model::{
     family::Family,
     id::{Kind, Name},
@@ -15,7 +15,10 @@ use pintle_model::{
 use super::inquiry::{Plugins, serving};
 use crate::cli::preview::{live::Session, terminal};
 
-/// The named object if a plugin serves its kind, or else the parent whose child it is.
+/// How far owner references are followed. It also ends a cycle.
+const MAX_OWNERS: usize = 10;
+
+/// The named object if a plugin serves its kind, or else the nearest parent above it.
 pub async fn parent(
     session: &Session,
     plugins: &Plugins,
@@ -29,19 +32,47 @@ pub async fn parent(
         bail!("no plugin runs in the namespace {}; name the host's with --host-namespace", session.host_namespace);
     }
     let kind = resolve(session, &manifests, kind).await?;
-    let object = get(session, &kind, &Name::new(if kind.namespaced { namespace } else { "" }, name)).await?;
-    let mut owners = manifests
-        .iter()
-        .filter_map(|manifest| Some((&manifest.parent, Family::parent_named_by(&object, &manifest.parent)?)));
-    match owners.next() {
-        _ if serving(plugins, &object).next().is_some() => Ok(object),
-        Some((kind, name)) => {
-            terminal::note(format!("{object} is a child of {} {name}", kind.kind));
-            get(session, kind, &name).await
+    let mut object = get(session, &kind, &name_in(&kind, namespace, name)).await?;
+    let named = object.to_string();
+    for _ in 0..MAX_OWNERS {
+        if serving(plugins, &object).next().is_some() {
+            return Ok(object);
         }
-        None if manifests.iter().any(|manifest| manifest.parent.is(&kind.api_version, &kind.kind)) => Ok(object),
-        None => bail!("{object} is neither the parent nor the child of any plugin"),
+        for manifest in &manifests {
+            if let Some(name) = Family::parent_named_by(&object, &manifest.parent) {
+                terminal::note(format!("{object} is a child of {} {name}", manifest.parent.kind));
+                return get(session, &manifest.parent, &name).await;
+            }
+        }
+        if manifests.iter().any(|manifest| manifest.parent.is(&object.kind().api_version, &object.kind().kind)) {
+            return Ok(object);
+        }
+        let Some(owner) = owner_of(session, &object).await? else { break };
+        terminal::note(format!("{object} is owned by {owner}"));
+        object = owner;
     }
+    bail!("{named} is neither the parent nor the child of any plugin, and nor is anything that owns it")
+}
+
+/// The object's controller, or else its first owner.
+async fn owner_of(session: &Session, object: &Object) -> anyhow::Result<Option<Arc<Object>>> {
+    let references = object.meta().owner_references;
+    let controller = references.iter().find(|reference| reference.controller == Some(true));
+    let Some(reference) = controller.or(references.first()) else { return Ok(None) };
+    let context = || format!("{object} is owned by {} {}", reference.kind, reference.name);
+
+    let served = crd::served(&session.api, &reference.api_version).await.with_context(context)?;
+    let Some(kind) = served.iter().find(|kind| kind.kind == reference.kind) else {
+        bail!("{}, but the cluster does not serve that kind in {}", context(), reference.api_version);
+    };
+    let name = name_in(kind, object.name().namespace(), &reference.name);
+    let owner = get(session, kind, &name).await.with_context(context)?;
+    ensure!(owner.uid() == reference.uid, "{}, which was deleted and made again", context());
+    Ok(Some(owner))
+}
+
+fn name_in(kind: &Kind, namespace: &str, name: &str) -> Name {
+    Name::new(if kind.namespaced { namespace } else { "" }, name)
 }
 
 async fn get(session: &Session, kind: &Kind, name: &Name) -> anyhow::Result<Arc<Object>> {
@@ -55,8 +86,14 @@ async fn get(session: &Session, kind: &Kind, name: &Name) -> anyhow::Result<Arc<
 
 async fn resolve(session: &Session, manifests: &[&Manifest], typed: &str) -> anyhow::Result<Kind> {
     let parents = manifests.iter().map(|manifest| &manifest.parent);
+    // Kubernetes makes these for the workloads that a plugin returns.
+    let below_children = [
+        Kind::new("v1", "Pod", "pods", true),
+        Kind::new("apps/v1", "ReplicaSet", "replicasets", true),
+        Kind::new("batch/v1", "Job", "jobs", true),
+    ];
     let mut kinds: Vec<&Kind> = Vec::new();
-    for kind in parents.chain(manifests.iter().flat_map(|manifest| &manifest.children)) {
+    for kind in parents.chain(manifests.iter().flat_map(|manifest| &manifest.children)).chain(&below_children) {
         if !kinds.iter().any(|known| known.is(&kind.api_version, &kind.kind)) {
             kinds.push(kind);
         }

@@ -24,7 +24,7 @@ use pintle_model::{
     registration::Registration,
     reply::Problem,
     selection::ParentSelection,
-    status::READY,
+    status::{READY, observed_generation},
 };
 use pintle_runtime::preview::Shadow;
 use serde::Serialize;
@@ -134,7 +134,7 @@ impl<'a> Inquiry<'a> {
     }
 
     fn notes(&self, parent: &Object) -> Vec<String> {
-        let (meta, observed) = (parent.meta(), parent.status()["observedGeneration"].as_i64());
+        let (meta, observed) = (parent.meta(), observed_generation(&parent.status()));
         let mut notes = Vec::new();
         if parent.is_terminating() {
             notes.push(format!("it is being deleted, and waits for the finalizers {}", meta.finalizers.join(", ")));

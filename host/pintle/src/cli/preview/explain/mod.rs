@@ -28,13 +28,14 @@ const EXAMPLES: &str = "\
 Examples:
   pintle explain myapp/shop -n production
   pintle explain deployment/shop -o json
+  pintle explain pod/shop-7d4b9c6f5-x2k8q
   pintle explain crontab/nightly --save-recording nightly.json";
 
 /// Show why an object is as it is: its plugin, conditions, children, waits, refusals and reads
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A parent, or a child whose parent to explain; the name may also follow after a space
+    /// A parent, or a child or Pod whose parent to explain; the name may also follow after a space
     #[arg(value_name = "KIND/NAME", num_args = 1..=2, required = true)]
     object: Vec<String>,
     /// The object's namespace [default: the context's]

@@ -1,5 +1,7 @@
 //! `pintle replay`: runs recorded calls again.
 
+mod text;
+
 use std::{collections::HashMap, path::PathBuf};
 
 use anyhow::{Context, ensure};
@@ -10,10 +12,10 @@ use pintle_engine::{
     recording::{RecordedCall, Recording},
     redact::Redactor,
 };
-use pintle_model::input::{self, to_yaml};
+use pintle_model::{input, reply::Problem};
 use serde_json::{Map, Value, json};
 
-use super::terminal::{self, GOOD, NOTABLE, PLAIN, Page};
+use super::terminal;
 use crate::cli::{
     files::Files,
     format::Format,
@@ -54,6 +56,7 @@ struct Replayed {
     number: usize,
     title: String,
     reply: Value,
+    cause: Option<String>,
     changes: Vec<FieldChange>,
 }
 
@@ -99,8 +102,10 @@ impl Args {
         let recorded_pass = recorded.replay(recorded, self.show_secrets).await.map_err(anyhow::Error::msg)?;
         let new_pass = recorded.replay(&build.plugin, self.show_secrets).await.map_err(anyhow::Error::msg)?;
         let (mut before, mut after) = (shown(&recorded_pass), shown(&new_pass));
+        let mut cause = cause(recorded_pass.failure(), new_pass.failure());
         let Report { parent, call, mut redactor, .. } = new_pass;
         redactor.learn_from(&recorded_pass.redactor);
+        cause.iter_mut().for_each(|cause| redactor.text(cause));
         if let (Some(call), Some(_)) = (&call, self.call) {
             terminal::report(&parent, &call.effects);
         }
@@ -111,26 +116,24 @@ impl Args {
 
         let time = jiff::Timestamp::from_millisecond(recorded.now_ms as i64).unwrap_or_default();
         let title = format!("{} of {parent} at {time}", json!(recorded.function).as_str().unwrap_or_default());
-        Ok(Replayed { number, title, reply: whole, changes: changes(&redactor, before, after) })
+        Ok(Replayed { number, title, reply: whole, cause, changes: changes(&redactor, before, after) })
     }
 
     fn print(&self, replayed: &[Replayed]) -> std::io::Result<()> {
         if self.output == Format::Json {
-            let call = |call: &Replayed| json!({"call": call.number, "reply": call.reply, "changes": call.changes});
+            let call = |call: &Replayed| json!({"call": call.number, "reply": call.reply, "cause": call.cause, "changes": call.changes});
             return terminal::print_json(&json!({"calls": replayed.iter().map(call).collect::<Value>()}));
         }
-        let mut page = Page::default();
-        for Replayed { number, title, reply, changes } in replayed {
-            let (style, verdict) =
-                if changes.is_empty() { (GOOD, "the same reply") } else { (NOTABLE, "another reply") };
-            page.line(style, format_args!("Call {number}, {title}: {verdict}"));
-            page.changes("    ", changes);
-            if self.call.is_some() {
-                page.line(PLAIN, "");
-                to_yaml(reply).lines().for_each(|line| page.line(PLAIN, line));
-            }
-        }
-        page.print()
+        text::page(replayed, self.call.is_some()).print()
+    }
+}
+
+/// Why the replies differ, where that is because a call fails.
+fn cause(recorded: Option<&Problem>, now: Option<&Problem>) -> Option<String> {
+    match (recorded, now) {
+        (_, Some(now)) if recorded != Some(now) => Some(format!("it now fails with {}: {now}", now.reason)),
+        (Some(recorded), None) => Some(format!("it no longer fails with {}: {recorded}", recorded.reason)),
+        _ => None,
     }
 }
 

@@ -21,7 +21,7 @@ from wit_world.imports import pintle_operator_types as types
 from ._errors import Error, Retry
 from ._host import Host, lower_id
 from ._operator import Operator
-from ._reply import DONE, Admitted, Child, Desired, metadata_of, requeue_of, status_of
+from ._reply import DONE, Admitted, Child, Desired, extensions_of, metadata_of, requeue_of, status_of
 from ._values import encode
 
 T = TypeVar("T")
@@ -96,7 +96,7 @@ def _lower(desired: Desired, host: Host, holds_metadata: bool) -> types.Desired:
         status=_optional(status_of(desired)),
         metadata=_optional(metadata_of(desired, holds_metadata)),
         requeue_after_ms=_millis(requeue_of(desired, host.now)),
-        extensions=None,
+        extensions=_optional(extensions_of(desired)),
     )
 
 

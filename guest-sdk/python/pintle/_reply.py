@@ -101,6 +101,9 @@ class Desired:
     `keep` leaves existing children as they are, and `remove` deletes them now. With no `status` (a dataclass or a
     dict) and no `conditions`, the previous status stands. `labels` and `annotations` are held on the parent, and need
     `writes_metadata`. Of the two requeues, the earlier wins.
+
+    A change of the status brings no call, unless `requeue_on_status_change` asks for one. With `done`, a reply from
+    `finalize` is its last: the parent may go once the reply is carried out and its status is stored.
     """
 
     children: Sequence[Child] = ()
@@ -113,6 +116,8 @@ class Desired:
     annotations: Mapping[str, str] = field(default_factory=dict)
     requeue_after: timedelta | None = None
     requeue_at: datetime | None = None
+    requeue_on_status_change: bool = False
+    done: bool = False
 
 
 @dataclass
@@ -139,6 +144,12 @@ def metadata_of(desired: Desired, declared: bool) -> Json | None:
     maps = {"labels": desired.labels, "annotations": desired.annotations}
     metadata = {name: dict(entries) for name, entries in maps.items() if entries}
     return metadata if metadata or declared else None
+
+
+def extensions_of(desired: Desired) -> Json | None:
+    """Only the keys that are set, since a host that does not know a key refuses the reply."""
+    flags = {"requeueOnStatusChange": desired.requeue_on_status_change, "done": desired.done}
+    return {key: True for key, is_set in flags.items() if is_set} or None
 
 
 def requeue_of(desired: Desired, now: datetime) -> timedelta | None:

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from pintle import Child, Condition, Desired, Invalid, Kind, kinds
-from pintle._reply import metadata_of, requeue_of, status_of
+from pintle._reply import extensions_of, metadata_of, requeue_of, status_of
 from pintle.testing import FakeContext, observed
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
@@ -31,6 +31,11 @@ class ReplyTest(unittest.TestCase):
         self.assertEqual(metadata_of(Desired(labels={"a": "b"}), True), {"labels": {"a": "b"}})
         self.assertEqual(metadata_of(Desired(), True), {})
         self.assertIsNone(metadata_of(Desired(), False))
+
+    def test_a_reply_has_only_the_extensions_that_it_uses(self):
+        self.assertIsNone(extensions_of(Desired()))
+        self.assertEqual(extensions_of(Desired(requeue_on_status_change=True)), {"requeueOnStatusChange": True})
+        self.assertEqual(extensions_of(Desired(done=True)), {"done": True})
 
     def test_the_earlier_requeue_wins(self):
         hour = timedelta(hours=1)

@@ -25,6 +25,8 @@ pub struct Desired {
     metadata: Vec<(&'static str, String, String)>,
     requeue_after: Option<Duration>,
     requeue_at: Option<Time>,
+    requeue_on_status_change: bool,
+    done: bool,
 }
 
 /// How far `finalize` has come.
@@ -34,6 +36,14 @@ pub enum Progress {
     Pending(Desired),
     /// The parent may go.
     Done,
+}
+
+impl Progress {
+    /// The parent may go once this last reply is carried out and its status is stored. While a write fails or a child
+    /// waits for another, `finalize` is called again.
+    pub fn done_with(desired: Desired) -> Self {
+        Self::Pending(Desired { done: true, ..desired })
+    }
 }
 
 impl Desired {
@@ -104,6 +114,12 @@ impl Desired {
         Self { requeue_at: earliest(self.requeue_at, time.into()), ..self }
     }
 
+    /// Asks to be called once more if this reply changes the status, which otherwise brings no call. It is for a plugin
+    /// that acts on the status that it returned last.
+    pub fn requeue_on_status_change(self) -> Self {
+        Self { requeue_on_status_change: true, ..self }
+    }
+
     /// Adds all of another reply. Its status, if it has one, replaces this one's.
     pub fn merge(mut self, other: Self) -> Self {
         self.children.extend(other.children);
@@ -111,6 +127,8 @@ impl Desired {
         self.remove.extend(other.remove);
         self.metadata.extend(other.metadata);
         self.status = other.status.or(self.status);
+        self.requeue_on_status_change |= other.requeue_on_status_change;
+        self.done |= other.done;
         self.requeue_after = earliest(self.requeue_after, other.requeue_after);
         other.conditions.into_iter().fold(self.requeue_at(other.requeue_at), Self::condition)
     }
@@ -141,6 +159,17 @@ impl Desired {
             metadata[map][key] = value.as_str().into();
         }
         Some(json::text(&metadata))
+    }
+
+    /// Only the keys that are set, since a host that does not know a key refuses the reply.
+    pub(crate) fn extensions(&self) -> Option<String> {
+        let mut extensions = Value::Null;
+        for (key, is_set) in [("requeueOnStatusChange", self.requeue_on_status_change), ("done", self.done)] {
+            if is_set {
+                extensions[key] = true.into();
+            }
+        }
+        (!extensions.is_null()).then(|| json::text(&extensions))
     }
 
     pub(crate) fn requeue(&self, now: Time) -> Option<Duration> {

@@ -102,10 +102,10 @@ fn lower(mut desired: Desired, writes_metadata: bool) -> types::Desired {
         status: desired.take_status(),
         metadata: desired.metadata(writes_metadata),
         requeue_after_ms: desired.requeue(Imports.now()).map(millis),
+        extensions: desired.extensions(),
         children: desired.children.into_iter().map(Into::into).collect(),
         keep: ids(desired.keep),
         remove: ids(desired.remove),
-        extensions: None,
     }
 }
 

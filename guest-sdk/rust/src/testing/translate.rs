@@ -71,10 +71,10 @@ pub(super) fn host_desired(mut desired: Desired, always_metadata: bool, now: Tim
         status: desired.take_status(),
         metadata: desired.metadata(always_metadata),
         requeue_after_ms: desired.requeue(now).map(millis),
+        extensions: desired.extensions(),
         children: desired.children.into_iter().map(host_child).collect(),
         keep: desired.keep.into_iter().map(host_id).collect(),
         remove: desired.remove.into_iter().map(host_id).collect(),
-        extensions: None,
     }
 }
 

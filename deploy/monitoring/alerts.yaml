@@ -32,7 +32,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The plugin {{ $labels.plugin }} fails on {{ $value }} of its objects.
-          description: Their Reconciled condition, or `pintle explain KIND/NAME`, gives the reason.
+          description: "The warnings in its PluginStatus name one, with the cause. `pintle explain KIND/NAME` shows more."
 
       - alert: PintlePluginCrashing
         # A failing parent is retried ever more rarely, so the window is longer than the longest pause.

@@ -74,6 +74,10 @@ pub struct Watches {
     /// Whether the API server refuses that watch, as opposed to being out of reach.
     pub is_refused: bool,
     pub counts: Counts,
+    /// A parent whose last pass failed, with the cause.
+    pub first_failure: Option<String>,
+    /// Whether every parent has had a pass since the controller started. Some failures show only in a pass.
+    pub knows_all_failures: bool,
     /// Status fields that the CRD cannot hold.
     pub unfit_status: BTreeSet<String>,
     /// Whether every parent has had the pass that it was due.

@@ -9,7 +9,7 @@ use pintle_harness::{
 use super::deploy;
 
 /// A host with no more than the install gives it, as it runs in a cluster.
-fn installed_host(t: &Test) -> Host {
+pub fn installed_host(t: &Test) -> Host {
     deploy::install(t);
     host_as_deployed(t)
 }

@@ -2,6 +2,7 @@
 
 mod cache;
 mod deploy;
+mod failures;
 mod fleet;
 mod identity;
 mod image;

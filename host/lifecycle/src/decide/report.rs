@@ -2,7 +2,7 @@
 
 use pintle_model::{
     manifest::Hook,
-    pluginstatus::LOADED,
+    pluginstatus::{Counts, LOADED},
     reply::Problem,
     rollout::Phase,
     status::{Condition, READY},
@@ -14,6 +14,7 @@ use super::{Blocked, Decision, edit::Edit, is_pending, problem_of, serve::Stable
 use crate::{Loaded, Mode, Spec};
 
 const UNFIT_STATUS: &str = "the CRD cannot hold these status fields, which are left out: ";
+const FAILING_PARENT: &str = "the last pass failed for ";
 
 impl Decision<'_> {
     pub(super) fn report(
@@ -26,7 +27,7 @@ impl Decision<'_> {
         if let Ok(stable) = stable
             && self.observed.watches.synced_since.is_some()
         {
-            self.next.objects = self.observed.watches.counts;
+            self.next.objects = self.counts();
             self.next.warnings = [self.warnings(&stable.loaded), more_warnings].concat();
         }
         let image = &self.stored.image;
@@ -116,6 +117,15 @@ impl Decision<'_> {
         self.stored.condition(LOADED).is_some_and(|loaded| loaded.reason == reason)
     }
 
+    /// Until every parent has had a pass, the failures from before stand, so that a restart writes nothing.
+    fn counts(&self) -> Counts {
+        let (counted, stored) = (self.observed.watches.counts, self.stored.objects);
+        if self.observed.watches.knows_all_failures || counted.failing >= stored.failing {
+            return counted;
+        }
+        Counts { failing: stored.failing.min(counted.parents), ready: stored.ready.min(counted.ready), ..counted }
+    }
+
     fn warnings(&self, Loaded { manifest, registration }: &Loaded) -> Vec<String> {
         let mut warnings = Vec::new();
         if manifest.has(Hook::Admit) && !self.observed.has_webhooks {
@@ -139,6 +149,10 @@ impl Decision<'_> {
             Some(earlier) if !watches.is_idle => warnings.push(earlier.clone()),
             _ if watches.unfit_status.is_empty() => {}
             _ => warnings.push(format!("{UNFIT_STATUS}{}", Vec::from_iter(watches.unfit_status.clone()).join(", "))),
+        }
+        match self.stored.warnings.iter().find(|warning| warning.starts_with(FAILING_PARENT)) {
+            Some(earlier) if !watches.knows_all_failures => warnings.push(earlier.clone()),
+            _ => warnings.extend(watches.first_failure.iter().map(|failure| format!("{FAILING_PARENT}{failure}"))),
         }
         warnings
     }

@@ -1,6 +1,7 @@
 //! Runs one plugin: its watches, its queue and its workers.
 
 mod assignment;
+mod census;
 mod pass;
 mod queue;
 
@@ -22,7 +23,6 @@ use pintle_cluster::{
     children::Children,
     fence::Fence,
     parent,
-    pluginstatus::Counts,
     readiness::Readiness,
     reads::ReadWatches,
     watch::{WatchState, WatchStates, Watched},
@@ -34,7 +34,6 @@ use pintle_model::{
     registration::Registration,
     selection::ParentSelection,
     selector::Selector,
-    status::{READY, RECONCILED},
     territory::Territory,
 };
 use tokio::{sync::Notify, task::JoinSet};
@@ -42,7 +41,9 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::Instrument;
 
 pub use self::assignment::{Assignment, Candidate};
+pub use self::census::Census;
 use self::{
+    census::LastPasses,
     pass::Memory,
     queue::{Next, Priority, Queue},
 };
@@ -85,6 +86,7 @@ struct Shared {
     orphaning: Arc<Mutex<HashSet<Box<str>>>>,
     /// Status fields that the CRD cannot hold.
     unfit_status: Mutex<BTreeSet<String>>,
+    last_passes: Mutex<LastPasses>,
     metrics: Arc<PluginMetrics>,
     /// Told after each pass.
     activity: Notify,
@@ -142,6 +144,7 @@ impl Controller {
             queue,
             orphaning,
             unfit_status: Mutex::default(),
+            last_passes: Mutex::default(),
             metrics,
             activity: Notify::new(),
         });
@@ -211,22 +214,17 @@ impl Controller {
         self.shared.unfit_status.lock().clone()
     }
 
-    /// From the stored conditions, so that a restart arrives at the same figures.
-    pub fn count(&self) -> Counts {
+    /// It also sets the gauges.
+    pub fn count(&self) -> Census {
         let Shared { parents, children, metrics, .. } = &*self.shared;
-        let is_owner = self.shared.assignment().program.manifest().role == Role::Owner;
-        let mut counts = Counts { children: children.count(), ..Counts::default() };
-        for parent in parents.all().iter().filter(|parent| self.shared.selection.includes(parent)) {
-            let status = if is_owner { parent.outline() } else { Default::default() };
-            let says = |r#type, value| usize::from(status.condition(r#type) == Some(value));
-            counts.parents += 1;
-            counts.ready += says(READY, "True");
-            counts.failing += says(RECONCILED, "False");
-        }
+        let role = self.shared.assignment().program.manifest().role;
+        let mut selected = parents.all();
+        selected.retain(|parent| self.shared.selection.includes(parent));
+        let census = self.shared.last_passes.lock().census(&selected, role, children.count());
         metrics.cached_parents.set(parents.count() as i64);
-        metrics.cached_children.set(counts.children as i64);
-        metrics.failing_parents.set(counts.failing as i64);
-        counts
+        metrics.cached_children.set(census.counts.children as i64);
+        metrics.failing_parents.set(census.counts.failing as i64);
+        census
     }
 }
 
@@ -345,6 +343,7 @@ async fn take_turn(shared: Arc<Shared>, mut turn: queue::Turn<Memory>, place: Pl
     let (next, version) = place.hold_during(pass).await.unwrap_or((Next::After(MAX_BACKOFF), None));
     if next == Next::Forget {
         shared.metrics.set_gauges(&turn.name, Vec::new());
+        shared.last_passes.lock().forget(&turn.name);
     }
     shared.queue.finish(turn, next, version);
     shared.activity.notify_one();

@@ -65,6 +65,7 @@ async fn run_if_due(shared: &Shared, assignment: &Assignment, name: &Name, memor
     shared.recorder.tidy(name, parent.as_deref()).await;
     let Some(parent) = parent else { return (Next::Forget, None) };
     if assignment.withheld.as_ref().is_some_and(|cohort| cohort.contains(&parent)) {
+        shared.last_passes.lock().record(name, None);
         return (Next::Never, None);
     }
 
@@ -148,8 +149,9 @@ async fn publish(shared: &Shared, program: &Program, report: &Report) {
     for (child, outcome) in &report.changes {
         tracing::info!(%child, %outcome, "child changed");
     }
-    if let Some(cause) = &report.outdated {
-        tracing::debug!(cause, "view outdated");
+    match &report.outdated {
+        Some(cause) => tracing::debug!(cause, "view outdated"),
+        None => shared.last_passes.lock().record(report.parent.name(), report.problem()),
     }
     match &report.verdict {
         Some(Verdict::Succeeded { .. }) => shared.metrics.reconciles.count("succeeded"),

@@ -13,7 +13,7 @@ use pintle_lifecycle::{Assigned, Job, Jobs, Mode, Parent, Serving, Watches};
 use pintle_model::{
     id::Name,
     manifest::{Hook, Manifest},
-    pluginstatus::{Build, Counts},
+    pluginstatus::Build,
     rollout::{Phase, Rollout},
 };
 use tokio::{
@@ -22,7 +22,7 @@ use tokio::{
 };
 
 use crate::{
-    controller::{Assignment, Candidate, Controller},
+    controller::{Assignment, Candidate, Census, Controller},
     host::Host,
     metrics::RegistrationMetrics,
     program::{Program, Secrets},
@@ -43,7 +43,7 @@ pub struct Server {
     pub controller: Option<Controller>,
     candidate: Option<Candidate>,
     synced_since: Option<Timestamp>,
-    counts: Option<Counts>,
+    census: Option<Census>,
     count_at: Option<Instant>,
     pub metrics: Arc<RegistrationMetrics>,
 }
@@ -60,7 +60,7 @@ impl Server {
             controller: None,
             candidate: None,
             synced_since: None,
-            counts: None,
+            census: None,
             count_at: None,
         }
     }
@@ -147,7 +147,7 @@ impl Server {
         }
         let api = self.host.api_for(&assignment.program.registration).expect("a load checks the account");
         self.controller = Some(Controller::start(&self.host, &self.name, &api, fence, assignment));
-        self.counts = None;
+        self.census = None;
     }
 
     fn assignment(&mut self, assigned: &Assigned) -> Assignment {
@@ -190,8 +190,8 @@ impl Server {
         let Some(controller) = &self.controller else { return Watches::default() };
         let state = controller.watch_state();
         let is_count_due = self.count_at.take_if(|at| *at <= Instant::now()).is_some();
-        if state.synced && (is_count_due || self.counts.is_none()) {
-            self.counts = Some(controller.count());
+        if state.synced && (is_count_due || self.census.is_none()) {
+            self.census = Some(controller.count());
         }
         self.synced_since = state.synced.then(|| self.synced_since.unwrap_or_else(Timestamp::now));
 
@@ -204,11 +204,14 @@ impl Server {
                 parents.push(Parent { object, is_ready });
             }
         }
+        let census = self.census.clone().unwrap_or_default();
         Watches {
             synced_since: self.synced_since,
             is_refused: state.error.as_ref().is_some_and(|error| !error.is_outage()),
             error: state.error.map(|error| error.message),
-            counts: self.counts.unwrap_or_default(),
+            counts: census.counts,
+            first_failure: census.first_failure,
+            knows_all_failures: census.is_complete,
             unfit_status: controller.unfit_status(),
             is_idle: controller.is_idle(),
             parents,
@@ -224,7 +227,7 @@ impl Server {
                 () = sleep_until(count_at.unwrap_or_else(Instant::now)), if count_at.is_some() => return,
                 after_pass = controller.changed(count_at.is_none()) => if !after_pass { return },
             }
-            let parents = self.counts.map_or(0, |counts| counts.parents as u32);
+            let parents = self.census.as_ref().map_or(0, |census| census.counts.parents as u32);
             self.count_at = Some(Instant::now() + COUNT_DELAY + COUNT_DELAY_PER_PARENT * parents);
         }
     }

@@ -8,15 +8,17 @@ use pintle_engine::{
     cluster::{Answer, Dependents, Verb, Write},
 };
 use pintle_model::{
+    call::Health,
     id::{Kind, Name},
     object::Object,
 };
 
-use crate::{Api, live::request_for};
+use crate::{Api, live::request_for, readiness::Readiness};
 
 /// Deletes, and writes to the parent, are taken to succeed. So a preview needs no right to make them.
 pub struct DryRunCluster<'a> {
     api: &'a Api,
+    readiness: &'a Readiness,
     /// As the plugin is shown it, which may be in a version that the server does not serve yet.
     parent: Arc<Object>,
     /// No watch keeps these current, so every read does.
@@ -24,8 +26,8 @@ pub struct DryRunCluster<'a> {
 }
 
 impl<'a> DryRunCluster<'a> {
-    pub fn new(api: &'a Api, parent: Arc<Object>, children: Vec<Arc<Object>>) -> Self {
-        Self { api, parent, children: Mutex::new(children) }
+    pub fn new(api: &'a Api, readiness: &'a Readiness, parent: Arc<Object>, children: Vec<Arc<Object>>) -> Self {
+        Self { api, readiness, parent, children: Mutex::new(children) }
     }
 
     fn is_parent(&self, kind: &Kind, name: &Name) -> bool {
@@ -36,6 +38,10 @@ impl<'a> DryRunCluster<'a> {
 impl Cluster for DryRunCluster<'_> {
     fn cached_children(&self, _parent: &Name) -> Vec<Arc<Object>> {
         self.children.lock().clone()
+    }
+
+    fn health(&self, child: &Object) -> Health {
+        self.readiness.health(child)
     }
 
     fn get<'a>(&'a self, kind: &'a Kind, name: &'a Name) -> Answer<'a, Option<Arc<Object>>> {

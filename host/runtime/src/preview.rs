@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use pintle_cluster::{Api, dry_run::DryRunCluster};
+use pintle_cluster::{Api, ApiError, dry_run::DryRunCluster, readiness::Readiness};
 pub use pintle_engine::preview::Forecast;
 use pintle_engine::{
     hooks,
     pass::{Options, ParentState, Pass},
     preview::{ChildForecast, status_changes},
 };
-use pintle_model::{call::Call, crd::Schema, object::Object, outcome::Outcome, reply::Problem, territory::Territory};
+use pintle_model::{
+    call::Call, crd::Schema, manifest::Manifest, object::Object, outcome::Outcome, reply::Problem, territory::Territory,
+};
 
 use crate::{imports::LiveImports, program::Program};
 
@@ -23,7 +25,16 @@ pub struct Shadow {
     pub territory: Arc<Territory>,
     /// That of the CRD as the plugin would leave it, whose defaults a stored parent may lack so far.
     pub schema: Option<Schema>,
+    pub readiness: Readiness,
     pub show_secrets: bool,
+}
+
+/// How the controller would judge the children's health. Whoever may not read CRDs gets the default.
+pub async fn readiness(api: &Api, manifest: &Manifest) -> Result<Readiness, ApiError> {
+    match Readiness::of_children(api, manifest).await {
+        Err(error) if error.is_missing_right() => Ok(Readiness::default()),
+        read => read,
+    }
 }
 
 impl Shadow {
@@ -33,7 +44,7 @@ impl Shadow {
             Ok(served) => served,
             Err(problem) => return Forecast::failed(parent.clone(), Some(problem)),
         };
-        let cluster = DryRunCluster::new(&self.api, served.clone(), children.to_vec());
+        let cluster = DryRunCluster::new(&self.api, &self.readiness, served.clone(), children.to_vec());
         let options =
             Options { preview: true, keep_answers: true, show_secrets: self.show_secrets, ..Options::default() };
         for _ in 0..MAX_PASSES {

@@ -104,3 +104,35 @@ fn it_follows_owner_references_up_from_a_pod() {
     assert_eq!(run.json()["object"], format!("Puppet {}/parent", t.ns));
     assert_holds(&explain(&t, &["pod/stray"]).err(), &["stray is neither the parent nor the child"]);
 }
+
+#[test]
+fn it_names_what_others_added_and_waits_for_a_child_whose_crd_reports_ready() {
+    let t = Test::new();
+    let _host = t.host();
+    let group = format!("{}.widgets.example.com", t.ns);
+    let column =
+        json!({"name": "Ready", "type": "string", "jsonPath": ".status.conditions[?(@.type==\"Ready\")].status"});
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let version =
+        json!({"name": "v1", "served": true, "storage": true, "schema": schema, "additionalPrinterColumns": [column]});
+    let spec = json!({"group": group, "scope": "Namespaced", "names": {"kind": "Widget", "plural": "widgets"}, "versions": [version]});
+    let metadata = json!({"name": format!("widgets.{group}")});
+    t.apply(json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": metadata, "spec": spec}))
+        .wait_condition("Established", "True");
+    let api_version = format!("{group}/v1");
+    let children = json!([
+        config_map("shared", json!({"ours": "1"})),
+        {"apiVersion": api_version, "kind": "Widget", "metadata": {"name": "slow"}},
+        {"object": config_map("later", json!({})), "after": [{"apiVersion": api_version, "kind": "Widget", "name": "slow"}]},
+    ]);
+    puppet("1")
+        .child(kind(&api_version, "Widget", "widgets", true))
+        .start(&t, json!({"children": children}))
+        .reconciled();
+    t.apply_as("someone", config_map("shared", json!({"theirs": "2"})));
+    t.apply_as("kube-controller-manager", config_map("shared", json!({"routine": "3"})));
+
+    let text = explain(&t, &["puppet/parent"]).ok().replace(&format!("{}/", t.ns), "");
+    assert_holds(&text, &["data.theirs was added by someone", "Widget slow: progressing", "waits for Widget slow"]);
+    assert!(!text.contains("routine"), "{text}");
+}

@@ -32,7 +32,8 @@ const MAX_PASSES: usize = 200;
 /// What one pass did.
 struct Passed {
     writes: Vec<Write>,
-    changed_children: bool,
+    /// Whether the host would run another at once: a child has changed, or the reply asked for one.
+    brings_another: bool,
     /// The first write that failed. The others were still made.
     refusal: Option<Error>,
 }
@@ -46,14 +47,15 @@ impl<O: Operator> Simulation<O> {
         passed.refusal.map_or(Ok(passed.writes), Err)
     }
 
-    /// Runs passes until one writes no child, as the host does, and returns all that they wrote.
+    /// Runs passes as the host does, and returns all that they wrote. It ends with one that writes no child, and that
+    /// asks for no other by [`Desired::requeue_on_status_change`](crate::Desired::requeue_on_status_change).
     #[track_caller]
     pub fn settle(&mut self) -> Result<Vec<Write>> {
         let mut all = Vec::new();
         for _ in 0..MAX_PASSES {
             let passed = self.pass()?;
             all.extend(passed.writes);
-            if !passed.changed_children {
+            if !passed.brings_another {
                 return passed.refusal.map_or(Ok(all), Err);
             }
         }
@@ -90,7 +92,7 @@ impl<O: Operator> Simulation<O> {
 
     /// A pass that finds an object to adopt is run again with it, as in the host.
     fn pass(&mut self) -> Result<Passed> {
-        let mut passed = Passed { writes: Vec::new(), changed_children: false, refusal: None };
+        let mut passed = Passed { writes: Vec::new(), brings_another: false, refusal: None };
         self.requeue = None;
         loop {
             let (children, metadata) = (self.children(), self.parent()["metadata"].take());
@@ -108,7 +110,7 @@ impl<O: Operator> Simulation<O> {
                 });
             }
 
-            passed.changed_children |= !report.changes.is_empty();
+            passed.brings_another |= !report.changes.is_empty() || report.requeued_for_status;
             passed.writes.extend(self.child_writes(&report, &children));
             let has_changed = |field: &str| self.parent()["metadata"][field] != metadata[field];
             if has_changed("labels") || has_changed("annotations") {

@@ -211,3 +211,42 @@ fn a_conversion_that_loses_something_fails_the_round_trip() {
     }
     assert_round_trip::<New>("{ apiVersion: example.com/v2, spec: { size: 2 } }");
 }
+
+#[test]
+fn a_change_of_status_brings_another_pass_only_if_the_reply_asks_and_finalize_can_end_with_one() {
+    #[derive(Serialize, Deserialize, JsonSchema)]
+    struct Status {
+        step: u32,
+    }
+    struct Steps;
+    impl Operator for Steps {
+        type Parent = Object<Value, Status>;
+
+        fn manifest() -> Manifest<Self::Parent> {
+            Manifest::owner(Crd::new("example.com/v1", "Test", "tests"))
+                .finalize(|_, _| Ok(Progress::done_with(Desired::new().status(&Status { step: 9 }))))
+        }
+
+        fn reconcile(parent: &Self::Parent, _: &Context) -> Result<Desired> {
+            let step = parent.status.as_ref().map_or(1, |status| (status.step + 1).min(3));
+            let desired = Desired::new().status(&Status { step });
+            Ok(if parent.spec["asks"] == true {
+                desired.merge(Desired::new().requeue_on_status_change())
+            } else {
+                desired
+            })
+        }
+    }
+    let mut sim = Simulation::<Steps>::new("spec: { asks: false }");
+    sim.settle().unwrap();
+    assert_eq!(sim.status(), json!({ "step": 1 }));
+    sim.patch_parent("spec: { asks: true }");
+    sim.settle().unwrap();
+    assert_eq!(sim.status(), json!({ "step": 3 }));
+    sim.assert_stable();
+
+    sim.delete_parent();
+    sim.reconcile().unwrap();
+    assert!(sim.parent_is_gone());
+    assert_eq!(sim.status(), json!({ "step": 9 }));
+}

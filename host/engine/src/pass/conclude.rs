@@ -85,6 +85,7 @@ impl Run<'_> {
 
         if conclusion.requeue_on_status_change && self.parent().version() != version_before {
             conclusion.again_in = Some(Duration::ZERO);
+            self.report.requeued_for_status = true;
         }
 
         if conclusion.verdict != Verdict::Paused {

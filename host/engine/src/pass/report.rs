@@ -36,6 +36,8 @@ pub struct Report {
     pub plugins_status: Option<Map<String, Value>>,
     /// The status that the parent should have, if this pass came as far as to say.
     pub status: Option<Value>,
+    /// Whether the next pass comes because the reply asked for one, and has changed the status.
+    pub requeued_for_status: bool,
     /// The fields of the plugin's status that the CRD cannot hold.
     pub unfit_status: Vec<String>,
     /// To be recorded on the parent.
@@ -89,6 +91,7 @@ impl Report {
             changes: Vec::new(),
             plugins_status: None,
             status: None,
+            requeued_for_status: false,
             unfit_status: Vec::new(),
             events: Vec::new(),
             finalize_skipped: None,

@@ -30,6 +30,8 @@ pub struct View {
     pub metadata: Option<ParentMetadata>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub requeue_after: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub requeue_on_status_change: bool,
 }
 
 #[derive(Clone, Serialize)]
@@ -57,9 +59,10 @@ impl View {
             keeps: kept.iter().map(|step| step.key.to_string()).collect(),
             deletes: [names(plan.removals()), names(plan.prunes())].concat(),
             spares: names(plan.spared()),
-            status: plan.status().cloned(),
+            status: report.plugins_status.clone(),
             metadata: plan.metadata().cloned(),
             requeue_after: plan.requeue_after().map(|delay| humantime::format_duration(delay).to_string()),
+            requeue_on_status_change: plan.extensions().requeue_on_status_change,
         })
     }
 

@@ -159,7 +159,8 @@ impl Context {
                 )
             }
             Job::Shadow { stable, candidate } => {
-                let (stable, candidate) = (self.shadow(&programs[&stable])?, self.shadow(&programs[&candidate])?);
+                let (stable, candidate) =
+                    (self.shadow(&programs[&stable]).await?, self.shadow(&programs[&candidate]).await?);
                 Output::Objections(shadow::objections(stable, candidate, parents).await?)
             }
             Job::Release { scope, except } => Output::Terminating(self.release(scope, except).await?),
@@ -197,13 +198,15 @@ impl Context {
         self.running.as_ref().expect("this job is only for a plugin that has run")
     }
 
-    fn shadow(&self, program: &Arc<Program>) -> Result<Shadow, Problem> {
+    async fn shadow(&self, program: &Arc<Program>) -> Result<Shadow, Problem> {
         let manifest = program.manifest();
+        let readiness = crate::preview::readiness(&self.fleet.host.api, manifest).await;
         Ok(Shadow {
             api: self.api(&program.registration)?,
             program: program.clone(),
             territory: Arc::new(self.fleet.host.territory(&program.registration)),
             schema: prepare(manifest)?.and_then(|crd| Schema::of(&crd, manifest.parent.version())),
+            readiness: readiness.map_err(|error| Problem::new("ClusterUnreachable", error))?,
             show_secrets: false,
         })
     }

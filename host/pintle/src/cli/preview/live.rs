@@ -8,15 +8,17 @@ use pintle_cluster::{
     Api,
     api::Request,
     pluginstatus::{self, PluginStatus},
+    readiness::Readiness,
 };
 use pintle_model::{
     id::{Kind, Name},
+    manifest::Manifest,
     object::Object,
     registration::Registration,
     territory::Territory,
 };
 use pintle_runtime::{
-    preview::Shadow,
+    preview::{self, Shadow},
     program::{Program, Secrets},
 };
 use pintle_sandbox::Plugin;
@@ -66,6 +68,10 @@ impl Session {
         Territory::of(registration, &self.host_namespace)
     }
 
+    pub async fn readiness(&self, manifest: &Manifest) -> anyhow::Result<Readiness> {
+        preview::readiness(&self.api, manifest).await.context("cannot read the CRDs of the children")
+    }
+
     pub async fn shadow(
         &self,
         plugin: Arc<Plugin>,
@@ -81,6 +87,7 @@ impl Session {
         }
         Ok(Shadow {
             api: self.api.clone(),
+            readiness: self.readiness(plugin.manifest()).await?,
             territory: Arc::new(self.territory(&registration)),
             program: Arc::new(Program { plugin, artifact, registration, secrets }),
             schema: None,

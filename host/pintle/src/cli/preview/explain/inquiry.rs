@@ -9,13 +9,13 @@ use anyhow::Context;
 use pintle_cluster::{
     api::Request,
     pluginstatus::{PluginStatus, Running},
+    readiness::Readiness,
     survey::children_by_parent,
 };
 use pintle_engine::preview::{ChildForecast, NOT_ALLOWED};
 use pintle_model::{
     call::Health,
     family::{Family, Standing},
-    health,
     id::Kind,
     keys,
     manifest::Role,
@@ -78,8 +78,30 @@ pub struct Child {
     pub waits_for: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refusal: Option<Problem>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub additions: Vec<Addition>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub as_parent: Option<Explanation>,
+}
+
+/// A field that someone else has added to a child.
+#[derive(Serialize)]
+pub struct Addition {
+    pub path: String,
+    pub managers: Vec<String>,
+}
+
+/// What Kubernetes' own controllers add, such as a Deployment's revision, is on every object and explains nothing.
+fn additions(child: &ChildForecast) -> Vec<Addition> {
+    let mut additions = Vec::new();
+    for addition in &child.additions {
+        let mut managers = addition.managers.clone();
+        managers.retain(|manager| manager != "kube-controller-manager");
+        if !managers.is_empty() {
+            additions.push(Addition { path: addition.path.to_string(), managers });
+        }
+    }
+    additions
 }
 
 /// The registrations that run for this object, its owner first.
@@ -228,8 +250,9 @@ impl<'a> Inquiry<'a> {
                 observed.into_iter().map(|child| ChildForecast::new(child.key(), Some(child), Outcome::Unchanged)),
             );
         }
+        let readiness = session.readiness(manifest).await?;
         for child in children {
-            service.children.push(self.child(child, depth).await?);
+            service.children.push(self.child(child, &readiness, depth).await?);
         }
         Ok(service)
     }
@@ -239,7 +262,7 @@ impl<'a> Inquiry<'a> {
         self.session.shadow(Arc::new(loaded.plugin), loaded.artifact, registration).await
     }
 
-    async fn child(&mut self, child: ChildForecast, depth: usize) -> anyhow::Result<Child> {
+    async fn child(&mut self, child: ChildForecast, readiness: &Readiness, depth: usize) -> anyhow::Result<Child> {
         let is_parent = |live: &&Arc<Object>| depth < MAX_DEPTH && serving(self.plugins, live).next().is_some();
         let as_parent = match child.live.as_ref().filter(is_parent) {
             Some(live) => Some(Box::pin(self.explain(live.clone(), depth + 1)).await?),
@@ -254,10 +277,11 @@ impl<'a> Inquiry<'a> {
         };
         Ok(Child {
             object: child.key.to_string(),
-            health: child.live.as_deref().map(health::of),
+            health: child.live.as_deref().map(|live| readiness.health(live)),
             outcome: outcome.as_str(),
             waits_for: child.waits_for.iter().map(ToString::to_string).collect(),
             refusal: child.outcome.problem().filter(|_| !untried).cloned(),
+            additions: additions(&child),
             as_parent,
         })
     }

@@ -9,7 +9,7 @@ use pintle_model::{
     status::{Condition, READY, RECONCILED, STALLED},
 };
 
-use super::inquiry::{Child, Explanation, Service};
+use super::inquiry::{Addition, Child, Explanation, Service};
 use crate::cli::preview::terminal::{BAD, GOOD, NOTABLE, PLAIN, Page, STRONG};
 
 struct Node {
@@ -101,6 +101,9 @@ fn child(child: &Child) -> Node {
         (None, "skipped") => Some(leaf(PLAIN, "the plugin no longer returns it, and it stays")),
         (None, outcome) => Some(leaf(NOTABLE, format_args!("yet to be {outcome}"))),
     });
+    for Addition { path, managers } in &child.additions {
+        below.push(leaf(NOTABLE, format_args!("{path} was added by {}", managers.join(" and "))));
+    }
     below.extend(child.as_parent.iter().flat_map(details));
     Node { below, ..leaf(style, format_args!("{}: {health}", child.object)) }
 }

@@ -4,9 +4,8 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::Context;
 use pintle_engine::{
-    Reply,
     memory::{MemoryCluster, Surroundings},
-    pass::{Options, ParentState, Report},
+    pass::{Next, Options, ParentState, Report},
     preview::{ChildView, View},
     recording::Answer,
 };
@@ -62,7 +61,8 @@ impl Renderer<'_> {
             let report = cluster.pass(self.plugin, key, call(pass), &mut state, options).await;
             let report = report.with_context(|| format!("{key} is gone"))?;
             note_missing_reads(&report);
-            if is_single_pass || report.changes.is_empty() && report.outdated.is_none() {
+            let is_settled = report.changes.is_empty() && report.outdated.is_none() && !report.requeued_for_status;
+            if is_single_pass || is_settled {
                 break report;
             }
             note_writes(&report, &mut written);
@@ -114,7 +114,7 @@ impl Renderer<'_> {
     ) -> anyhow::Result<()> {
         if let Some(call) = &report.call {
             terminal::report(key, &call.effects);
-            if call.reply == Reply::Done {
+            if report.next == Next::Forget {
                 terminal::note(format!("{key} is being deleted, and its finalizing is done"));
             }
         }

@@ -7,7 +7,7 @@ use std::{collections::HashMap, path::PathBuf};
 use anyhow::{Context, ensure};
 use pintle_engine::{
     Reply,
-    pass::Report,
+    pass::{Next, Report},
     preview::{FieldChange, View, changes},
     recording::{RecordedCall, Recording},
     redact::Redactor,
@@ -149,7 +149,7 @@ fn shown(report: &Report) -> Value {
     let mut shown = view.rest();
     shown["children"] =
         view.children.iter().map(|child| (child.name.clone(), json!(child))).collect::<Map<_, _>>().into();
-    if reply.is_none_or(|reply| *reply == Reply::Done) {
+    if reply.is_none_or(|reply| *reply == Reply::Done) || report.next == Next::Forget {
         shown["done"] = true.into();
     }
     shown

@@ -29,20 +29,9 @@ impl Executor<'_> {
         let overlay = Overlay::new(child, body, &self.manager);
         let mut removed = overlay.leftovers();
 
-        let written = if removed.iter().any(Unnamed::needs_a_patch) {
-            let patch = overlay.patch(&removed);
-            if step.action == Action::CheckRollback && self.would_change_nothing(child, &patch).await? {
-                return self.report(step, Outcome::Unchanged, child.clone()).await;
-            }
-            self.rewrite(step, child, patch, body).await
-        } else if step.action == Action::CheckRollback {
-            Ok(child.clone())
-        } else {
-            self.send(step, child, Verb::Apply, body).await
-        };
-        let error = match written {
+        let error = match self.write_without(step, child, &overlay, body, &removed).await {
             Err(Stop::Refused(error)) => error,
-            written => return self.report_update(step, written?, &removed).await,
+            written => return written,
         };
         if error.is_conflict() && step.if_version.is_some() {
             return Err(Stop::changed(child));
@@ -60,8 +49,7 @@ impl Executor<'_> {
         }
         if let Some(blocking) = self.find_blocking_fields(child, &overlay, &removed, &error).await? {
             removed.extend(blocking);
-            let answer = self.rewrite(step, child, overlay.patch(&removed), body).await?;
-            return self.report_update(step, answer, &removed).await;
+            return self.rewrite(step, child, &overlay, body, &removed).await;
         }
         if step.replaceable { self.replace(step, body, live).await } else { Err(error.into()) }
     }
@@ -76,16 +64,44 @@ impl Executor<'_> {
         }
     }
 
-    async fn rewrite(&self, step: &Step, child: &Arc<Object>, patch: Value, body: &Value) -> Result<Arc<Object>, Stop> {
-        let patched = self.send(step, child, Verb::Merge, &patch).await?;
+    /// Writes the body so that the leftovers go, in the cheapest way that does so.
+    async fn write_without(
+        &self,
+        step: &Step,
+        child: &Arc<Object>,
+        overlay: &Overlay<'_>,
+        body: &Value,
+        leftovers: &[Unnamed],
+    ) -> Result<ChildReport, Stop> {
+        if step.action == Action::CheckRollback && self.would_change_nothing(child, &overlay.patch(leftovers)).await? {
+            return self.report(step, Outcome::Unchanged, child.clone()).await;
+        }
+        if leftovers.iter().any(Unnamed::needs_a_patch) {
+            return self.rewrite(step, child, overlay, body, leftovers).await;
+        }
+        let answer = self.send(step, child, Verb::Apply, body).await?;
+        self.report_update(step, answer, &[]).await
+    }
+
+    async fn rewrite(
+        &self,
+        step: &Step,
+        child: &Arc<Object>,
+        overlay: &Overlay<'_>,
+        body: &Value,
+        removed: &[Unnamed],
+    ) -> Result<ChildReport, Stop> {
+        let patched = self.send(step, child, Verb::Merge, &overlay.patch(removed)).await?;
         // A dry run stores nothing, so the apply would only meet the old child again.
         if self.options.preview {
-            return Ok(patched);
+            return self.report_update(step, patched, removed).await;
         }
         match self.send(step, &patched, Verb::Apply, body).await {
-            // The child's controller has answered the patch already. That change brings another pass.
-            Err(Stop::Outdated(_)) => Ok(patched),
-            applied => applied,
+            // The child's controller has answered the patch already. That brings another pass, which applies if need be.
+            Err(Stop::Outdated(_)) => {
+                Ok(ChildReport { answer: None, ..self.report_update(step, patched, removed).await? })
+            }
+            applied => self.report_update(step, applied?, removed).await,
         }
     }
 

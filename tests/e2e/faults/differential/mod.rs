@@ -81,7 +81,7 @@ fn difference(path: &str, live: &Value, fresh: &Value, bodies: &[&Value]) -> Opt
     if bodies.iter().any(|body| body.is_object()) {
         let keys = bodies.iter().filter_map(|body| body.as_object()).flat_map(|members| members.keys());
         let is_left_over = fresh.is_null() && live.as_object().is_some_and(|members| !members.is_empty());
-        let is_shared = is_theirs(live) || path == ".metadata.annotations";
+        let is_shared = is_theirs(live) || [".metadata.labels", ".metadata.annotations"].contains(&path);
         if is_left_over && !is_shared || live.is_null() && fresh.as_object().is_some_and(|it| !it.is_empty()) {
             return differs();
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use pintle_engine::{
     Cluster,
-    cluster::{Answer, Dependents, Verb, Write},
+    cluster::{Dependents, Response, Verb, Write},
 };
 use pintle_model::{
     call::Health,
@@ -44,7 +44,7 @@ impl Cluster for DryRunCluster<'_> {
         self.readiness.health(child)
     }
 
-    fn get<'a>(&'a self, kind: &'a Kind, name: &'a Name) -> Answer<'a, Option<Arc<Object>>> {
+    fn get<'a>(&'a self, kind: &'a Kind, name: &'a Name) -> Response<'a, Option<Arc<Object>>> {
         Box::pin(async move {
             if self.is_parent(kind, name) {
                 return Ok(Some(self.parent.clone()));
@@ -57,7 +57,7 @@ impl Cluster for DryRunCluster<'_> {
         })
     }
 
-    fn write<'a>(&'a self, write: Write<'a>) -> Answer<'a, Arc<Object>> {
+    fn write<'a>(&'a self, write: Write<'a>) -> Response<'a, Arc<Object>> {
         Box::pin(async {
             if self.is_parent(write.kind, write.name) {
                 return Ok(self.parent.clone());
@@ -71,7 +71,7 @@ impl Cluster for DryRunCluster<'_> {
         })
     }
 
-    fn delete<'a>(&'a self, _object: &'a Object, _dependents: Dependents) -> Answer<'a, Option<Arc<Object>>> {
+    fn delete<'a>(&'a self, _object: &'a Object, _dependents: Dependents) -> Response<'a, Option<Arc<Object>>> {
         Box::pin(async { Ok(None) })
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pintle_engine::{
     Cluster,
-    cluster::{self, Answer, Dependents, Verb, Write},
+    cluster::{self, Dependents, Response, Verb, Write},
 };
 use pintle_model::{
     call::Health,
@@ -59,15 +59,15 @@ impl Cluster for LiveCluster<'_> {
         self.readiness.health(child)
     }
 
-    fn get<'a>(&'a self, kind: &'a Kind, name: &'a Name) -> Answer<'a, Option<Arc<Object>>> {
+    fn get<'a>(&'a self, kind: &'a Kind, name: &'a Name) -> Response<'a, Option<Arc<Object>>> {
         Box::pin(async { self.api.get(&self.shared_kind(kind), name).await })
     }
 
-    fn write<'a>(&'a self, write: Write<'a>) -> Answer<'a, Arc<Object>> {
+    fn write<'a>(&'a self, write: Write<'a>) -> Response<'a, Arc<Object>> {
         Box::pin(async { self.api.object(&self.shared_kind(write.kind), &request_for(write)).await })
     }
 
-    fn delete<'a>(&'a self, object: &'a Object, dependents: Dependents) -> Answer<'a, Option<Arc<Object>>> {
+    fn delete<'a>(&'a self, object: &'a Object, dependents: Dependents) -> Response<'a, Option<Arc<Object>>> {
         Box::pin(async move {
             let answer = self.api.send(&Request::delete_with(object.kind(), object, dependents)).await?;
             // The answer is a Status, the object as it was, or the object as it now is.

@@ -13,7 +13,7 @@ use serde_json::Value;
 use crate::ApiError;
 
 /// The answer to a request.
-pub type Answer<'a, T> = BoxFuture<'a, Result<T, ApiError>>;
+pub type Response<'a, T> = BoxFuture<'a, Result<T, ApiError>>;
 
 pub trait Cluster: Sync {
     /// The objects that carry the plugin's label and name a parent of this name, as far as the cache knows.
@@ -32,12 +32,12 @@ pub trait Cluster: Sync {
     }
 
     /// Reads an object past the cache. It is `None` only when the server says that it does not exist.
-    fn get<'a>(&'a self, kind: &'a Kind, name: &'a Name) -> Answer<'a, Option<Arc<Object>>>;
+    fn get<'a>(&'a self, kind: &'a Kind, name: &'a Name) -> Response<'a, Option<Arc<Object>>>;
 
-    fn write<'a>(&'a self, write: Write<'a>) -> Answer<'a, Arc<Object>>;
+    fn write<'a>(&'a self, write: Write<'a>) -> Response<'a, Arc<Object>>;
 
     /// Deletes this very object at this resource version. Returns it if it lingers, as one with finalizers does.
-    fn delete<'a>(&'a self, object: &'a Object, dependents: Dependents) -> Answer<'a, Option<Arc<Object>>>;
+    fn delete<'a>(&'a self, object: &'a Object, dependents: Dependents) -> Response<'a, Option<Arc<Object>>>;
 }
 
 /// A kind can be both parent and child, and then has a cache for each part.

@@ -164,10 +164,12 @@ impl ApiError {
 fn without_long_values(message: &str, status: &Value) -> String {
     let mut message = message.to_owned();
     for cause in status["details"]["causes"].as_array().into_iter().flatten() {
-        let quoted =
-            cause["message"].as_str().and_then(|text| text.strip_prefix("Invalid value: ")?.rsplit_once("}: "));
-        if let Some((value, _)) = quoted.filter(|(value, _)| value.len() > MAX_VALUE_BYTES) {
-            message = message.replace(value, "{…");
+        let Some(text) = cause["message"].as_str().and_then(|text| text.strip_prefix("Invalid value: ")) else {
+            continue;
+        };
+        let (end, stand_in) = if text.starts_with('"') { ("\": ", "\"…") } else { ("}: ", "{…") };
+        if let Some((value, _)) = text.rsplit_once(end).filter(|(value, _)| value.len() > MAX_VALUE_BYTES) {
+            message = message.replace(value, stand_in);
         }
     }
     message
@@ -197,10 +199,12 @@ mod tests {
 
     #[test]
     fn a_long_value_does_not_push_the_cause_out_of_the_message() {
-        let cause = format!("Invalid value: {{{}}}: field is immutable", "x".repeat(3000));
-        let status = json!({"message": format!("spec.template: {cause}"), "details": {"causes": [{"message": cause}]}});
-        let error = ApiError::answered(422, &status.to_string());
-        assert_eq!(error.message, "spec.template: Invalid value: {…}: field is immutable");
+        for (open, close) in [('{', '}'), ('"', '"')] {
+            let cause = format!("Invalid value: {open}{}{close}: field is immutable", "x".repeat(3000));
+            let status = json!({"message": format!("spec.a: {cause}"), "details": {"causes": [{"message": cause}]}});
+            let error = ApiError::answered(422, &status.to_string());
+            assert_eq!(error.message, format!("spec.a: Invalid value: {open}…{close}: field is immutable"));
+        }
     }
 
     #[test]

@@ -118,6 +118,12 @@ impl Redactor {
             }
             if let Some(text) = str::from_utf8(value).ok().map(str::trim).filter(|text| text.len() >= MIN_BYTES) {
                 words.push(Word { text: text.into(), looks_harmless });
+                // A message that quotes a value escapes the quotes and line breaks in it.
+                let quoted = Value::from(text).to_string();
+                let escaped = &quoted[1..quoted.len() - 1];
+                if escaped != text {
+                    words.push(Word { text: escaped.into(), looks_harmless });
+                }
             }
         };
         for value in &self.values {

@@ -65,7 +65,7 @@ fn not_seen() -> Health {
 }
 
 fn unobserved(object: &Object, status: &Value) -> Option<Health> {
-    let observed = status["observedGeneration"].as_i64()?;
+    let observed = crate::status::observed_generation(status)?;
     (observed != object.generation()).then(not_seen)
 }
 

@@ -209,6 +209,38 @@ fn a_replaced_stateful_set_leaves_its_pods_to_its_successor_and_the_parent_says_
 }
 
 #[test]
+fn a_stateful_set_is_not_replaced_where_that_would_delete_its_claims() {
+    let spec = |service: &str| {
+        let mut set = stateful_set("db", "1Gi");
+        set["spec"]["serviceName"] = service.into();
+        set["spec"]["persistentVolumeClaimRetentionPolicy"] = json!({"whenDeleted": "Delete"});
+        children([with(set, json!({"update": "replace"}))])
+    };
+    let (t, _host, parent) = start(spec("old"));
+    let set = t.object("StatefulSet", "db");
+    let uid = set.uid();
+    set_spec(&parent, spec("new"));
+    assert_says(&parent.wait_reason("Reconciled", "WriteRefused"), &["would delete its claims", "Forbidden"]);
+    assert_contains(&set.get()["metadata"], json!({"uid": uid, "deletionTimestamp": null}));
+}
+
+#[test]
+fn a_yielded_field_outlasts_a_rollback() {
+    let spec = |image| {
+        let mut web = deployment("web", image, 1);
+        web["spec"]["template"]["spec"]["priorityClassName"] = "ours".into();
+        children([with(web, json!({"yieldedFields": ["/spec/template/spec/priorityClassName"]}))])
+    };
+    let (t, _host, parent) = start(spec("app:1"));
+    // `kubectl rollout undo` writes under this manager's name.
+    let patch = r#"{"spec": {"template": {"spec": {"priorityClassName": "theirs"}}}}"#;
+    t.kubectl(&["patch", "deployment/web", "--field-manager=kubectl", "-p", patch]).ok();
+    reconcile(&parent, spec("app:2"));
+    let pod = json!({"priorityClassName": "theirs", "containers": [{"image": "app:2"}]});
+    assert_contains(&t.object("Deployment", "web").get()["spec"]["template"]["spec"], pod);
+}
+
+#[test]
 fn a_child_whose_update_admission_refuses_is_replaced_if_the_new_body_would_be_accepted() {
     let spec = |value| children([with(config_map("frozen", json!({"key": value})), json!({"update": "replace"}))]);
     let (t, _host, parent) = start(spec("old"));

@@ -100,8 +100,11 @@ impl<O: Operator> Simulation<O> {
         pintle_model::health::condition(&self.status, r#type).cloned().unwrap_or_default()
     }
 
-    /// The plugin's `Ready` condition, or without one whether all children are ready.
+    /// The plugin's `Ready` condition, or without one whether all children are ready. A failing parent is not ready.
     pub fn is_ready(&self) -> bool {
+        if self.state.is_failing() {
+            return false;
+        }
         match self.condition("Ready") {
             Value::Null => self.children().iter().all(|child| self.cluster.health(child) == call::Health::Ready),
             ready => ready["status"] == "True",

@@ -74,6 +74,7 @@ fn nothing_is_taken_over() {
     let mut sim = Simulation::<Echo>::new("{}");
     sim.put("{ apiVersion: v1, kind: ConfigMap, metadata: { name: echo } }");
     assert_eq!(sim.settle().unwrap_err().reason(), "NameCollision");
+    assert!(!sim.is_ready());
 }
 
 #[test]

@@ -24,7 +24,7 @@ use self::report::Stop;
 pub use self::report::{ChildReport, Execution, KIND_NOT_READY, NAMESPACE_TERMINATING};
 use crate::{
     ApiError, Cluster,
-    cluster::{Answer, Cache},
+    cluster::{Cache, Response},
 };
 
 /// How many requests may be in flight for one parent.
@@ -157,7 +157,8 @@ impl Executor<'_> {
         let is_hard_to_undo = |&index: &usize| steps[index].action != Action::Create || steps[index].create_only;
         let always = self.options.look_first || wave.len() > 1 && wave.iter().any(is_hard_to_undo);
         let creates: Vec<_> = wave.iter().copied().filter(|&index| steps[index].action == Action::Create).collect();
-        let looks = stream::iter(creates).map(|index| async move { (index, self.look(&steps[index], always).await) });
+        let looks = stream::iter(creates)
+            .map(|index| async move { (index, self.check_before_create(&steps[index], always).await) });
         let looks: Vec<_> = looks.buffer_unordered(PARALLEL_WRITES).collect().await;
         looks.into_iter().filter_map(|(index, looked)| Some((index, looked.err()?))).collect()
     }
@@ -215,7 +216,7 @@ impl Executor<'_> {
     async fn send_conditional<'r, T>(
         &self,
         seen: &Arc<Object>,
-        send: impl Fn(Arc<Object>) -> Answer<'r, T>,
+        send: impl Fn(Arc<Object>) -> Response<'r, T>,
     ) -> Result<T, Stop> {
         let mut current = seen.clone();
         for _ in 0..CONFLICT_ATTEMPTS {

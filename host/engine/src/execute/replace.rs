@@ -6,11 +6,26 @@ use pintle_model::{object::Object, outcome::Outcome, plan::Step};
 use serde_json::Value;
 
 use super::{ChildReport, Executor, Stop};
-use crate::cluster::{Cache, Dependents};
+use crate::{
+    ApiError,
+    cluster::{Cache, Dependents},
+};
 
 impl Executor<'_> {
     /// The old object goes only once the server has found nothing wrong with the new one but its name.
-    pub(super) async fn replace(&self, step: &Step, body: &Value, live: &Arc<Object>) -> Result<ChildReport, Stop> {
+    pub(super) async fn replace(
+        &self,
+        step: &Step,
+        body: &Value,
+        live: &Arc<Object>,
+        mut refusal: ApiError,
+    ) -> Result<ChildReport, Stop> {
+        let dependents = if successor_adopts_pods(live, body) { Dependents::Orphan } else { Dependents::Delete };
+        if matches!(dependents, Dependents::Delete) && takes_its_claims_along(live) {
+            refusal.message =
+                format!("it is not replaced, since its retention policy would delete its claims: {refusal}");
+            return Err(refusal.into());
+        }
         match self.dry_run_create(step, body).await {
             Err(error) if error.reason == "AlreadyExists" => {}
             Err(error) => return Err(error.into()),
@@ -19,10 +34,14 @@ impl Executor<'_> {
                 return Err(Stop::Outdated(format!("{live} is gone")));
             }
         }
-        let dependents = if successor_adopts_pods(live, body) { Dependents::Orphan } else { Dependents::Delete };
         self.delete(live, dependents).await?;
         Ok(ChildReport { live: None, ..ChildReport::of_step(step, Outcome::Replaced) })
     }
+}
+
+fn takes_its_claims_along(child: &Object) -> bool {
+    child.kind().is("apps/v1", "StatefulSet")
+        && child.value()["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete"
 }
 
 /// A StatefulSet adopts the Pods that its selector matches. It cannot give them another subdomain or other volumes.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pintle_model::{
-    call::Health, fields::Unnamed, id::ObjectId, object::Object, outcome::Outcome, plan::Step, reply::Problem,
+    call::Health, fields::ExtraField, id::ObjectId, object::Object, outcome::Outcome, plan::Step, reply::Problem,
 };
 
 use crate::{ApiError, Cluster};
@@ -37,7 +37,7 @@ pub struct ChildReport {
     /// What the server said, if that is why it failed.
     pub refusal: Option<ApiError>,
     /// Other people's fields that had to go.
-    pub removed: Vec<Unnamed>,
+    pub removed: Vec<ExtraField>,
 }
 
 /// Why a write did not happen.

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use pintle_model::{
-    fields::{Overlay, Unnamed},
+    fields::{ExtraField, Overlay},
     object::Object,
     outcome::Outcome,
     plan::{Action, Step},
@@ -26,7 +26,7 @@ impl Executor<'_> {
     pub(super) async fn update(&self, step: &Step, live: &Arc<Object>) -> Result<ChildReport, Stop> {
         let child = &self.at_replys_version(step, live).await?;
         let body = &step.body_for(child, &self.manager);
-        let overlay = Overlay::new(child, body, &self.manager);
+        let overlay = step.overlay(child, body, &self.manager);
         let mut removed = overlay.leftovers();
 
         let error = match self.write_without(step, child, &overlay, body, &removed).await {
@@ -51,7 +51,7 @@ impl Executor<'_> {
             removed.extend(blocking);
             return self.rewrite(step, child, &overlay, body, &removed).await;
         }
-        if step.replaceable { self.replace(step, body, live).await } else { Err(error.into()) }
+        if step.replaceable { self.replace(step, body, live, error).await } else { Err(error.into()) }
     }
 
     async fn at_replys_version(&self, step: &Step, live: &Arc<Object>) -> Result<Arc<Object>, Stop> {
@@ -71,12 +71,12 @@ impl Executor<'_> {
         child: &Arc<Object>,
         overlay: &Overlay<'_>,
         body: &Value,
-        leftovers: &[Unnamed],
+        leftovers: &[ExtraField],
     ) -> Result<ChildReport, Stop> {
         if step.action == Action::CheckRollback && self.would_change_nothing(child, &overlay.patch(leftovers)).await? {
             return self.report(step, Outcome::Unchanged, child.clone()).await;
         }
-        if leftovers.iter().any(Unnamed::needs_a_patch) {
+        if leftovers.iter().any(ExtraField::needs_a_patch) {
             return self.rewrite(step, child, overlay, body, leftovers).await;
         }
         let answer = self.send(step, child, Verb::Apply, body).await?;
@@ -89,7 +89,7 @@ impl Executor<'_> {
         child: &Arc<Object>,
         overlay: &Overlay<'_>,
         body: &Value,
-        removed: &[Unnamed],
+        removed: &[ExtraField],
     ) -> Result<ChildReport, Stop> {
         let patched = self.send(step, child, Verb::Merge, &overlay.patch(removed)).await?;
         // A dry run stores nothing, so the apply would only meet the old child again.
@@ -134,10 +134,10 @@ impl Executor<'_> {
         &self,
         child: &Arc<Object>,
         overlay: &Overlay<'_>,
-        leftovers: &[Unnamed],
+        leftovers: &[ExtraField],
         error: &ApiError,
-    ) -> Result<Option<Vec<Unnamed>>, Stop> {
-        let accepts = async |blocking: &[Unnamed]| match self
+    ) -> Result<Option<Vec<ExtraField>>, Stop> {
+        let accepts = async |blocking: &[ExtraField]| match self
             .dry_run(child, &overlay.patch(&[leftovers, blocking].concat()))
             .await
         {
@@ -150,12 +150,12 @@ impl Executor<'_> {
             return Ok(Some(Vec::new()));
         }
 
-        let mut expendable = overlay.expendable();
-        expendable.retain(|field| !leftovers.contains(field));
-        let mut blocking = suspects(&expendable, error, is_named_by);
+        let mut removable = overlay.removable();
+        removable.retain(|field| !leftovers.contains(field));
+        let mut blocking = suspects(&removable, error, is_named_by);
         if blocking.is_empty() || !accepts(&blocking).await? {
             let nearby =
-                suspects(&expendable, error, |field, cause| is_named_by(field, cause) || is_beside(field, cause));
+                suspects(&removable, error, |field, cause| is_named_by(field, cause) || is_beside(field, cause));
             if nearby == blocking || !accepts(&nearby).await? {
                 return Ok(None);
             }
@@ -184,7 +184,12 @@ impl Executor<'_> {
         Ok(Some(blocking))
     }
 
-    async fn report_update(&self, step: &Step, answer: Arc<Object>, removed: &[Unnamed]) -> Result<ChildReport, Stop> {
+    async fn report_update(
+        &self,
+        step: &Step,
+        answer: Arc<Object>,
+        removed: &[ExtraField],
+    ) -> Result<ChildReport, Stop> {
         let is_same = step.live.as_ref().is_some_and(|seen| seen.version() == answer.version());
         let report = self.report(step, if is_same { Outcome::Unchanged } else { Outcome::Configured }, answer).await?;
         let removed = removed.iter().filter(|field| !field.managers.is_empty()).cloned().collect();
@@ -193,18 +198,22 @@ impl Executor<'_> {
 }
 
 /// The fields that `is_suspect` relates to any field that the server complained of.
-fn suspects(fields: &[Unnamed], error: &ApiError, is_suspect: impl Fn(&Unnamed, &[&str]) -> bool) -> Vec<Unnamed> {
+fn suspects(
+    fields: &[ExtraField],
+    error: &ApiError,
+    is_suspect: impl Fn(&ExtraField, &[&str]) -> bool,
+) -> Vec<ExtraField> {
     let causes = error.invalid_fields();
     fields.iter().filter(|field| causes.iter().any(|cause| is_suspect(field, cause))).cloned().collect()
 }
 
 /// Whether the cause is the field, or lies inside it.
-fn is_named_by(field: &Unnamed, cause: &[&str]) -> bool {
+fn is_named_by(field: &ExtraField, cause: &[&str]) -> bool {
     cause.starts_with(&field.keys())
 }
 
 /// Whether the field shares a map or list with the cause, or lies directly inside the cause.
-fn is_beside(field: &Unnamed, cause: &[&str]) -> bool {
+fn is_beside(field: &ExtraField, cause: &[&str]) -> bool {
     let container = field.container_keys();
     container == cause || cause.split_last().is_some_and(|(_, outer)| container == outer)
 }

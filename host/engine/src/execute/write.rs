@@ -35,7 +35,7 @@ impl Executor<'_> {
     }
 
     /// Makes the reads that come before a create.
-    pub(super) async fn look(&self, step: &Step, always: bool) -> Result<(), Stop> {
+    pub(super) async fn check_before_create(&self, step: &Step, always: bool) -> Result<(), Stop> {
         if self.options.confirm_creates {
             self.confirm_parent().await?;
         }

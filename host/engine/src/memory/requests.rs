@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     ApiError, Cluster,
-    cluster::{Answer, Dependents, Verb, Write},
+    cluster::{Dependents, Response, Verb, Write},
 };
 
 impl Cluster for MemoryCluster {
@@ -37,15 +37,15 @@ impl Cluster for MemoryCluster {
         given.filter(|_| !child.is_terminating()).unwrap_or_else(|| health::of(child))
     }
 
-    fn get<'a>(&'a self, kind: &'a Kind, name: &'a Name) -> Answer<'a, Option<Arc<Object>>> {
+    fn get<'a>(&'a self, kind: &'a Kind, name: &'a Name) -> Response<'a, Option<Arc<Object>>> {
         Box::pin(async { Ok(self.find(&ObjectKey::new(kind, name))) })
     }
 
-    fn write<'a>(&'a self, write: Write<'a>) -> Answer<'a, Arc<Object>> {
+    fn write<'a>(&'a self, write: Write<'a>) -> Response<'a, Arc<Object>> {
         Box::pin(async { self.write_now(write) })
     }
 
-    fn delete<'a>(&'a self, object: &'a Object, dependents: Dependents) -> Answer<'a, Option<Arc<Object>>> {
+    fn delete<'a>(&'a self, object: &'a Object, dependents: Dependents) -> Response<'a, Option<Arc<Object>>> {
         Box::pin(async move {
             let mut store = self.store.lock();
             let preconditions = json!({"uid": object.uid(), "resourceVersion": object.version()});

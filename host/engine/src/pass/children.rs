@@ -178,7 +178,7 @@ impl Run<'_> {
             delays.push(UNWATCHED_POLL);
         }
 
-        let undeleted = self.undeleted(plan, execution).await?;
+        let undeleted = self.undeleted(plan, execution, &mut problems).await;
         // A throttled write says when it may be tried again, and any other failure is the more urgent news.
         let failure = problems.iter().find(|problem| problem.reason != THROTTLED);
         let verdict = match failure.or(problems.first()) {

@@ -31,7 +31,7 @@ impl Run<'_> {
         if self.wrote {
             self.state.throttle.charge((), PASSES);
         }
-        self.report.pause = self.state.throttle.wait((), PASSES);
+        self.report.cooldown = self.state.throttle.wait((), PASSES);
         // Without a status subresource our own write raises the generation, which must not lift the throttle.
         self.state.generation = self.parent().generation();
         self.report

@@ -17,7 +17,7 @@ use crate::{
 };
 
 impl Run<'_> {
-    pub(super) async fn let_go(&mut self, guest: &impl Guest) -> Result<Conclusion, Exit> {
+    pub(super) async fn release_parent(&mut self, guest: &impl Guest) -> Result<Conclusion, Exit> {
         let is_deleted = self.parent().is_terminating();
         let has_finalizer = parent::has_finalizer(self.parent(), &self.manifest.name);
         let is_ours_to_finish = if is_deleted { has_finalizer } else { !self.pass.options.retiring };

@@ -122,7 +122,7 @@ impl Pass<'_> {
         let is_leaving = self.options.deselected || parent.is_terminating();
         let report = Report::new(parent, Redactor::new(self.options.show_secrets));
         let mut run = Run { pass: self, manifest, state, report, children: Vec::new(), wrote: false };
-        let ending = if is_leaving { run.let_go(guest).await } else { run.reconcile(guest).await };
+        let ending = if is_leaving { run.release_parent(guest).await } else { run.reconcile(guest).await };
         run.end(ending).await
     }
 }

@@ -2,7 +2,7 @@
 
 use pintle_model::{
     family::{Family, Removal, Standing},
-    fields::Unnamed,
+    fields::ExtraField,
     keys,
     outcome::Outcome,
     plan::Plan,
@@ -11,13 +11,13 @@ use pintle_model::{
     text,
 };
 
-use super::{Exit, Run};
+use super::Run;
 use crate::execute::Execution;
 
 pub(super) const CLAIMS_STAY: &str = "its existing PersistentVolumeClaims are as they were";
 
 /// Names fields with the managers that set them.
-pub(super) fn describe(fields: &[Unnamed]) -> String {
+pub(super) fn describe(fields: &[ExtraField]) -> String {
     text::some_of(fields.iter().map(|field| format!("{} (set by {})", field.path, field.managers.join(", "))), ", ")
 }
 
@@ -57,8 +57,13 @@ impl Run<'_> {
             && Condition::find(&self.parent().status(), RECONCILED).is_some_and(|stored| stored.message.contains(note))
     }
 
-    /// Says what the reply wants gone, and is still there.
-    pub(super) async fn undeleted(&mut self, plan: &Plan, execution: &Execution) -> Result<Vec<String>, Exit> {
+    /// Says what the reply wants gone, and is still there. What cannot be read is added to `problems`.
+    pub(super) async fn undeleted(
+        &mut self,
+        plan: &Plan,
+        execution: &Execution,
+        problems: &mut Vec<Problem>,
+    ) -> Vec<String> {
         let mut notes = Vec::new();
         if execution.pruning_waits && !plan.prunes().is_empty() {
             notes.push(format!(
@@ -70,21 +75,22 @@ impl Run<'_> {
         self.state.absent.extend(plan.removals().iter().map(|removed| removed.key()));
         for key in plan.unobserved_removals() {
             let kind = self.manifest.children.iter().find(|kind| kind.kind == key.kind && kind.group() == key.group);
-            let found = match kind.filter(|_| !known_absent.contains(key)) {
-                Some(kind) => self.pass.cluster.get(kind, &key.to_name()).await,
-                None => Ok(None),
+            let found = match kind {
+                Some(kind) if !known_absent.contains(key) => self.pass.cluster.get(kind, &key.to_name()).await,
+                _ => Ok(None),
             };
-            match found.map_err(|error| Problem::new("ReadFailed", format!("{key} cannot be read: {error}")))? {
-                Some(object) if !object.is_terminating() => {
+            match found {
+                Err(error) => problems.push(Problem::new("ReadFailed", format!("{key} cannot be read: {error}"))),
+                Ok(Some(object)) if !object.is_terminating() => {
                     let whose = match Family::new(self.manifest, self.parent()).standing(&object, &object.meta()) {
                         Standing::Foreign(whose) => whose,
                         Standing::Owned(_) | Standing::Unclaimed => "this parent never claimed it".into(),
                     };
                     notes.push(format!("{key} is in `remove` but stays, since {whose}"));
                 }
-                _ => self.state.absent.push(key.clone()),
+                Ok(_) => self.state.absent.push(key.clone()),
             }
         }
-        Ok(notes)
+        notes
     }
 }

@@ -21,7 +21,7 @@ pub struct Report {
     pub parent: Arc<Object>,
     pub next: Next,
     /// How long the parent must rest, whatever changes, because it has written in too many passes.
-    pub pause: Option<Duration>,
+    pub cooldown: Option<Duration>,
     /// `None` if the pass had nothing to do, let the parent go, or must be run again.
     pub verdict: Option<Verdict>,
     /// Why the pass must be run again at once: what it was shown turned out to be outdated.
@@ -82,7 +82,7 @@ impl Report {
         Self {
             parent,
             next: Next::Never,
-            pause: None,
+            cooldown: None,
             verdict: None,
             outdated: None,
             call: None,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pintle_model::{
     call::Health,
-    fields::Unnamed,
+    fields::ExtraField,
     id::ObjectKey,
     keys,
     object::Object,
@@ -53,7 +53,7 @@ pub struct ChildForecast {
     /// The children that must be ready before it is written, and are not.
     pub waits_for: Vec<ObjectKey>,
     /// The fields that others have added to the child as it is now.
-    pub additions: Vec<Unnamed>,
+    pub additions: Vec<ExtraField>,
 }
 
 impl Forecast {

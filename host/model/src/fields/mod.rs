@@ -7,13 +7,15 @@ mod node;
 mod overlay;
 mod record;
 
+use std::cell::LazyCell;
+
 use serde_json::{Map, Value};
 
 pub use self::{
-    overlay::{Overlay, Unnamed, is_rollback},
-    record::Record,
+    overlay::{ExtraField, Overlay, is_rollback},
+    record::FieldRecord,
 };
-use crate::object::Object;
+use crate::object::{Manager, Object};
 
 /// All that a manager holds of an object itself, whether by its applies or by its patches.
 pub fn held_by(object: &Object, manager: &str) -> Value {
@@ -27,6 +29,18 @@ pub fn held_by(object: &Object, manager: &str) -> Value {
         add(&mut held, entry.fields());
     }
     held
+}
+
+/// The JSON pointer of a field of `applied` that someone other than `manager` has changed, removed or filled.
+pub fn first_drifted(object: &Object, applied: &Value, manager: &str) -> Option<String> {
+    let held = held_by(object, manager);
+    let live = LazyCell::new(|| object.value());
+    let taken_by = |other: &Manager| {
+        let theirs = other.fields();
+        first_taken(&held, &theirs, applied).or_else(|| first_filled(&theirs, applied, &live))
+    };
+    let mut others = object.managers().iter().filter(|other| &*other.name != manager);
+    first_lost(&held, applied).or_else(|| others.find_map(taken_by))
 }
 
 /// The JSON pointer of a field of `applied` that `fields` does not hold, if there is one.
@@ -92,7 +106,7 @@ fn taken_below(ours: &Value, theirs: &Value, applied: &Value, path: &mut Vec<Str
 /// The JSON pointer of a field that `applied` has as an empty list or as null, and that `theirs` holds as a whole.
 ///
 /// Such a field may leave no mark in our own entry, so [`first_lost`] cannot miss it. Yet `ingress: []` denies all.
-pub fn first_filled(theirs: &Value, applied: &Value, live: &Value) -> Option<String> {
+fn first_filled(theirs: &Value, applied: &Value, live: &Value) -> Option<String> {
     filled_below(theirs, applied, live, &mut Vec::new())
 }
 
@@ -102,6 +116,11 @@ fn filled_below(theirs: &Value, applied: &Value, live: &Value, path: &mut Vec<St
         // Items that are held one by one are additions, like any others.
         let is_replaced = is_leaf(theirs) || applied.is_null();
         return (is_replaced && !is_nothing(live)).then(|| to_pointer(path));
+    }
+    // An atomic map of nothing but empty lists, as a selector can be, leaves no mark either.
+    if holds_nothing(applied) && is_leaf(theirs) {
+        let has_content = live.as_object().is_some_and(|members| !members.values().all(holds_nothing));
+        return has_content.then(|| to_pointer(path));
     }
     let mut descend = |step: String, theirs: Option<&Value>, applied: &Value, live: &Value| {
         let theirs = theirs?;
@@ -116,10 +135,11 @@ fn filled_below(theirs: &Value, applied: &Value, live: &Value, path: &mut Vec<St
         }
         (Value::Array(items), Value::Array(live_items)) => {
             let (for_applied, for_live) = (KeyedItems::of(theirs, items), KeyedItems::of(theirs, live_items));
+            let held_items: Vec<_> = live_items.iter().filter_map(|live| Some((for_live.find(live)?, live))).collect();
             items.iter().enumerate().find_map(|(index, item)| {
                 let held = for_applied.find(item)?;
-                let is_same = |live: &&Value| for_live.find(live).is_some_and(|other| std::ptr::eq(other, held));
-                descend(index.to_string(), Some(held), item, live_items.iter().find(is_same)?)
+                let (_, live) = held_items.iter().find(|(other, _)| std::ptr::eq(*other, held))?;
+                descend(index.to_string(), Some(held), item, live)
             })
         }
         _ => None,
@@ -362,6 +382,14 @@ mod tests {
         let filled = |rules| first_filled(&json!({"f:spec": {"f:rules": rules}}), &applied, &live);
         assert_eq!(filled(json!({})).as_deref(), Some("/spec/rules"));
         assert_eq!(filled(json!({r#"k:{"name":"a"}"#: {}})), None);
+    }
+
+    #[test]
+    fn an_atomic_map_of_empty_lists_is_filled_by_whoever_holds_it() {
+        let applied = json!({"selector": {"matchExpressions": []}});
+        let filled = |selector| first_filled(&json!({"f:selector": {}}), &applied, &json!({"selector": selector}));
+        assert_eq!(filled(json!({"matchLabels": {"app": "a"}})).as_deref(), Some("/selector"));
+        assert_eq!(filled(json!({})), None);
     }
 
     #[test]

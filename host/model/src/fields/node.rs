@@ -22,7 +22,7 @@ pub(super) struct Pairing<'a> {
     /// In the body's order.
     pub named: Vec<Named<'a>>,
     /// Those that the body does not name, each with its position.
-    pub unnamed: Vec<(usize, Node<'a>)>,
+    pub extra: Vec<(usize, Node<'a>)>,
 }
 
 pub(super) struct Named<'a> {
@@ -119,8 +119,8 @@ impl<'a> Node<'a> {
             }
             _ => return None,
         };
-        let unnamed = parts.into_iter().enumerate().filter_map(|(position, part)| Some((position, part?))).collect();
-        Some(Pairing { named, unnamed })
+        let extra = parts.into_iter().enumerate().filter_map(|(position, part)| Some((position, part?))).collect();
+        Some(Pairing { named, extra })
     }
 
     /// What each live item is known by, in the form that `managedFields` gives it.

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{
     node::{Node, Pairing},
-    record::Record,
+    record::FieldRecord,
 };
 use crate::{
     input::{FieldPath, Step},
@@ -24,28 +24,28 @@ const OPEN_MAPS: [&str; 4] = ["labels", "annotations", "data", "binaryData"];
 
 /// What a manager's hold on a field means.
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+enum Writer {
     /// Our applies.
-    Applier,
+    OurApplier,
     /// It wrote a whole copy of the child, defaults and all: a restore, a former operator, or our own merge patches.
-    Copier,
+    OfWholeCopy,
     /// It changed or added fields by an update or a patch.
     Editor,
     /// It applies fields of its own, and may hold one of ours on purpose.
-    Sharer,
+    OtherApplier,
     /// It writes through a subresource, as an autoscaler does.
     Scaler,
 }
 
 struct Holder<'a> {
     manager: &'a Manager,
-    role: Role,
+    writer: Writer,
     fields: Value,
 }
 
 /// A field of the live child that the body does not name.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Unnamed {
+pub struct ExtraField {
     pub path: FieldPath,
     pointer: String,
     /// The other people who hold it.
@@ -60,8 +60,10 @@ pub struct Overlay<'a> {
     body: &'a Value,
     holders: Vec<Holder<'a>>,
     /// The fields of the last body, if the child has a record of them.
-    recorded: Option<Record>,
-    wanted: Record,
+    recorded: Option<FieldRecord>,
+    wanted: FieldRecord,
+    /// The fields that the plugin yields to other managers.
+    yielded: FieldRecord,
 }
 
 /// Whether a manager's entry is that of `kubectl rollout undo`, the one command that writes under kubectl's bare name.
@@ -70,23 +72,23 @@ pub fn is_rollback(child: &Object, manager: &Manager) -> bool {
 }
 
 impl<'a> Overlay<'a> {
-    /// `ours` is the plugin's field manager.
-    pub fn new(child: &'a Object, body: &'a Value, ours: &str) -> Self {
+    /// `ours` is the plugin's field manager, and `yielded` holds JSON pointers.
+    pub fn new(child: &'a Object, body: &'a Value, ours: &str, yielded: &[String]) -> Self {
         let former = child.annotation(keys::ADOPTED_FROM).unwrap_or_default();
         let holder = |manager: &'a Manager| {
             let fields = manager.fields();
             let holds_our_marks = fields["f:metadata"]["f:annotations"].get(format!("f:{}", keys::PARENT)).is_some();
             let is_former =
                 former.split(',').any(|name| name == &*manager.name) || &*manager.name == BEFORE_FIRST_APPLY;
-            let role = match (&*manager.name == ours, manager.applies) {
-                _ if !manager.subresource.is_empty() => Role::Scaler,
-                (true, true) => Role::Applier,
-                (true, false) => Role::Copier,
-                _ if holds_our_marks || is_former => Role::Copier,
-                (false, true) => Role::Sharer,
-                (false, false) => Role::Editor,
+            let writer = match (&*manager.name == ours, manager.applies) {
+                _ if !manager.subresource.is_empty() => Writer::Scaler,
+                (true, true) => Writer::OurApplier,
+                (true, false) => Writer::OfWholeCopy,
+                _ if holds_our_marks || is_former => Writer::OfWholeCopy,
+                (false, true) => Writer::OtherApplier,
+                (false, false) => Writer::Editor,
             };
-            Holder { manager, role, fields }
+            Holder { manager, writer, fields }
         };
         let mut live = child.value();
         live.as_object_mut().map(|members| members.remove("status"));
@@ -95,16 +97,17 @@ impl<'a> Overlay<'a> {
             live,
             body,
             holders: child.managers().iter().map(holder).collect(),
-            recorded: child.annotation(keys::FIELDS).map(|record| Record::parse(&record)),
-            wanted: Record::of(body),
+            recorded: child.annotation(keys::FIELDS).map(|record| FieldRecord::parse(&record)),
+            wanted: FieldRecord::of(body),
+            yielded: FieldRecord::of_pointers(yielded),
         }
     }
 
     /// What an earlier body, or a rollback to one, has left behind.
-    pub fn leftovers(&self) -> Vec<Unnamed> {
+    pub fn leftovers(&self) -> Vec<ExtraField> {
         let mut leftovers = Vec::new();
         self.visit(|pairing| {
-            for (_, node) in &pairing.unnamed {
+            for (_, node) in &pairing.extra {
                 self.collect_leftovers(node, &mut leftovers);
             }
             leftovers.extend(self.stale_default(pairing).map(|node| self.describe(node)));
@@ -113,9 +116,9 @@ impl<'a> Overlay<'a> {
     }
 
     /// What others have added beside the body's fields, apart from scaling.
-    pub fn additions(&self) -> Vec<Unnamed> {
+    pub fn additions(&self) -> Vec<ExtraField> {
         let mut additions = Vec::new();
-        self.visit(|pairing| additions.extend(pairing.unnamed.iter().map(|(_, node)| self.describe(node))));
+        self.visit(|pairing| additions.extend(pairing.extra.iter().map(|(_, node)| self.describe(node))));
         additions.retain(|addition| !addition.managers.is_empty());
         additions
     }
@@ -124,13 +127,18 @@ impl<'a> Overlay<'a> {
     pub fn rivals(&self) -> BTreeSet<String> {
         let mut rivals = BTreeSet::new();
         let was_applied = |hash| self.recorded.as_ref().is_none_or(|recorded| recorded.has(hash));
+        // Without a record, an item that a new body adds cannot be told from one that a rival took away.
+        let knows_last_body = self.recorded.is_some()
+            || self.child.annotation(keys::APPLIED).as_deref()
+                == self.body["metadata"]["annotations"][keys::APPLIED].as_str();
         self.visit(|pairing| {
             for named in pairing.named.iter().filter(|named| was_applied(named.hash)) {
                 match &named.live {
-                    Some(node) if node.is_granular() || self.is_held_by(node, &[Role::Applier]) => {}
+                    Some(node) if node.is_granular() || self.is_held_by(node, &[Writer::OurApplier]) => {}
                     Some(node) => rivals.extend(self.others_holding(node)),
+                    None if named.key.is_none() && !knows_last_body => {}
                     None => {
-                        let beside = pairing.unnamed.iter().filter(|(_, node)| !node.pointer.starts_with("/metadata"));
+                        let beside = pairing.extra.iter().filter(|(_, node)| !node.pointer.starts_with("/metadata"));
                         rivals.extend(beside.flat_map(|(_, node)| self.others_holding(node)));
                     }
                 }
@@ -141,25 +149,26 @@ impl<'a> Overlay<'a> {
 
     /// The fields that may be removed if the server proves that they block the body: defaults, the remains of our own
     /// fields, and what a rival put in the place of ours. What others merely added is never among them.
-    pub fn expendable(&self) -> Vec<Unnamed> {
+    pub fn removable(&self) -> Vec<ExtraField> {
         let rivals = self.rivals();
-        let mut expendable = Vec::new();
+        let mut removable = Vec::new();
         self.visit(|pairing| {
-            for (_, node) in &pairing.unnamed {
+            for (_, node) in &pairing.extra {
                 let is_rivals = self.others_holding(node).all(|manager| rivals.contains(&manager));
                 if (is_rivals || self.was_ours(node))
-                    && !self.is_held_by(node, &[Role::Scaler])
+                    && !self.is_held_by(node, &[Writer::Scaler])
+                    && !self.yielded.has(node.hash)
                     && !node.pointer.starts_with("/metadata")
                 {
-                    expendable.push(self.describe(node));
+                    removable.push(self.describe(node));
                 }
             }
         });
-        expendable
+        removable
     }
 
     /// The merge patch that writes the body and removes these fields.
-    pub fn patch(&self, removed: &[Unnamed]) -> Value {
+    pub fn patch(&self, removed: &[ExtraField]) -> Value {
         let removed = removed.iter().map(|field| field.pointer.as_str()).collect();
         super::merge_patch(&self.live, &merged(&self.root(), self.body, &removed))
     }
@@ -182,80 +191,84 @@ impl<'a> Overlay<'a> {
         self.holders.iter().zip(&node.held).filter(|(_, held)| held.is_some()).map(|(holder, _)| holder)
     }
 
-    fn is_held_by(&self, node: &Node, roles: &[Role]) -> bool {
-        self.holders_of(node).any(|holder| roles.contains(&holder.role))
+    fn is_held_by(&self, node: &Node, writers: &[Writer]) -> bool {
+        self.holders_of(node).any(|holder| writers.contains(&holder.writer))
     }
 
     fn others_holding(&self, node: &Node) -> impl Iterator<Item = String> {
-        let others = self.holders_of(node).filter(|holder| matches!(holder.role, Role::Editor | Role::Sharer));
+        let others =
+            self.holders_of(node).filter(|holder| matches!(holder.writer, Writer::Editor | Writer::OtherApplier));
         others.map(|holder| holder.manager.name.to_string())
     }
 
     fn was_ours(&self, node: &Node) -> bool {
+        if self.yielded.has(node.hash) {
+            return self.is_held_by(node, &[Writer::OurApplier]);
+        }
         let was_recorded = self.recorded.as_ref().is_some_and(|recorded| recorded.has(node.hash));
         let is_rolled_back = node.pointer.starts_with("/spec/template/")
             && self.holders_of(node).any(|holder| is_rollback(self.child, holder.manager));
-        was_recorded && !self.wanted.has(node.hash) || self.is_held_by(node, &[Role::Applier]) || is_rolled_back
+        was_recorded && !self.wanted.has(node.hash) || self.is_held_by(node, &[Writer::OurApplier]) || is_rolled_back
     }
 
     /// A field that was ours goes whole, with the defaults in it, unless it holds something of someone else's.
-    fn collect_leftovers(&self, node: &Node, leftovers: &mut Vec<Unnamed>) {
+    fn collect_leftovers(&self, node: &Node, leftovers: &mut Vec<ExtraField>) {
         if !self.was_ours(node) {
             return;
         }
-        if self.holds_a_strangers(node) {
+        if self.has_others_fields(node) {
             node.parts().iter().for_each(|part| self.collect_leftovers(part, leftovers));
         } else {
             leftovers.push(self.describe(node));
         }
     }
 
-    fn holds_a_strangers(&self, node: &Node) -> bool {
+    fn has_others_fields(&self, node: &Node) -> bool {
         let is_item = matches!(node.path.0.last(), Some(Step::Index(_)));
         if is_item || !node.is_granular() {
             // An item is of no use without the fields that we gave it, so only a claim on the item itself keeps it.
             let claims_it = |held: &Value| !is_item || super::is_leaf(held) || held.get(".").is_some();
             let mut holds = self.holders.iter().zip(&node.held);
             return holds.any(|(holder, held)| {
-                matches!(holder.role, Role::Sharer | Role::Scaler) && held.is_some_and(claims_it)
+                matches!(holder.writer, Writer::OtherApplier | Writer::Scaler) && held.is_some_and(claims_it)
             });
         }
         // No default is ever put in these, so there even a copy's fields were added by someone.
         let is_open = node.value.is_array() || OPEN_MAPS.contains(&node.key());
         node.parts().iter().any(|part| match self.was_ours(part) {
-            true => self.holds_a_strangers(part),
-            false => is_open || self.is_held_by(part, &[Role::Editor, Role::Sharer, Role::Scaler]),
+            true => self.has_others_fields(part),
+            false => is_open || self.is_held_by(part, &[Writer::Editor, Writer::OtherApplier, Writer::Scaler]),
         })
     }
 
     /// The server derives these from another field once, and never again.
     fn stale_default<'p, 'n>(&self, pairing: &'p Pairing<'n>) -> Option<&'p Node<'n>> {
-        let unnamed = |key: &str| pairing.unnamed.iter().map(|(_, node)| node).find(|node| node.key() == key);
-        let default = if unnamed("serviceAccountName").is_some_and(|name| self.was_ours(name)) {
-            unnamed("serviceAccount")?
+        let extra = |key: &str| pairing.extra.iter().map(|(_, node)| node).find(|node| node.key() == key);
+        let default = if extra("serviceAccountName").is_some_and(|name| self.was_ours(name)) {
+            extra("serviceAccount")?
         } else if self.child.kind().is("networking.k8s.io/v1", "NetworkPolicy") {
             let has_egress = self.body["spec"]["egress"].as_array().is_some_and(|rules| !rules.is_empty());
             let covers_egress =
                 |types: &Node| types.value.as_array().is_some_and(|types| types.contains(&"Egress".into()));
-            unnamed("policyTypes").filter(|types| covers_egress(types) != has_egress)?
+            extra("policyTypes").filter(|types| covers_egress(types) != has_egress)?
         } else {
             return None;
         };
         self.others_holding(default).next().is_none().then_some(default)
     }
 
-    fn describe(&self, node: &Node) -> Unnamed {
-        let mut roles = self.holders_of(node).map(|holder| holder.role);
-        Unnamed {
+    fn describe(&self, node: &Node) -> ExtraField {
+        let mut writers = self.holders_of(node).map(|holder| holder.writer);
+        ExtraField {
             path: node.path.clone(),
             pointer: node.pointer.clone(),
             managers: self.others_holding(node).collect(),
-            is_ours_alone: roles.next() == Some(Role::Applier) && roles.next().is_none(),
+            is_ours_alone: writers.next() == Some(Writer::OurApplier) && writers.next().is_none(),
         }
     }
 }
 
-impl Unnamed {
+impl ExtraField {
     pub fn needs_a_patch(&self) -> bool {
         !self.is_ours_alone
     }
@@ -281,13 +294,13 @@ impl Unnamed {
 
 /// What applying `body` to a live field gives, less the fields at the `removed` pointers.
 fn merged(node: &Node, body: &Value, removed: &BTreeSet<&str>) -> Value {
-    let Some(Pairing { named, unnamed }) = node.pair_with(body) else { return body.clone() };
+    let Some(Pairing { named, extra }) = node.pair_with(body) else { return body.clone() };
     let named = named.iter().map(|named| {
         let value =
             named.live.as_ref().map_or_else(|| named.wanted.clone(), |live| merged(live, named.wanted, removed));
         (named.key.unwrap_or_default().to_owned(), value)
     });
-    let staying = unnamed.iter().filter_map(|(position, part)| Some((*position, remainder(part, removed)?)));
+    let staying = extra.iter().filter_map(|(position, part)| Some((*position, remainder(part, removed)?)));
     match node.value.as_object() {
         Some(members) => {
             let keys: Vec<_> = members.keys().collect();

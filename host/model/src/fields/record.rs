@@ -49,9 +49,9 @@ impl PathHash {
 }
 
 #[derive(Default)]
-pub struct Record(BTreeSet<String>);
+pub struct FieldRecord(BTreeSet<String>);
 
-impl Record {
+impl FieldRecord {
     pub fn of(body: &Value) -> Self {
         let mut record = Self::default();
         for (key, value) in body.as_object().into_iter().flatten() {
@@ -63,6 +63,12 @@ impl Record {
             }
         }
         record
+    }
+
+    /// The fields that these JSON pointers name through maps alone.
+    pub(super) fn of_pointers(pointers: &[String]) -> Self {
+        let hash = |pointer: &String| super::steps(pointer).fold(PathHash::default(), |path, key| path.member(&key));
+        Self(pointers.iter().map(|pointer| hash(pointer).text()).collect())
     }
 
     fn add_metadata(&mut self, path: PathHash, metadata: &Value) {
@@ -114,12 +120,12 @@ mod tests {
         let metadata = json!({"name": "a", "labels": {"app": "a", "pintle.dev/managed-by": "p"}});
         let body =
             json!({"kind": "Service", "metadata": metadata, "spec": {"ports": [{"port": 53, "protocol": "UDP"}]}});
-        assert_eq!(Record::of(&body).to_annotation().unwrap(), "-TRk93032Ob6KXQjNreGN7zAg0H_jUq_jSnc");
+        assert_eq!(FieldRecord::of(&body).to_annotation().unwrap(), "-TRk93032Ob6KXQjNreGN7zAg0H_jUq_jSnc");
     }
 
     #[test]
     fn a_port_is_known_again_with_the_protocol_that_the_server_gave_it() {
-        let record = Record::parse(&Record::of(&json!({"ports": [{"port": 53}]})).to_annotation().unwrap());
+        let record = FieldRecord::parse(&FieldRecord::of(&json!({"ports": [{"port": 53}]})).to_annotation().unwrap());
         let has =
             |protocol| record.has(PathHash::default().member("ports").item(&json!({"port": 53, "protocol": protocol})));
         assert_eq!([has("TCP"), has("UDP")], [true, false]);

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Action, Step, digest};
 use crate::{
-    fields::{self, Overlay, Record, Unnamed},
+    fields::{self, ExtraField, FieldRecord, Overlay},
     keys,
     object::Object,
 };
@@ -17,16 +17,21 @@ impl Step {
         let mut body = self.body.clone().unwrap_or_default();
         // A yielded field may be someone else's by the time that the plugin drops it.
         let record = if self.yielded.is_empty() {
-            Record::of(&body)
+            FieldRecord::of(&body)
         } else {
             let mut unyielded = body.clone();
             self.yielded.iter().for_each(|pointer| fields::remove(&mut unyielded, pointer));
-            Record::of(&unyielded)
+            FieldRecord::of(&unyielded)
         };
         if let Some(record) = record.to_annotation() {
             body["metadata"]["annotations"][keys::FIELDS] = record.into();
         }
         body
+    }
+
+    /// Lays `body`, which is this step's in some form, over the child.
+    pub fn overlay<'a>(&self, child: &'a Object, body: &'a Value, manager: &str) -> Overlay<'a> {
+        Overlay::new(child, body, manager, &self.yielded)
     }
 
     /// The body for an existing child. A repair erases all trace of who made it necessary, so this notes them.
@@ -35,7 +40,7 @@ impl Step {
         let mut editors = editors_of(child);
         let is_repair = matches!(self.action, Action::Repair { .. });
         if is_repair || !editors.is_empty() {
-            let overlay = Overlay::new(child, &body, manager);
+            let overlay = self.overlay(child, &body, manager);
             if is_repair {
                 editors.extend(overlay.rivals());
             }
@@ -49,12 +54,12 @@ impl Step {
     }
 
     /// The fields that others have added to the child.
-    pub fn additions(&self, child: &Object, manager: &str) -> Vec<Unnamed> {
-        self.body.as_ref().map_or_else(Vec::new, |body| Overlay::new(child, body, manager).additions())
+    pub fn additions(&self, child: &Object, manager: &str) -> Vec<ExtraField> {
+        self.body.as_ref().map_or_else(Vec::new, |body| self.overlay(child, body, manager).additions())
     }
 
     /// The fields that were added by edits which also changed ours, and were undone only in that part.
-    pub fn remains_of_edits(&self, child: &Object, manager: &str) -> Vec<Unnamed> {
+    pub fn remains_of_edits(&self, child: &Object, manager: &str) -> Vec<ExtraField> {
         let editors = editors_of(child);
         let mut additions = if editors.is_empty() { Vec::new() } else { self.additions(child, manager) };
         additions.retain(|addition| addition.managers.iter().any(|manager| editors.contains(manager)));
@@ -64,15 +69,14 @@ impl Step {
     /// The part of `patch` that concerns the metadata, if nothing but labels and annotations need to change.
     pub fn relabelling(&self, child: &Object, manager: &str, patch: &Value) -> Option<Value> {
         let (body, stored_digest) = (self.body.as_ref()?, child.annotation(keys::APPLIED)?);
-        let held = fields::held_by(child, manager);
         let mut rest = body.clone();
         fields::remove(&mut rest, "/metadata");
-        if fields::first_lost(&held, &rest).is_some() {
+        if self.action == Action::CheckRollback || fields::first_drifted(child, &rest, manager).is_some() {
             return None;
         }
 
         // With the labels and annotations that we hold now, it must be the body that we applied last.
-        let ours = fields::extract(&held, &child.value());
+        let ours = fields::extract(&fields::held_by(child, manager), &child.value());
         let mut earlier = body.clone();
         for map in ["labels", "annotations"] {
             earlier["metadata"][map] = ours["metadata"][map].clone();
@@ -80,7 +84,8 @@ impl Step {
         earlier["metadata"]["annotations"].as_object_mut()?.retain(|key, _| !keys::BOOKKEEPING.contains(&key.as_str()));
         let is_same =
             body["metadata"]["annotations"][keys::APPLIED] == *stored_digest || digest::of(&earlier) == stored_digest;
-        patch.get("metadata").filter(|_| is_same).map(|metadata| json!({"metadata": metadata}))
+        let metadata = patch.get("metadata")?;
+        is_same.then(|| json!({"metadata": metadata}))
     }
 }
 

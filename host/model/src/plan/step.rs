@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     family::{Removal, Standing},
-    fields::{self, Overlay, Unnamed},
+    fields::{self, ExtraField, Overlay},
     id::{Kind, ObjectKey},
     keys,
     object::{Manager, Meta, Object},
@@ -149,7 +149,7 @@ pub(super) fn decide(situation: &Situation, entry: Entry, member: Option<Member>
     }
 
     let (Some(mut wanted), Some(removal)) = (entry.wanted, removal) else { return step };
-    let digest = seal(situation, &mut wanted.body, removal);
+    let digest = add_marks(situation, &mut wanted.body, removal);
     // This follows the digest, which must stay what earlier hosts stored.
     drop_aggregated_rules(&step.kind, &mut wanted.body);
     step.fingerprint = hash(&digest);
@@ -188,7 +188,7 @@ fn removal_now(situation: &Situation, wanted: Removal, member: Option<&Member>) 
 }
 
 /// Adds the host's marks to a body, the last of which is a digest of all the rest.
-fn seal(situation: &Situation, body: &mut Value, removal: Removal) -> String {
+fn add_marks(situation: &Situation, body: &mut Value, removal: Removal) -> String {
     situation.family.mark(&mut body["metadata"], removal);
     let digest = digest::of(body);
     body["metadata"]["annotations"][keys::APPLIED] = digest.as_str().into();
@@ -221,18 +221,13 @@ fn compare(situation: &Situation, member: &Member, wanted: &mut Wanted, digest: 
         return Action::None;
     }
     let body = &wanted.body;
-    let value = LazyCell::new(|| live.value());
-    let taken_by = |other: &Manager| {
-        let theirs = other.fields();
-        fields::first_taken(&held, &theirs, body).or_else(|| fields::first_filled(&theirs, body, &value))
-    };
-    if let Some(field) = fields::first_lost(&held, body).or_else(|| others().find_map(taken_by)) {
+    if let Some(field) = fields::first_drifted(live, body, &manager) {
         let rival = others().find(|other| fields::holds(&other.fields(), body, &field));
         return Action::Repair { rival: rival.map(|rival| rival.name.to_string()), field };
     }
-    let is_in_spec = |field: &Unnamed| field.keys().first() == Some(&"spec");
+    let is_in_spec = |field: &ExtraField| field.keys().first() == Some(&"spec");
     if others().any(|other| fields::is_rollback(live, other))
-        && Overlay::new(live, body, &manager).leftovers().iter().any(is_in_spec)
+        && Overlay::new(live, body, &manager, &wanted.yielded).leftovers().iter().any(is_in_spec)
     {
         return Action::CheckRollback;
     }

@@ -211,7 +211,7 @@ async fn warn_on_plugin_status(shared: &Shared, plugin: &str, reason: &str, mess
 fn schedule(report: &Report) -> Next {
     let delay = match report.next {
         pass::Next::Forget => return Next::Forget,
-        pass::Next::AtOnce if report.pause.is_none() => return Next::AtOnce,
+        pass::Next::AtOnce if report.cooldown.is_none() => return Next::AtOnce,
         pass::Next::AtOnce => Some(Default::default()),
         pass::Next::Never => None,
         pass::Next::After(delay) => Some(delay),
@@ -220,7 +220,7 @@ fn schedule(report: &Report) -> Next {
             Some(at_most.map_or(backoff, |at_most| at_most.min(backoff)))
         }
     };
-    match report.pause {
+    match report.cooldown {
         Some(pause) => {
             tracing::warn!("the passes keep writing although the parent is the same, so they are slowed");
             Next::Rest { pause, then: delay }

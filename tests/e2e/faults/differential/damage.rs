@@ -112,7 +112,11 @@ pub fn damage(
         ClearManagedFields,
     ];
     if matches!(kind, "Deployment" | "StatefulSet" | "DaemonSet") {
-        choices.extend([SetEnv, RolloutUndo, RolloutUndo]);
+        choices.extend([RolloutUndo, RolloutUndo]);
+        // Where the body has no such variable, this would be an addition, which stays.
+        if body.to_string().contains(r#""name":"HOST""#) {
+            choices.push(SetEnv);
+        }
     }
     if host_is_down {
         choices.extend([Restore, Restore]);

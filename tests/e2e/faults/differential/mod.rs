@@ -31,6 +31,7 @@ struct Case {
     b: Value,
     update: &'static str,
     damage: Option<(Damage, Value)>,
+    is_damaged_before_b: bool,
 }
 
 impl Case {
@@ -41,6 +42,17 @@ impl Case {
     /// Whether the way from A to B is closed, so that the parent must say so.
     fn may_be_refused(&self) -> bool {
         self.update == "apply" && immutable_part(&self.a) != immutable_part(&self.b)
+    }
+
+    /// Whether an edit that displaced a field of A stands in B's way. With A gone, it counts as an addition, and stays.
+    fn is_blocked_by_the_edit(&self, t: &Test, cause: &str) -> bool {
+        if !self.is_damaged_before_b || !matches!(self.damage, Some((Damage::Renumber | Damage::SwapUnion, _))) {
+            return false;
+        }
+        let file = t.write("b.json", self.b.to_string());
+        let apply = t.kubectl(&["apply", "--server-side", "--force-conflicts", "--dry-run=server", "-f", &file]);
+        let causes = ["Duplicate value", "may not", "cannot", "must"];
+        apply.code != Some(0) && causes.iter().any(|words| cause.contains(words) && apply.stderr.contains(words))
     }
 
     /// Waits for the end that B demands, and returns whether that is a refusal.
@@ -59,7 +71,9 @@ impl Case {
             let live = self.child.find().unwrap_or_default();
             let fault = if reconciled["observedGeneration"] != parent["metadata"]["generation"] {
                 Some("the parent is not reconciled".into())
-            } else if reconciled["reason"] == "WriteRefused" && names_immutable && self.may_be_refused() {
+            } else if reconciled["reason"] == "WriteRefused"
+                && (names_immutable && self.may_be_refused() || self.is_blocked_by_the_edit(t, cause))
+            {
                 return Ok(true);
             } else if reconciled["status"] != "True" {
                 Some(cause.into())
@@ -133,7 +147,7 @@ fn round(t: &Test, host: &Host, puppet: &Puppet, seed: u64, counts: &mut Counts)
         let update = if random.random_bool(0.5) { "replace" } else { "apply" };
         let parent = t.apply(puppet.parent(&name, json!({"children": [with(a.clone(), json!({"update": update}))]})));
         let child = t.object(&format!("{api_version}/{kind}"), &name);
-        cases.push(Case { parent, child, a, b, update, damage: None });
+        cases.push(Case { parent, child, a, b, update, damage: None, is_damaged_before_b });
     }
     for case in &cases {
         case.parent.reconciled();

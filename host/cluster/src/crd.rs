@@ -52,8 +52,8 @@ fn install_request<'a>(
     wanted: &Value,
 ) -> Result<Option<Request<'a>>, Problem> {
     let Some(live) = live else {
-        // An apply, since RBAC can confine it to this name, which it cannot do for a POST. The version makes
-        // it fail if someone was quicker.
+        // This is an apply, since RBAC can confine that to one name and cannot so confine a POST. The resource
+        // version makes it fail if someone else has just created the CRD.
         let mut body = wanted.clone();
         body["metadata"]["resourceVersion"] = "1".into();
         return Ok(Some(Request::apply(kind, name, manager, &body)));
@@ -90,12 +90,12 @@ pub async fn install(
     }
     for attempt in 1..=ESTABLISH_ATTEMPTS {
         let Some(current) = live else { break };
-        let says =
+        let find =
             |r#type, status: &str| condition(&current["status"], r#type).filter(|found| found["status"] == status);
-        if says("Established", "True").is_some() {
+        if find("Established", "True").is_some() {
             return Ok(current);
         }
-        if let Some(refusal) = says("NamesAccepted", "False") {
+        if let Some(refusal) = find("NamesAccepted", "False") {
             let cause = refusal["message"].as_str().unwrap_or_default();
             return Err(Problem::new("InvalidCRD", format!("CRD {name}: its names clash with another CRD's: {cause}")));
         }

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 pub struct Fence(Option<Arc<Mutex<Instant>>>);
 
 impl Fence {
-    /// For a host that does not lead.
+    /// A fence that allows no write, for a host that does not lead.
     pub fn closed() -> Self {
         Self::until(Instant::now())
     }

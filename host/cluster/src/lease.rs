@@ -1,7 +1,7 @@
 //! Leader election by Lease.
 //!
 //! It runs on a thread and connections of its own, so that no amount of work makes a renewal late. No wall clock is
-//! trusted: a candidate times how long the Lease has gone unchanged, and the leader times its own renewals.
+//! trusted: a standby times how long the Lease has gone unchanged, and the leader times its own renewals.
 
 use std::{
     sync::Arc,
@@ -20,7 +20,7 @@ use crate::{
     fence::Fence,
 };
 
-/// How long a candidate waits for a silent leader.
+/// How long a standby waits for a silent leader.
 const DURATION: Duration = Duration::from_secs(15);
 /// How long after beginning a renewal the leader may write. The rest of `DURATION` is for writes in flight.
 const WRITE_WINDOW: Duration = Duration::from_secs(10);
@@ -73,20 +73,20 @@ impl Election {
         };
         let (term, leadership) = watch::channel(None);
         let resign = CancellationToken::new();
-        let candidate = Candidate { api, kind: kind(), lease, identity, term, seen: None };
+        let elector = Elector { api, kind: kind(), lease, identity, term, seen: None };
         let resigned = resign.clone();
-        std::thread::spawn(move || runtime.block_on(candidate.run(resigned)));
+        std::thread::spawn(move || runtime.block_on(elector.run(resigned)));
         Ok(Self { leadership, resign })
     }
 
-    /// Hands the Lease back, so that a standby need not wait for it to run out. Call it once all writes have ended.
+    /// Releases the Lease, so that a standby need not wait for it to run out. Call it once all writes have ended.
     pub async fn resign(mut self) {
         self.resign.cancel();
         while self.leadership.changed().await.is_ok() {}
     }
 }
 
-struct Candidate {
+struct Elector {
     api: Api,
     kind: Kind,
     lease: Name,
@@ -96,7 +96,7 @@ struct Candidate {
     seen: Option<(Value, Instant)>,
 }
 
-impl Candidate {
+impl Elector {
     async fn run(mut self, resign: CancellationToken) {
         let mut last_error = None;
         while !resign.is_cancelled() {
@@ -109,7 +109,8 @@ impl Candidate {
                 Err(error) if error.is_conflict() => {}
                 Err(error) if last_error.as_ref() == Some(&error) => {}
                 Err(error) => {
-                    tracing::warn!(lease = %self.lease, error = %last_error.insert(error), "cannot reach the Lease")
+                    tracing::warn!(lease = %self.lease, %error, "cannot reach the Lease");
+                    last_error = Some(error);
                 }
             }
             let pause = match self.time_left() {
@@ -122,7 +123,7 @@ impl Candidate {
             let _elapsed = timeout(pause, resign.cancelled()).await;
         }
         self.end_term();
-        if let Ok(Err(error)) = timeout(ATTEMPT_TIMEOUT, self.hand_back()).await {
+        if let Ok(Err(error)) = timeout(ATTEMPT_TIMEOUT, self.release()).await {
             tracing::warn!(lease = %self.lease, %error, "the Lease was not handed back, and will run out");
         }
     }
@@ -158,7 +159,7 @@ impl Candidate {
         if exists && self.seen.as_ref().is_none_or(|(spec, _)| *spec != lease["spec"]) {
             self.seen = Some((lease["spec"].clone(), Instant::now()));
         }
-        // A Lease that was deleted still binds: its holder may be writing until it would have run out.
+        // A deleted Lease still counts, since its holder may be writing until it would have run out.
         let held_by_another = self.seen.as_ref().is_some_and(|(spec, since)| {
             let duration = spec["leaseDurationSeconds"].as_u64().map_or(DURATION, Duration::from_secs);
             let holder = spec["holderIdentity"].as_str().unwrap_or_default();
@@ -183,7 +184,7 @@ impl Candidate {
         self.api.send(&request).await.map(|_| true)
     }
 
-    async fn hand_back(&self) -> Result<(), ApiError> {
+    async fn release(&self) -> Result<(), ApiError> {
         let mut lease = self.api.value(&Request::get(&self.kind, &self.lease)).await?;
         if lease["spec"]["holderIdentity"] == self.identity {
             lease["spec"]["holderIdentity"] = "".into();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 pub use pintle_model::pluginstatus::{Counts, PluginStatus, Running, kind};
 use pintle_model::{id::Name, keys, object::Object, reply::Problem};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{Api, ApiError, api::Request, crd};
 
@@ -31,7 +31,21 @@ pub async fn write(
         metadata["labels"] = json!({keys::SHARD: shard});
     }
     let body = json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": metadata, "status": status});
-    api.object(&kind, &Request::apply(&kind, name, MANAGER, &body)).await
+    let applied = api.object(&kind, &Request::apply(&kind, name, MANAGER, &body)).await?;
+    let label = if shard.is_empty() { None } else { Some(shard) };
+    if PluginStatus::of(&applied) == *status && applied.meta().label(keys::SHARD) == label {
+        return Ok(applied);
+    }
+
+    // An apply removes no field that another manager holds, as the tool that restored this object from a backup does.
+    let metadata = json!({"resourceVersion": applied.version(), "labels": {keys::SHARD: label}});
+    let mut patch = json!({"metadata": metadata, "status": status});
+    for field in applied.status().as_object().into_iter().flat_map(|fields| fields.keys()) {
+        if patch["status"].get(field).is_none() {
+            patch["status"][field] = Value::Null;
+        }
+    }
+    api.object(&kind, &Request::merge(&kind, name, MANAGER, &patch)).await
 }
 
 /// Installs the CRD unless the kind is served already, in which case no right to CRDs is needed.

@@ -8,7 +8,8 @@ use std::collections::BTreeMap;
 use pintle_model::{
     id::Name,
     manifest::{Hook, Manifest, Role},
-    pluginstatus::{FinalizerScope, PluginStatus},
+    pluginstatus::{FinalizerScope, PluginStatus, Running},
+    registration::Registration,
     reply::Problem,
 };
 
@@ -95,7 +96,15 @@ pub(crate) fn finalizer_scope(status: &PluginStatus) -> Option<FinalizerScope> {
     if !running.manifest.has(Hook::Finalize) && !status.rollout.as_ref().is_some_and(|rollout| rollout.finalizes) {
         return None;
     }
-    let registration = running.settings().parse().ok()?;
+    scope_of(running)
+}
+
+/// Where a registration serves parents, and as which account.
+pub(crate) fn scope_of(running: &Running) -> Option<FinalizerScope> {
+    // Only these keys are parsed, since `config` may be large and this is asked at many decisions.
+    let mut data = running.registration.clone();
+    data.retain(|key, _| ["image", "serviceAccount", "namespaces"].contains(&key.as_str()));
+    let registration = Registration::parse(&data).ok()?;
     let namespaces = if running.manifest.parent.namespaced { registration.namespaces } else { Vec::new() };
     Some(FinalizerScope { service_account: registration.service_account, namespaces })
 }

@@ -12,6 +12,7 @@ use pintle_model::{
     object::Object,
     pluginstatus::{Counts, Settings},
     registration::Registration,
+    reply::Problem,
 };
 
 use crate::{Jobs, Peers, Serving};
@@ -20,6 +21,8 @@ use crate::{Jobs, Peers, Serving};
 #[derive(Clone, Debug, PartialEq)]
 pub struct Spec {
     pub settings: Settings,
+    /// The settings, parsed.
+    pub registration: Result<Registration, Problem>,
     /// `None` for a bad value, which leaves the plugin paused or not as it was.
     pub paused: Option<bool>,
     /// The digest whose held rollout may go on.
@@ -32,8 +35,10 @@ impl Spec {
     pub fn of(config_map: &Object) -> Self {
         let data: BTreeMap<_, _> = serde_json::from_value(config_map.value()["data"].take()).unwrap_or_default();
         let meta = config_map.meta();
+        let settings = Settings::new(&data, meta.annotation(keys::RELOAD).unwrap_or_default());
         Self {
-            settings: Settings::new(&data, meta.annotation(keys::RELOAD).unwrap_or_default()),
+            registration: settings.parse(),
+            settings,
             paused: Registration::parse_paused(&data),
             approved: meta.annotation(keys::APPROVE).map(|digest| digest.trim().into()),
             shard: meta.label(keys::SHARD).unwrap_or_default().into(),

@@ -18,7 +18,7 @@ use tokio::{process::Command, sync::Semaphore};
 
 const COMPILE_TIMEOUT: Duration = Duration::from_secs(600);
 const COMPILE_MEMORY: u64 = 4 << 30;
-/// Two, so that one huge component does not hold up every other.
+/// There is more than one, so that a huge component does not hold up every other.
 const PARALLEL_COMPILES: usize = 2;
 const MEMORY_POLL: Duration = Duration::from_millis(10);
 const COMPILE_NICENESS: i32 = 5;
@@ -82,7 +82,7 @@ async fn run_compiler(component: File, output: File) -> Result<(), Problem> {
     }))
 }
 
-/// The child's side: a component on standard input, native code on standard output, a problem on standard error.
+/// Runs in the child process. It reads a component from standard input, and writes native code to standard output.
 pub fn precompile_standard_input() -> Result<(), Problem> {
     // Where a limit cannot be set, the one in force is lower, or the system has no such limit.
     let limit = Rlimit { current: Some(COMPILE_MEMORY), maximum: Some(COMPILE_MEMORY) };
@@ -107,7 +107,8 @@ fn share_of_container_memory() -> Option<u64> {
     Some(limit / 4 * 3 / PARALLEL_COMPILES as u64).filter(|share| *share < COMPILE_MEMORY)
 }
 
-/// A limit on address space would not do: the allocator reserves far more than it touches.
+/// Ends the process once it uses more than `budget` bytes. A limit on address space would not do, since the
+/// allocator reserves far more than it touches.
 fn exit_beyond(budget: u64) {
     let resident = || {
         let status = fs::read_to_string("/proc/self/status").ok()?;

@@ -9,7 +9,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use pintle_model::{id::Name, manifest::Gauge as Declared};
+use pintle_model::{id::Name, manifest::Gauge as DeclaredGauge};
 use prometheus_client::{
     collector::Collector,
     encoding::{DescriptorEncoder, EncodeMetric, prometheus_text},
@@ -22,7 +22,7 @@ use prometheus_client::{
 };
 
 const SECONDS: [f64; 12] = [0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 30.0, 120.0];
-/// Parents of one plugin that may have gauges. Later ones get none.
+/// How many parents of one plugin may have gauges. Later ones get none.
 const MAX_GAUGED_PARENTS: usize = 10_000;
 
 type Labels = Vec<(&'static str, String)>;
@@ -35,11 +35,11 @@ pub struct Metrics {
     registrations: Handles<RegistrationMetrics>,
 }
 
-/// Counters told apart by one label.
+/// A counter with one series for each value of a label.
 #[derive(Debug, Default)]
-pub struct Tally(Mutex<BTreeMap<&'static str, u64>>);
+pub struct LabelledCounter(Mutex<BTreeMap<&'static str, u64>>);
 
-impl Tally {
+impl LabelledCounter {
     /// Series that are there from the start let `rate` see their first step.
     fn of(labels: &[&'static str]) -> Self {
         Self(Mutex::new(labels.iter().map(|&label| (label, 0)).collect()))
@@ -52,8 +52,8 @@ impl Tally {
 
 #[derive(Debug)]
 pub struct PluginMetrics {
-    pub reconciles: Tally,
-    pub writes: Tally,
+    pub reconciles: LabelledCounter,
+    pub writes: LabelledCounter,
     pub traps: Counter,
     pub call_seconds: Histogram,
     pub apply_seconds: Histogram,
@@ -64,14 +64,14 @@ pub struct PluginMetrics {
     pub failing_parents: Gauge,
     /// What the plugin set with `set-gauge`, by parent.
     gauges: Mutex<BTreeMap<Name, Vec<(String, f64)>>>,
-    pub declared_gauges: Mutex<Vec<Declared>>,
+    pub declared_gauges: Mutex<Vec<DeclaredGauge>>,
 }
 
 impl Default for PluginMetrics {
     fn default() -> Self {
         Self {
-            reconciles: Tally::of(&["succeeded", "failed", "stalled"]),
-            writes: Tally::of(&["apply", "create", "delete", "patch"]),
+            reconciles: LabelledCounter::of(&["succeeded", "failed", "stalled"]),
+            writes: LabelledCounter::of(&["apply", "create", "delete", "patch"]),
             traps: Counter::default(),
             call_seconds: Histogram::new(SECONDS),
             apply_seconds: Histogram::new(SECONDS),
@@ -104,7 +104,7 @@ impl PluginMetrics {
 
 #[derive(Debug, Default)]
 pub struct RegistrationMetrics {
-    /// Only the leader knows.
+    /// Whether the PluginStatus is Ready. It is `None` on a standby.
     pub ready: Mutex<Option<bool>>,
     /// The plugin's name, version and digest.
     pub loaded: Mutex<Option<[String; 3]>>,
@@ -148,7 +148,7 @@ impl Metrics {
         self.registrations.get(name)
     }
 
-    /// In Prometheus's text format.
+    /// Returns all metrics in Prometheus's text format.
     pub fn render(&self) -> String {
         let mut registry = Registry::default();
         registry.register_collector(Box::new(self.clone()));
@@ -182,7 +182,7 @@ impl Metrics {
     fn encode_plugins(&self, out: &mut Output) -> fmt::Result {
         let plugins = self.plugins.live();
         let plugins = || plugins.iter().map(|(name, metrics)| (vec![("plugin", name.clone())], &**metrics));
-        let tallies = |label, pick: fn(&PluginMetrics) -> &Tally| {
+        let counters = |label, pick: fn(&PluginMetrics) -> &LabelledCounter| {
             plugins().flat_map(move |(labels, metrics)| {
                 let counts = pick(metrics).0.lock().clone().into_iter();
                 counts.map(move |(value, count)| {
@@ -197,8 +197,8 @@ impl Metrics {
             plugins().map(move |(labels, metrics)| (labels, pick(metrics).clone()))
         };
 
-        out.family("pintle_reconciles", "Passes over a parent.", tallies("outcome", |plugin| &plugin.reconciles))?;
-        out.family("pintle_writes", "Write requests sent as the plugin.", tallies("verb", |plugin| &plugin.writes))?;
+        out.family("pintle_reconciles", "Passes over a parent.", counters("outcome", |plugin| &plugin.reconciles))?;
+        out.family("pintle_writes", "Write requests sent as the plugin.", counters("verb", |plugin| &plugin.writes))?;
         let traps = plugins().map(|(labels, metrics)| (labels, metrics.traps.clone()));
         out.family("pintle_traps", "Calls that crashed or exceeded a limit.", traps)?;
         out.family("pintle_call_seconds", "Time of a call into the plugin.", times(|plugin| &plugin.call_seconds))?;
@@ -222,31 +222,25 @@ impl Metrics {
     fn encode_plugin_gauges(&self, out: &mut Output) -> fmt::Result {
         let mut families: BTreeMap<String, (String, Vec<_>)> = BTreeMap::new();
         for (plugin, metrics) in self.plugins.live() {
-            for Declared { name, help } in metrics.declared_gauges.lock().iter() {
-                let help = || {
-                    if help.is_empty() { "Set by the plugin.".into() } else { help.replace(['\n', '\r', '\\'], " ") }
-                };
-                let (_, series) = families.entry(name.clone()).or_insert_with(|| (help(), Vec::new()));
+            for DeclaredGauge { name, help } in metrics.declared_gauges.lock().iter() {
+                let help = if help.is_empty() { "Set by the plugin." } else { help.as_str() };
+                let help = help.replace(['\n', '\r', '\\'], " ");
+                let (_, series) = families.entry(name.clone()).or_insert((help, Vec::new()));
                 for (parent, values) in metrics.gauges.lock().iter() {
-                    let labels = || {
-                        vec![
-                            ("plugin", plugin.clone()),
-                            ("namespace", parent.namespace().into()),
-                            ("name", parent.name().into()),
-                        ]
-                    };
-                    series.extend(
-                        values
-                            .iter()
-                            .find(|(set, _)| set == name)
-                            .map(|(_, value)| (labels(), ConstGauge::new(*value))),
-                    );
+                    let Some((_, value)) = values.iter().find(|(gauge, _)| gauge == name) else { continue };
+                    let labels = vec![
+                        ("plugin", plugin.clone()),
+                        ("namespace", parent.namespace().into()),
+                        ("name", parent.name().into()),
+                    ];
+                    series.push((labels, ConstGauge::new(*value)));
                 }
             }
         }
-        families
-            .into_iter()
-            .try_for_each(|(name, (help, series))| out.family(&format!("pintle_plugin_{name}"), &help, series))
+        for (name, (help, series)) in families {
+            out.family(&format!("pintle_plugin_{name}"), &help, series)?;
+        }
+        Ok(())
     }
 }
 

@@ -9,7 +9,7 @@ use pintle_model::{
 use reqwest::{Client, Method, redirect};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-/// The host frames the message, and the URL alone says where it goes.
+/// A plugin may not set these, since the host frames the message and the URL alone says where it goes.
 const RESERVED_HEADERS: [&str; 8] =
     ["host", "connection", "content-length", "transfer-encoding", "upgrade", "te", "keep-alive", "proxy-authorization"];
 
@@ -43,7 +43,7 @@ pub async fn send(registration: &Registration, preview: bool, request: HttpReque
     Ok(HttpResponse { status: response.status().as_u16(), headers, body })
 }
 
-/// Made on first use, since loading the system's certificates costs memory that most hosts never need.
+/// The client is made on first use, since loading the system's certificates costs memory that most hosts never need.
 fn client() -> Result<&'static Client, HttpError> {
     static CLIENT: OnceLock<Result<Client, HttpError>> = OnceLock::new();
     let builder = || Client::builder().redirect(redirect::Policy::none()).connect_timeout(CONNECT_TIMEOUT);

@@ -176,3 +176,18 @@ fn a_former_leaders_late_write_of_the_plugin_status_is_refused() {
     assert_eq!(late.release(), 409);
     t.plugin_status("puppet").wait_for(json!({"status": {"digest": image.digest, "rollout": null}}));
 }
+
+#[test]
+fn the_host_removes_what_a_restore_has_put_into_the_plugin_status() {
+    let t = Test::new();
+    let _host = t.host();
+    Puppet::new().start(&t, json!({})).reconciled();
+    let status = t.plugin_status("puppet");
+    status.patch(json!({"status": {"warnings": ["from a backup"], "rollout": {"digest": "sha256:0"}}}));
+    status.wait_for(json!({"status": {"warnings": null, "rollout": null}}));
+
+    // No host of that shard exists, so this one takes the plugin back.
+    status.patch(json!({"metadata": {"labels": {"pintle.dev/shard": "gone"}}}));
+    status.wait("it has no shard", |status| status["metadata"]["labels"]["pintle.dev/shard"].is_null());
+    status.wait_reason("Ready", "Running");
+}

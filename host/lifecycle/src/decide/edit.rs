@@ -24,8 +24,8 @@ pub(super) enum Edit {
 
 impl Decision<'_> {
     pub(super) fn apply_edit(&mut self, spec: &Spec) -> Result<Edit, Blocked> {
-        let registration = spec.settings.parse()?;
-        let build = Build { digest: self.wanted_digest(spec, &registration)?, settings: spec.settings.clone() };
+        let registration = spec.registration.as_ref().map_err(Problem::clone)?;
+        let build = Build { digest: self.wanted_digest(spec, registration)?, settings: spec.settings.clone() };
         let running = self.stored.running.as_ref();
         let result = match (running, &registration.rollout) {
             (Some(running), _) if build == self.stable_build(running) => {

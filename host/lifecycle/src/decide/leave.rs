@@ -1,4 +1,4 @@
-//! Letting go: of finalizers, of a claim, of a shard and of the registration. Nothing but the PluginStatus is deleted.
+//! Letting go: of finalizers, of a claim and of the registration. Nothing but the PluginStatus is deleted.
 
 use std::time::Duration;
 
@@ -10,7 +10,11 @@ use pintle_model::{
 };
 
 use super::{Blocked, Decision, is_paused, problem_of};
-use crate::{Action, Assigned, Claim, Job, Mode, Output, Spec, Stage, claims::finalizer_scope, state::progressing};
+use crate::{
+    Action, Assigned, Claim, Job, Mode, Output, Spec, Stage,
+    claims::{finalizer_scope, scope_of},
+    state::progressing,
+};
 
 /// How often a registration that is leaving looks whether it is still needed.
 const CHECK_EVERY: Duration = Duration::from_secs(2);
@@ -19,23 +23,7 @@ const AWAIT_SUCCESSOR: Duration = Duration::from_secs(10);
 /// How long a rollout's state outlives its ConfigMap, which `kubectl replace --force` deletes and creates again.
 const KEEP_ROLLOUT: Duration = Duration::from_secs(60);
 
-impl<'a> Decision<'a> {
-    /// The label of the PluginStatus says which shard may run the plugin, and that shard changes it after it has stopped.
-    pub(super) fn hand_over(&mut self, to: &'a str) {
-        self.stand_by();
-        // A watch that lags would hand a registration that has just arrived straight back.
-        if self.need(&Job::ConfirmShard(Some(to.into()))).is_ok() {
-            self.next_shard = Some(to);
-        }
-    }
-
-    pub(super) fn take_over(&mut self, from: &str) {
-        self.stand_by();
-        if self.need(&Job::AwaitLeaderless(from.into())).is_ok() {
-            self.next_shard = Some(&self.observed.shard);
-        }
-    }
-
+impl Decision<'_> {
     pub(super) fn give_way(&mut self, spec: &Spec, running: &Running, conflict: &Problem) {
         self.store_pause(spec);
         match self.leave(running, is_paused(spec, running)) {
@@ -181,11 +169,10 @@ impl<'a> Decision<'a> {
         }
         self.change_running(|running| {
             // An earlier account is used only where the present one has no business, since it may be deleted soon.
-            if let Ok(now) = running.settings().parse() {
-                let now = FinalizerScope { service_account: now.service_account, namespaces: now.namespaces };
-                if now.covers(&before) {
-                    before.service_account = now.service_account;
-                }
+            if let Some(present) = scope_of(running)
+                && present.covers(&before)
+            {
+                before.service_account = present.service_account;
             }
             if !running.pending_releases.contains(&before) {
                 running.pending_releases.push(before);

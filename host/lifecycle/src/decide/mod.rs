@@ -5,6 +5,7 @@ mod leave;
 mod report;
 mod rollout;
 mod serve;
+mod shard;
 
 use std::{sync::Arc, time::Duration};
 
@@ -35,7 +36,11 @@ pub fn decide(stored: &PluginStatus, spec: Option<&Spec>, observed: &Observed, n
         end: None,
         is_installing_edit: false,
     };
-    match State::of(stored, spec, observed) {
+    let state = State::of(stored, spec, observed);
+    if matches!(state, State::New { .. } | State::Running { .. } | State::RollingOut { .. } | State::Yielding { .. }) {
+        decision.respect_hand_over();
+    }
+    match state {
         State::Absent => decision.exit(),
         State::Standby => decision.stand_by(),
         State::TakingOver { from } => decision.take_over(from),
@@ -110,9 +115,12 @@ impl Decision<'_> {
             Some(Action::Exit) => return Action::Exit,
             Some(end) => Some(end),
             None if status_shard.is_none() && !is_registered => None,
-            None => (self.next_shard)
-                .filter(|shard| self.next != *self.stored || status_shard != Some(shard))
-                .map(|shard| Action::Store { status: Box::new(self.next.clone()), shard: shard.into() }),
+            None => match self.next_shard {
+                Some(shard) if self.next != *self.stored || status_shard != Some(shard) => {
+                    Some(Action::Store { status: Box::new(self.next.clone()), shard: shard.into() })
+                }
+                _ => None,
+            },
         };
         match write {
             Some(write) if self.observed.store_after.is_none_or(|after| self.has_come(after)) => write,
@@ -137,7 +145,7 @@ impl Decision<'_> {
         let edit = self.apply_edit(spec);
         let stable = self.serve(running, rollout, may_write, is_paused, is_pending(&edit));
         let mut warnings = self.retire_converter(running, is_pending(&edit));
-        if may_write && !is_paused {
+        if may_write && !is_paused && !running.pending_releases.is_empty() {
             let except = finalizer_scope(self.stored);
             let released = self.release_finalizers(running, except, Failure::RETRY_AFTER);
             warnings.extend(problem_of(&released).map(ToString::to_string));

@@ -95,7 +95,7 @@ impl Decision<'_> {
         self.wait.problem = Some(problem.clone());
     }
 
-    fn report_false(&mut self, reason: &str, message: &str, meanwhile: &str) {
+    pub(super) fn report_false(&mut self, reason: &str, message: &str, meanwhile: &str) {
         let ready = format!("{}{meanwhile}", message.trim_end_matches('.'));
         self.set_conditions([
             Condition::new(LOADED, false, reason, message),
@@ -113,7 +113,7 @@ impl Decision<'_> {
         self.next.conditions = conditions.iter().map(|condition| condition.to_json(&before, self.now)).collect();
     }
 
-    fn says(&self, reason: &str) -> bool {
+    pub(super) fn says(&self, reason: &str) -> bool {
         self.stored.condition(LOADED).is_some_and(|loaded| loaded.reason == reason)
     }
 

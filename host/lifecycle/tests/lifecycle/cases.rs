@@ -1,6 +1,7 @@
 //! Single orders of events, each with the outcome that it must have.
 
-use pintle_model::rollout::Phase;
+use pintle_lifecycle::{Failure, Stage};
+use pintle_model::{id::Name, rollout::Phase};
 
 use crate::{
     images::{BAD, NO_FINALIZER, RIVAL, WIDER},
@@ -31,6 +32,11 @@ fn step(world: &World) -> Option<(Phase, usize)> {
 
 fn converters(world: &World) -> [&str; 2] {
     [0, 1].map(|index| world.replicas[index].tasks["a"].observed.serving.converter.as_ref().unwrap().digest.as_str())
+}
+
+/// Runs one task until it waits. No other task decides, and no watch catches up.
+fn run_alone(world: &mut World, index: usize, name: &'static str) {
+    while world.step(index, name) || world.finish_job(index, name, 0) {}
 }
 
 fn has_finalizer(world: &World) -> Vec<bool> {
@@ -156,12 +162,43 @@ fn a_successor_does_not_start_before_a_slow_predecessor_has_stopped() {
     world.settle();
     world.config_maps.remove("a");
     world.deliver(0, true, true);
-    for _ in 0..20 {
-        world.step(0, "b");
-        world.finish_job(0, "b", 0);
-    }
+    run_alone(&mut world, 0, "b");
+    let peers = &world.replicas[0].tasks["b"].observed.peers;
+    let stage = peers.0[&Name::new("host", "b")].bid.as_ref().map(|bid| bid.stage);
+    assert_eq!(stage, Some(Stage::Checked), "only its predecessor is in its way");
     let names = |world: &World| world.reconcilers().iter().map(|(_, name, _)| *name).collect::<Vec<_>>();
     assert_eq!(names(&world), ["a"]);
     world.settle();
     assert_eq!(names(&world), ["b"]);
+}
+
+#[test]
+fn a_shard_that_waits_for_a_lagging_one_says_so_and_is_not_overwritten() {
+    let mut world = running();
+    world.config_maps.get_mut("a").unwrap().shard = "east";
+    world.deliver(2, true, true);
+    run_alone(&mut world, 2, "a");
+    world.deliver(0, false, true);
+    run_alone(&mut world, 0, "a");
+    assert_eq!((world.reason("a").as_str(), world.reconcilers()[0].0), ("HandOverPending", 0));
+
+    // The move is called off, and now it is the new shard that lags.
+    world.config_maps.get_mut("a").unwrap().shard = "";
+    world.now += Failure::RETRY_AFTER;
+    run_alone(&mut world, 0, "a");
+    world.deliver(2, false, true);
+    run_alone(&mut world, 2, "a");
+    assert_eq!(world.reason("a"), "Running");
+}
+
+#[test]
+fn a_plugin_that_moves_to_a_shard_with_no_host_is_not_ready() {
+    let mut world = running();
+    world.crash(2);
+    world.config_maps.get_mut("a").unwrap().shard = "east";
+    world.settle();
+    assert_eq!((world.reason("a").as_str(), world.reconcilers().len()), ("HandOverPending", 0));
+    world.elect(2);
+    world.settle();
+    assert_eq!(world.reason("a"), "Running");
 }

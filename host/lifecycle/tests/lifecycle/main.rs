@@ -2,5 +2,8 @@
 
 mod cases;
 mod images;
+mod jobs;
 mod orders;
+mod replica;
+mod things;
 mod world;

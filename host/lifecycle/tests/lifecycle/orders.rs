@@ -107,7 +107,7 @@ fn assert_comes_to_rest(world: &mut World) {
 fn assert_the_right_build_runs(world: &World) {
     let can_run = |name: &&str| {
         let spec = world.config_maps.get(name).map(|config_map| config_map.spec());
-        spec.is_some_and(|spec| spec.settings.parse().is_ok() && spec.settings.image() != MISSING)
+        spec.is_some_and(|spec| spec.registration.is_ok() && spec.settings.image() != MISSING)
     };
     let reconcilers = world.reconcilers();
     assert!(reconcilers.len() <= 1, "two builds serve the same parents");

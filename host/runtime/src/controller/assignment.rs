@@ -10,11 +10,11 @@ use crate::program::Program;
 
 pub struct Assignment {
     pub program: Arc<Program>,
-    /// Of the parent's CRD as installed, if it has one.
+    /// The schema of the parent's CRD as installed, if it has one.
     pub schema: Option<Schema>,
-    /// Changes with that CRD. A watch goes on pruning by the schema under which it was opened.
+    /// A change of that CRD needs new watches, since a watch prunes by the schema under which it was opened.
     pub crd_revision: String,
-    /// The plugin is unregistered, and only finishes with parents that are being deleted.
+    /// The plugin is unregistered, and only finalizes the parents that are being deleted.
     pub finalize_only: bool,
     pub candidate: Option<Candidate>,
     /// Parents of a candidate that is not loaded. They get no pass, since going back is a rollout's decision.
@@ -38,13 +38,12 @@ impl Assignment {
 
     /// The plugin's manifest, with the kinds that only a candidate has too.
     pub fn watched(&self) -> Manifest {
-        let mut manifest = Manifest { crd: None, ..self.program.manifest().clone() };
-        for candidate in self.candidate.iter().map(|candidate| candidate.program.manifest()) {
-            let children = candidate.children.iter().filter(|kind| !self.program.manifest().children.contains(kind));
-            manifest.children.extend(children.cloned());
-            manifest
-                .reads
-                .extend(candidate.reads.iter().filter(|read| !self.program.manifest().reads.contains(read)).cloned());
+        let stable = self.program.manifest();
+        let mut manifest = Manifest { crd: None, ..stable.clone() };
+        if let Some(candidate) = &self.candidate {
+            let candidate = candidate.program.manifest();
+            manifest.children.extend(candidate.children.iter().filter(|kind| !stable.children.contains(kind)).cloned());
+            manifest.reads.extend(candidate.reads.iter().filter(|read| !stable.reads.contains(read)).cloned());
         }
         manifest
     }

@@ -223,7 +223,7 @@ fn schedule(report: &Report) -> Next {
     match report.cooldown {
         Some(pause) => {
             tracing::warn!("the passes keep writing although the parent is the same, so they are slowed");
-            Next::Rest { pause, then: delay }
+            Next::Throttled { pause, then: delay }
         }
         None => delay.map_or(Next::Never, Next::After),
     }

@@ -11,7 +11,7 @@ use pintle_model::id::Name;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::{sync::Notify, time::Instant};
 
-/// Under a steady stream of changes, every so many turns still go to the resyncs.
+/// One pass in this many goes to a resync, so that a steady stream of changes does not starve them.
 const RESYNC_EVERY: u32 = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,8 +27,8 @@ pub enum Next {
     Never,
     After(Duration),
     AtOnce,
-    /// As `After` or `Never`, but during the pause even a change has to wait.
-    Rest {
+    /// Even a change has to wait for `pause`. Without a change, the next pass comes after `then`, if at all.
+    Throttled {
         pause: Duration,
         then: Option<Duration>,
     },
@@ -36,6 +36,7 @@ pub enum Next {
     Forget,
 }
 
+/// One parent, handed to a worker for one pass.
 pub struct Turn<M> {
     pub name: Name,
     pub memory: Box<M>,
@@ -48,12 +49,18 @@ struct Entry<M> {
     memory: Option<Box<M>>,
     wanted: Option<Wanted>,
     timer: Option<Instant>,
-    /// Set while `timer` is the end of a rest, to when the timer after that is due.
-    resting: Option<Option<Instant>>,
+    /// While this is set, the parent gets no pass before `timer`.
+    throttle: Option<Throttle>,
     /// The parent's resource version after our last write, whose echo calls for no pass.
     own_version: Option<u64>,
 }
 
+struct Throttle {
+    /// When a pass is due if nothing changes meanwhile.
+    next_timer: Option<Instant>,
+}
+
+/// A request for a pass.
 #[derive(Clone, Copy)]
 struct Wanted {
     priority: Priority,
@@ -64,11 +71,11 @@ struct Wanted {
 
 struct State<M> {
     entries: HashMap<Name, Entry<M>>,
-    /// Indexed by priority. A promoted name stays behind in the lower one, and is passed over there.
-    lines: [VecDeque<Name>; 2],
+    /// The parents that wait for a worker, by priority. A promoted name stays in the lower queue, and is skipped there.
+    ready: [VecDeque<Name>; 2],
     timers: BTreeSet<(Instant, Name)>,
     running: [usize; 2],
-    /// Entries that are wanted. The gauge is no count to decide by: a controller that is ending may still move it.
+    /// How many entries want a pass. The gauge cannot stand in for this, since a controller that is ending shares it.
     waiting: usize,
     turns: u32,
 }
@@ -84,7 +91,7 @@ impl<M: Default> Queue<M> {
         depth.set(0);
         let state = State {
             entries: HashMap::default(),
-            lines: Default::default(),
+            ready: Default::default(),
             timers: BTreeSet::new(),
             running: [0; 2],
             waiting: 0,
@@ -111,7 +118,7 @@ impl<M: Default> Queue<M> {
     /// Waits for a parent and a free worker. Resyncs get at most half the workers, so a change never waits for many.
     pub async fn next(&self, workers: usize) -> Turn<M> {
         loop {
-            let alarm = {
+            let first_timer = {
                 let mut state = self.state.lock();
                 self.fire_timers(&mut state);
                 if let Some(turn) = self.take(&mut state, workers) {
@@ -119,7 +126,7 @@ impl<M: Default> Queue<M> {
                 }
                 state.timers.first().map(|(due, _)| *due)
             };
-            match alarm {
+            match first_timer {
                 Some(due) => drop(tokio::time::timeout_at(due, self.changed.notified()).await),
                 None => self.changed.notified().await,
             }
@@ -143,11 +150,11 @@ impl<M: Default> Queue<M> {
             self.depth.set(state.waiting as i64);
         }
         match (entry.wanted, next) {
-            (_, Next::Rest { pause, then }) => {
-                entry.resting = Some(then.map(|delay| Instant::now() + delay));
+            (_, Next::Throttled { pause, then }) => {
+                entry.throttle = Some(Throttle { next_timer: then.map(|delay| Instant::now() + delay) });
                 state.timers.insert((*entry.timer.insert(Instant::now() + pause), name));
             }
-            (Some(wanted), _) => state.lines[wanted.priority as usize].push_back(name),
+            (Some(wanted), _) => state.ready[wanted.priority as usize].push_back(name),
             (None, Next::Forget) => drop(state.entries.remove(&name)),
             (None, Next::AtOnce) => self.want(state, &name, priority, None),
             (None, Next::After(delay)) => {
@@ -159,12 +166,12 @@ impl<M: Default> Queue<M> {
 
     fn want(&self, state: &mut State<M>, name: &Name, priority: Priority, version: Option<u64>) {
         let fresh =
-            || Entry { memory: Some(Box::default()), wanted: None, timer: None, resting: None, own_version: None };
+            || Entry { memory: Some(Box::default()), wanted: None, timer: None, throttle: None, own_version: None };
         let entry = state.entries.entry(name.clone()).or_insert_with(fresh);
         if version.is_some() && version == entry.own_version {
             return;
         }
-        let joins_line = match &mut entry.wanted {
+        let must_enqueue = match &mut entry.wanted {
             Some(wanted) => {
                 // Our writes are conditional, so if the highest version is our own, nothing else has happened. The
                 // answer to our write may be announced after a later edit that the watch delivered.
@@ -180,8 +187,8 @@ impl<M: Default> Queue<M> {
                 true
             }
         };
-        if joins_line && entry.memory.is_some() && entry.resting.is_none() {
-            state.lines[priority as usize].push_back(name.clone());
+        if must_enqueue && entry.memory.is_some() && entry.throttle.is_none() {
+            state.ready[priority as usize].push_back(name.clone());
             self.changed.notify_one();
         }
     }
@@ -190,10 +197,14 @@ impl<M: Default> Queue<M> {
         while state.timers.first().is_some_and(|(due, _)| *due <= Instant::now()) {
             let Some((_, name)) = state.timers.pop_first() else { break };
             let Some(entry) = state.entries.get_mut(&name) else { continue };
-            match (entry.resting.take(), entry.wanted) {
+            match (entry.throttle.take(), entry.wanted) {
                 (None, _) => self.want(state, &name, Priority::Resync, None),
-                (Some(_), Some(wanted)) => state.lines[wanted.priority as usize].push_back(name),
-                (Some(then), None) => state.timers.extend(then.map(|due| (*entry.timer.insert(due), name))),
+                (Some(_), Some(wanted)) => state.ready[wanted.priority as usize].push_back(name),
+                (Some(Throttle { next_timer: Some(due) }), None) => {
+                    entry.timer = Some(due);
+                    state.timers.insert((due, name));
+                }
+                (Some(Throttle { next_timer: None }), None) => {}
             }
         }
     }
@@ -209,8 +220,8 @@ impl<M: Default> Queue<M> {
             false => &[Priority::Change],
         };
         for &priority in order {
-            while let Some(name) = state.lines[priority as usize].pop_front() {
-                let Some(entry) = state.entries.get_mut(&name).filter(|entry| entry.resting.is_none()) else {
+            while let Some(name) = state.ready[priority as usize].pop_front() {
+                let Some(entry) = state.entries.get_mut(&name).filter(|entry| entry.throttle.is_none()) else {
                     continue;
                 };
                 let Some(wanted) = entry.wanted.filter(|wanted| wanted.priority == priority) else { continue };
@@ -228,96 +239,4 @@ impl<M: Default> Queue<M> {
 }
 
 #[cfg(test)]
-mod tests {
-    use futures::FutureExt;
-
-    use super::*;
-
-    fn name(name: &str) -> Name {
-        Name::new("n", name)
-    }
-
-    fn queue() -> Queue<u32> {
-        Queue::new(Gauge::default())
-    }
-
-    fn now(queue: &Queue<u32>, workers: usize) -> Option<Turn<u32>> {
-        queue.next(workers).now_or_never()
-    }
-
-    #[tokio::test]
-    async fn a_change_during_a_pass_brings_exactly_one_more_with_the_same_memory() {
-        let queue = queue();
-        queue.push(&name("a"), Priority::Change);
-        let mut turn = now(&queue, 4).unwrap();
-        *turn.memory = 7;
-        queue.push(&name("a"), Priority::Change);
-        queue.push(&name("a"), Priority::Change);
-        assert!(now(&queue, 4).is_none());
-        queue.finish(turn, Next::Never, None);
-        let again = now(&queue, 4).unwrap();
-        assert_eq!(*again.memory, 7);
-        queue.finish(again, Next::Never, None);
-        assert!(now(&queue, 4).is_none() && queue.is_idle());
-    }
-
-    #[tokio::test]
-    async fn the_echo_of_our_own_write_brings_no_pass_but_a_later_edit_does() {
-        let queue = queue();
-        for (latest, wanted) in [(5, false), (6, true)] {
-            queue.push(&name("a"), Priority::Change);
-            let turn = now(&queue, 4).unwrap();
-            (5..=latest).for_each(|version| queue.push_version(&name("a"), Priority::Change, Some(version)));
-            queue.finish(turn, Next::Never, Some(5));
-            assert_eq!(now(&queue, 4).is_some(), wanted);
-        }
-    }
-
-    #[tokio::test]
-    async fn an_edit_keeps_its_pass_when_our_own_earlier_write_is_announced_after_it() {
-        let queue = queue();
-        queue.push(&name("a"), Priority::Change);
-        let turn = now(&queue, 4).unwrap();
-        queue.push_version(&name("a"), Priority::Change, Some(8));
-        queue.push_version(&name("a"), Priority::Change, Some(7));
-        queue.finish(turn, Next::Never, Some(7));
-        assert!(now(&queue, 4).is_some());
-    }
-
-    #[tokio::test]
-    async fn changes_go_ahead_of_resyncs_and_always_find_a_worker() {
-        let queue = queue();
-        ["a", "b", "c", "d"].iter().for_each(|parent| queue.push(&name(parent), Priority::Resync));
-        let resyncs = [now(&queue, 4).unwrap(), now(&queue, 4).unwrap()];
-        assert!(now(&queue, 4).is_none());
-        queue.push(&name("d"), Priority::Change);
-        assert_eq!(now(&queue, 4).unwrap().name, name("d"));
-        resyncs.into_iter().for_each(|turn| queue.finish(turn, Next::Never, None));
-        assert_eq!(now(&queue, 4).unwrap().name, name("c"));
-        assert!(now(&queue, 4).is_none());
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn a_rest_delays_a_change_and_loses_neither_it_nor_the_timer() {
-        let (queue, began) = (queue(), Instant::now());
-        let rest = Next::Rest { pause: Duration::from_secs(2), then: Some(Duration::from_secs(60)) };
-        queue.push(&name("a"), Priority::Change);
-        queue.finish(queue.next(1).await, rest, None);
-        queue.push(&name("a"), Priority::Change);
-        queue.finish(queue.next(1).await, rest, None);
-        assert_eq!(began.elapsed().as_secs(), 2);
-        queue.next(1).await;
-        assert_eq!(began.elapsed().as_secs(), 62);
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn only_the_latest_timer_fires() {
-        let (queue, began) = (queue(), Instant::now());
-        for seconds in [5, 60] {
-            queue.push(&name("a"), Priority::Change);
-            queue.finish(queue.next(1).await, Next::After(Duration::from_secs(seconds)), None);
-        }
-        queue.next(1).await;
-        assert_eq!(began.elapsed().as_secs(), 60);
-    }
-}
+mod tests;

@@ -115,8 +115,9 @@ impl Finished {
                 Ok(output)
             }
             Err(problem) => {
-                // The failure of any other job is reported as the reason why the plugin is not loaded.
-                if failures == 0 && matches!(job, Job::Release { .. } | Job::AwaitLeaderless(_)) {
+                // The other jobs' failures are logged as the reason why the plugin is not loaded.
+                let is_unlogged = matches!(job, Job::Release { .. } | Job::AwaitLeaderless(_) | Job::ConfirmShard(_));
+                if failures == 0 && is_unlogged {
                     tracing::warn!(reason = problem.reason, cause = problem.message, "waiting");
                 }
                 Err(Failure { problem, retry_after: backoff::after(failures + 1, Failure::RETRY_AFTER) })
@@ -180,7 +181,7 @@ impl Context {
             Job::AwaitLeaderless(shard) => {
                 let lease = lease::name(&host.namespace, &shard);
                 if !lease::stays_unrenewed(&host.api, &lease).await.map_err(unreachable_cluster)? {
-                    let message = format!("the holder of the Lease {lease} has not handed the plugin over yet");
+                    let message = format!("its leader still renews the Lease {lease}; look at that host's log");
                     return Err(Problem::new("HandOverPending", message));
                 }
                 Output::Done

@@ -109,6 +109,11 @@ impl PluginReconciler {
         self.fleet.registrations.get(&self.name).map(|config_map| Spec::of(&config_map))
     }
 
+    /// It is closed on a standby.
+    fn fence(&self) -> Fence {
+        self.fence.clone().unwrap_or_else(Fence::closed)
+    }
+
     fn observe(&mut self) {
         self.observed.peers = self.peers.borrow_and_update().clone();
         let object = self.fleet.statuses.get(&self.name);
@@ -159,7 +164,7 @@ impl PluginReconciler {
         self.observed.jobs.follow(&wait);
         self.tasks.retain(&self.observed.jobs);
         self.server.retain(&self.observed.jobs);
-        let fence = self.fence.clone().unwrap_or_else(Fence::closed);
+        let fence = self.fence();
         let context =
             Context { fleet: self.fleet.clone(), name: self.name.clone(), fence, running: self.stored.running.clone() };
         for job in wait.start {
@@ -201,20 +206,19 @@ impl PluginReconciler {
     }
 
     async fn store(&self, status: &PluginStatus, shard: &str) -> anyhow::Result<()> {
-        let api = self.fleet.host.api.fenced(self.fence.clone().unwrap_or_else(Fence::closed));
+        let api = self.fleet.host.api.fenced(self.fence());
         let written = pluginstatus::write(&api, &self.name, self.status_object.as_deref(), shard, status).await;
         if written.as_ref().is_err_and(ApiError::is_conflict) {
             self.read_status().await?;
         }
         let written = written?;
         self.fleet.statuses.record(&written);
-        anyhow::ensure!(PluginStatus::of(&written) == *status, "the API server has changed what was written");
+        // A write that does not take must count as failed, or it would be repeated without a delay.
+        let has_taken = PluginStatus::of(&written) == *status && shard_of(&written) == shard;
+        anyhow::ensure!(has_taken, "the API server has changed what was written");
+        let before = self.stored.rollout.as_ref().map(|before| (before.phase, before.step));
         if let Some(rollout) = &status.rollout
-            && self
-                .stored
-                .rollout
-                .as_ref()
-                .is_none_or(|before| (before.phase, before.step) != (rollout.phase, rollout.step))
+            && before != Some((rollout.phase, rollout.step))
         {
             tracing::info!(digest = rollout.digest, phase = ?rollout.phase, step = rollout.step, state = rollout.message, "rollout");
         }
@@ -223,7 +227,7 @@ impl PluginReconciler {
 
     async fn delete_status(&self) -> anyhow::Result<()> {
         let Some(object) = &self.status_object else { return Ok(()) };
-        let api = self.fleet.host.api.fenced(self.fence.clone().unwrap_or_else(Fence::closed));
+        let api = self.fleet.host.api.fenced(self.fence());
         match api.send(&Request::delete(object.kind(), object)).await {
             Err(error) if !error.is_absent() => return Err(error.into()),
             _ => self.fleet.statuses.refresh(object, None),

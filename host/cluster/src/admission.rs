@@ -7,7 +7,7 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement},
 };
 use pintle_model::{
-    fields, id::Name, keys, manifest::Manifest, object::Object, rights::admission_configuration, territory::Territory,
+    fields, id::Name, keys, manifest::Manifest, object::Object, rights::admission_configuration, scope::NamespaceScope,
 };
 use serde_json::{Value, json};
 
@@ -29,7 +29,7 @@ const CONTENT_CHANGES: &str = "oldObject == null || \
 pub async fn register(
     api: &Api,
     manifest: &Manifest,
-    territory: &Territory,
+    scope: &NamespaceScope,
     client_config: Value,
 ) -> Result<(), ApiError> {
     let kind = kind_of::<MutatingWebhookConfiguration>();
@@ -48,7 +48,7 @@ pub async fn register(
         }]),
         // A request at another version is converted first, so the plugin sees only its own.
         match_policy: Some("Equivalent".into()),
-        namespace_selector: Some(namespace_selector(territory)),
+        namespace_selector: Some(namespace_selector(scope)),
         object_selector: None,
         match_conditions: Some(vec![MatchCondition {
             name: "content-changes".into(),
@@ -69,15 +69,15 @@ pub async fn register(
     Ok(())
 }
 
-fn namespace_selector(territory: &Territory) -> LabelSelector {
+fn namespace_selector(scope: &NamespaceScope) -> LabelSelector {
     let by_name = |operator: &str, names: Vec<String>| LabelSelectorRequirement {
         key: "kubernetes.io/metadata.name".into(),
         operator: operator.into(),
         values: Some(names),
     };
-    let mut expressions = vec![by_name("NotIn", vec![territory.host_namespace.clone()])];
-    if !territory.namespaces.is_empty() {
-        expressions.push(by_name("In", territory.namespaces.clone()));
+    let mut expressions = vec![by_name("NotIn", vec![scope.host_namespace.clone()])];
+    if !scope.namespaces.is_empty() {
+        expressions.push(by_name("In", scope.namespaces.clone()));
     }
     LabelSelector { match_expressions: Some(expressions), match_labels: None }
 }

@@ -3,13 +3,13 @@
 use std::{sync::Arc, time::Duration};
 
 use pintle_model::{
-    family::Family,
     id::{Kind, Name},
     keys,
     manifest::Manifest,
     object::Object,
+    owner::Owner,
+    scope::NamespaceScope,
     selector::Selector,
-    territory::Territory,
 };
 
 use crate::{
@@ -25,20 +25,20 @@ impl Children {
     pub fn watch(
         api: &Api,
         manifest: &Manifest,
-        territory: &Territory,
+        scope: &NamespaceScope,
         idle_timeout: Duration,
         listener: Listener,
     ) -> Self {
         let parent_kind = manifest.parent.clone();
-        let indexer: Indexer = Arc::new(move |object| Family::parent_named_by(object, &parent_kind));
+        let indexer: Indexer = Arc::new(move |object| Owner::parent_named_by(object, &parent_kind));
         let labels =
             Selector::parse(&format!("{}={}", keys::MANAGED_BY, manifest.name)).expect("a DNS label is a label value");
         let watch = |kind: &Kind| {
             let watched = Watched {
                 kind: Arc::new(kind.clone()),
-                namespaces: territory.scopes(kind),
+                namespaces: scope.scopes(kind),
                 labels: labels.clone(),
-                fields: territory.field_selector(kind),
+                fields: scope.field_selector(kind),
                 idle_timeout,
             };
             Cache::start(api, watched, Some(indexer.clone()), listener.clone())

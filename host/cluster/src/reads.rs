@@ -13,8 +13,8 @@ use pintle_model::{
     id::{Kind, Name, ObjectId},
     manifest::{Manifest, ReadScope},
     object::Object,
+    scope::NamespaceScope,
     selector::Selector,
-    territory::Territory,
 };
 
 use crate::{
@@ -51,7 +51,7 @@ impl Reader<'_> {
         loop {
             let mut page = self.api.page(&kind, &request, &after).await.map_err(read_error)?;
             page.objects
-                .retain(|object| !self.rules.territory.hides(&kind, object.name().namespace(), object.name().name()));
+                .retain(|object| !self.rules.scope.hides(&kind, object.name().namespace(), object.name().name()));
             bytes += page.objects.iter().map(|object| object.json().len()).sum::<usize>();
             found.extend(page.objects);
             after = page.next;
@@ -95,7 +95,7 @@ impl ReadWatches {
     pub fn start(
         api: &Api,
         manifest: &Manifest,
-        territory: &Territory,
+        scope: &NamespaceScope,
         idle_timeout: Duration,
         wake: Arc<dyn Fn(&Name) + Send + Sync>,
     ) -> Self {
@@ -107,10 +107,10 @@ impl ReadWatches {
                 namespaces: if read.scope == ReadScope::Cluster {
                     vec![String::new()]
                 } else {
-                    territory.scopes(&read.kind)
+                    scope.scopes(&read.kind)
                 },
                 labels: Selector::default(),
-                fields: territory.field_selector(&read.kind),
+                fields: scope.field_selector(&read.kind),
                 idle_timeout,
             };
             let board = Arc::new(Board::default());

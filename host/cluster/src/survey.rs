@@ -4,27 +4,27 @@ use std::{collections::HashMap, sync::Arc};
 
 use futures::future::try_join_all;
 use pintle_model::{
-    family::Family,
     id::{Kind, Name},
     keys,
     manifest::Manifest,
     object::Object,
-    territory::Territory,
+    owner::Owner,
+    scope::NamespaceScope,
 };
 
 use crate::{Api, ApiError, api::Request};
 
-/// The objects of a kind in a territory. A kind that is not served has none.
+/// The objects of a kind in a scope. A kind that is not served has none.
 pub async fn list_all(
     api: &Api,
     kind: &Kind,
-    territory: &Territory,
+    scope: &NamespaceScope,
     labels: &str,
 ) -> Result<Vec<Arc<Object>>, ApiError> {
     let (kind, mut found) = (Arc::new(kind.clone()), Vec::new());
-    for namespace in territory.scopes(&kind) {
+    for namespace in scope.scopes(&kind) {
         let request = Request::list(&kind, &namespace).with("labelSelector", labels);
-        let visible = |object: &Object| !territory.hides(&kind, object.name().namespace(), object.name().name());
+        let visible = |object: &Object| !scope.hides(&kind, object.name().namespace(), object.name().name());
         match api.list(&kind, &request, visible).await {
             Err(error) if error.code == 404 => {}
             listed => found.extend(listed?),
@@ -37,13 +37,13 @@ pub async fn list_all(
 pub async fn children_by_parent(
     api: &Api,
     manifest: &Manifest,
-    territory: &Territory,
+    scope: &NamespaceScope,
 ) -> Result<HashMap<Name, Vec<Arc<Object>>>, ApiError> {
     let labels = format!("{}={}", keys::MANAGED_BY, manifest.name);
-    let lists = try_join_all(manifest.children.iter().map(|kind| list_all(api, kind, territory, &labels))).await?;
+    let lists = try_join_all(manifest.children.iter().map(|kind| list_all(api, kind, scope, &labels))).await?;
     let mut families: HashMap<_, Vec<_>> = HashMap::new();
     for child in lists.into_iter().flatten() {
-        if let Some(parent) = Family::parent_named_by(&child, &manifest.parent) {
+        if let Some(parent) = Owner::parent_named_by(&child, &manifest.parent) {
             families.entry(parent).or_default().push(child);
         }
     }

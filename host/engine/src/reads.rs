@@ -7,14 +7,14 @@ use pintle_model::{
     id::{Kind, Name, ObjectId, is_dns_label, is_path_segment, version_of},
     manifest::{Manifest, ReadScope},
     reply::Problem,
+    scope::NamespaceScope,
     selector::Selector,
-    territory::Territory,
 };
 
 /// The limits on the reads of a call on one parent.
 pub struct ReadRules<'a> {
     pub manifest: &'a Manifest,
-    pub territory: &'a Territory,
+    pub scope: &'a NamespaceScope,
     pub parent: &'a Name,
 }
 
@@ -37,7 +37,7 @@ impl ReadRules<'_> {
         if !is_path_segment(&id.name) {
             return Err(malformed(format!("{:?} cannot be the name of a {}", id.name, id.kind)));
         }
-        if self.territory.hides(&kind, &namespace, &id.name) {
+        if self.scope.hides(&kind, &namespace, &id.name) {
             return Err(denied(format!("{id} is the host's own, which plugins cannot read")));
         }
         Ok((kind, Name::new(&namespace, &id.name)))
@@ -71,7 +71,7 @@ impl ReadRules<'_> {
         if readable.scope == ReadScope::ParentNamespace && namespace != home {
             return Err(denied(format!("the manifest allows reads of {kind} only in the parent's namespace")));
         }
-        if self.territory.hides(&readable.kind, namespace, "") {
+        if self.scope.hides(&readable.kind, namespace, "") {
             return Err(denied(format!("the namespace {namespace} is the host's own, which plugins cannot read")));
         }
         Ok((Arc::new(Kind { api_version: api_version.into(), ..readable.kind.clone() }), namespace.into()))

@@ -2,7 +2,6 @@
 
 pub mod call;
 pub mod crd;
-pub mod family;
 pub mod fields;
 pub mod health;
 pub mod hosts;
@@ -12,14 +11,15 @@ pub mod keys;
 pub mod manifest;
 pub mod object;
 pub mod outcome;
+pub mod owner;
 pub mod plan;
 pub mod pluginstatus;
 pub mod registration;
 pub mod reply;
 pub mod rights;
 pub mod rollout;
+pub mod scope;
 pub mod selection;
 pub mod selector;
 pub mod status;
-pub mod territory;
 pub mod text;

@@ -1,13 +1,13 @@
 //! Which objects of its parent kind a plugin serves under a registration.
 
 use crate::{
-    id::Kind, manifest::Manifest, object::Object, registration::Registration, selector::Selector, territory::Territory,
+    id::Kind, manifest::Manifest, object::Object, registration::Registration, scope::NamespaceScope, selector::Selector,
 };
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ParentSelection {
     pub kind: Kind,
-    pub territory: Territory,
+    pub scope: NamespaceScope,
     /// The manifest's and the registration's together.
     pub labels: Selector,
     /// No list or watch can filter by these.
@@ -19,7 +19,7 @@ impl ParentSelection {
         let (labels, annotations) = manifest.selectors();
         Self {
             kind: manifest.parent.clone(),
-            territory: Territory::of(registration, host_namespace),
+            scope: NamespaceScope::of(registration, host_namespace),
             labels: labels.and(&registration.selector),
             annotations,
         }
@@ -36,7 +36,7 @@ impl ParentSelection {
 
     pub fn why_excluded(&self, object: &Object) -> Option<String> {
         let name = object.name();
-        if let Some(cause) = self.territory.excludes(&self.kind, name.namespace(), name.name()) {
+        if let Some(cause) = self.scope.excludes(&self.kind, name.namespace(), name.name()) {
             return Some(cause);
         }
         // Most plugins select everything, and are spared the parsing.

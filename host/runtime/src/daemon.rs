@@ -48,7 +48,7 @@ pub async fn run(server: &Server, api: Api, settings: Settings, shutdown: Cancel
     raise_open_file_limit();
     let (webhook_listen_address, webhook_address) = settings.webhooks.unzip();
     let host = Arc::new(Host {
-        ramp: Default::default(),
+        start_limiter: Default::default(),
         api,
         policy: settings.policy,
         webhooks: webhook_address.map(Webhooks::new),

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use pintle_cluster::{Api, watch::Watched};
-use pintle_model::{registration::Registration, reply::Problem, territory::Territory};
+use pintle_model::{registration::Registration, reply::Problem, scope::NamespaceScope};
 
-use crate::{loader::Loader, metrics::Metrics, program::secret_kind, ramp::Ramp, webhook::Webhooks};
+use crate::{loader::Loader, metrics::Metrics, program::secret_kind, start_limiter::StartLimiter, webhook::Webhooks};
 
 pub struct Host {
     /// With the host's own identity.
@@ -16,7 +16,7 @@ pub struct Host {
     pub watch_idle_timeout: Duration,
     pub loader: Loader,
     pub metrics: Metrics,
-    pub ramp: Ramp,
+    pub start_limiter: StartLimiter,
     /// `None` where the host was given no address for them.
     pub webhooks: Option<Webhooks>,
 }
@@ -59,7 +59,7 @@ impl Host {
         }
     }
 
-    pub fn territory(&self, registration: &Registration) -> Territory {
-        Territory::of(registration, &self.namespace)
+    pub fn scope(&self, registration: &Registration) -> NamespaceScope {
+        NamespaceScope::of(registration, &self.namespace)
     }
 }

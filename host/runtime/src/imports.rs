@@ -10,7 +10,7 @@ use pintle_engine::reads::ReadRules;
 use pintle_model::{
     call::{BoxFuture, Call, Circumstances, HttpError, HttpRequest, HttpResponse, Imports, Query, ReadError},
     id::{Name, ObjectId},
-    territory::Territory,
+    scope::NamespaceScope,
 };
 
 use crate::{outbound, program::Program};
@@ -20,7 +20,7 @@ pub struct LiveImports {
     /// Acts as the plugin.
     pub api: Api,
     pub program: Arc<Program>,
-    pub territory: Arc<Territory>,
+    pub scope: Arc<NamespaceScope>,
     pub parent: Name,
     /// Where to note what is read, if a change to it should wake the parent.
     pub interests: Option<Arc<Interests>>,
@@ -42,7 +42,7 @@ impl LiveImports {
     }
 
     fn reader(&self) -> Reader<'_> {
-        let rules = ReadRules { manifest: self.program.manifest(), territory: &self.territory, parent: &self.parent };
+        let rules = ReadRules { manifest: self.program.manifest(), scope: &self.scope, parent: &self.parent };
         Reader { api: &self.api, rules, interests: self.interests.as_deref() }
     }
 }

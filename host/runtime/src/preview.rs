@@ -10,7 +10,8 @@ use pintle_engine::{
     preview::{ChildForecast, status_changes},
 };
 use pintle_model::{
-    call::Call, crd::Schema, manifest::Manifest, object::Object, outcome::Outcome, reply::Problem, territory::Territory,
+    call::Call, crd::Schema, manifest::Manifest, object::Object, outcome::Outcome, reply::Problem,
+    scope::NamespaceScope,
 };
 
 use crate::{imports::LiveImports, program::Program};
@@ -22,7 +23,7 @@ pub struct Shadow {
     /// Dry runs are authorised as the writes themselves would be.
     pub api: Api,
     pub program: Arc<Program>,
-    pub territory: Arc<Territory>,
+    pub scope: Arc<NamespaceScope>,
     /// That of the CRD as the plugin would leave it, whose defaults a stored parent may lack so far.
     pub schema: Option<Schema>,
     pub readiness: Readiness,
@@ -49,8 +50,7 @@ impl Shadow {
             Options { preview: true, keep_answers: true, show_secrets: self.show_secrets, ..Options::default() };
         for _ in 0..MAX_PASSES {
             let call = self.call(parent);
-            let pass =
-                Pass { cluster: &cluster, call, territory: &self.territory, schema: self.schema.as_ref(), options };
+            let pass = Pass { cluster: &cluster, call, scope: &self.scope, schema: self.schema.as_ref(), options };
             let report = pass.run(&*self.program.plugin, served.clone(), &mut ParentState::default()).await;
             if report.outdated.is_none() {
                 let plugin = &self.program.manifest().name;
@@ -70,7 +70,7 @@ impl Shadow {
         let imports = LiveImports {
             api: self.api.clone(),
             program: self.program.clone(),
-            territory: self.territory.clone(),
+            scope: self.scope.clone(),
             parent: parent.name().clone(),
             interests: None,
             dry_run: true,

@@ -10,11 +10,11 @@ use parking_lot::Mutex;
 use pintle_cluster::{Api, ApiError, api::Request};
 use pintle_engine::recording::{RecordedCall, Recording};
 use pintle_model::{
-    family::Family,
     id::{Kind, Name, ObjectKey},
     keys,
     manifest::Manifest,
     object::Object,
+    owner::Owner,
 };
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -83,7 +83,7 @@ impl Recorder {
         let secrets =
             listed.inspect_err(|error| tracing::debug!(%error, "cannot list the recordings")).unwrap_or_default();
         let parents: Vec<_> =
-            secrets.iter().filter_map(|secret| Family::parent_named_by(secret, &self.parents)).collect();
+            secrets.iter().filter_map(|secret| Owner::parent_named_by(secret, &self.parents)).collect();
         self.recorded.lock().extend(parents.iter().cloned());
         parents
     }

@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path, time::Duration};
 
-use pintle_model::family::Removal;
+use pintle_model::owner::Removal;
 use serde_json::{Value, json};
 
 use super::{convert, document::Document, manifest, results::without_marks, simulation::Simulation};

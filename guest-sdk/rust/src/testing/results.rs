@@ -4,10 +4,9 @@ use std::fmt;
 
 use pintle_engine::Cluster;
 use pintle_model::{
-    call,
-    family::{Family, Standing},
-    keys,
+    call, keys,
     object::Object,
+    owner::{Owner, Ownership},
 };
 use serde_json::Value;
 
@@ -138,9 +137,9 @@ impl<O: Operator> Simulation<O> {
 
     /// In the order of kind, group, namespace and name.
     pub(super) fn children(&self) -> Vec<std::sync::Arc<Object>> {
-        let family = Family::new(&self.manifest, &self.parent);
+        let owner = Owner::new(&self.manifest, &self.parent);
         let mut children = self.cluster.cached_children(self.parent.name());
-        children.retain(|child| !matches!(family.standing(child, &child.meta()), Standing::Foreign(_)));
+        children.retain(|child| !matches!(owner.ownership(child, &child.meta()), Ownership::Foreign(_)));
         children.sort_by_cached_key(|child| (child.kind().kind.clone(), child.key()));
         children
     }

@@ -8,9 +8,9 @@ use pintle_engine::{
 };
 use pintle_model::{
     call::{self, Call, EventType},
-    family::Removal,
     object::Object,
     outcome::Outcome,
+    owner::Removal,
 };
 use serde_json::Value;
 use sha2::{Digest, Sha256};

@@ -10,11 +10,11 @@ use pintle_engine::{
 use pintle_model::{
     call,
     crd::{self, Validator},
-    family::{Family, Removal},
     id::{Kind, Name, ObjectKey},
     keys,
     manifest::Manifest,
     object::Object,
+    owner::{Owner, Removal},
     reply::RemovalPolicy,
 };
 use serde_json::{Value, json};
@@ -162,7 +162,7 @@ impl<O: Operator> Simulation<O> {
     pub fn put_child(&mut self, object: impl Document, health: Health) {
         let (kind, mut body) = self.complete(object.into_value());
         let removal = Removal::resolve(RemovalPolicy::Standard, &kind);
-        Family::new(&self.manifest, &self.parent).mark(&mut body["metadata"], removal);
+        Owner::new(&self.manifest, &self.parent).mark(&mut body["metadata"], removal);
         let key = self.cluster.put(&kind, body).expect("its metadata is well-formed").key();
         self.cluster.assign_body(&key, &keys::manager(&self.manifest.name));
         self.cluster.set_health(&key, host_health(health));

@@ -11,10 +11,10 @@ use std::{collections::HashMap, sync::Arc};
 use futures::{StreamExt, lock::Mutex, stream};
 use pintle_model::{
     call::Health,
-    family::Family,
     keys,
     object::Object,
     outcome::Outcome,
+    owner::Owner,
     plan::{Action, Plan, Step},
     reply::Problem,
 };
@@ -46,16 +46,16 @@ pub(crate) struct Options {
 
 struct Executor<'a> {
     cluster: &'a dyn Cluster,
-    family: &'a Family<'a>,
+    owner: &'a Owner<'a>,
     options: Options,
     manager: String,
     /// The result of reading the parent live, which is done once at most.
     parent_confirmed: Mutex<Option<Result<(), Stop>>>,
 }
 
-pub(crate) async fn execute(cluster: &dyn Cluster, family: &Family<'_>, plan: &Plan, options: Options) -> Execution {
-    let manager = keys::manager(&family.manifest.name);
-    let executor = Executor { cluster, family, options, manager, parent_confirmed: Mutex::new(None) };
+pub(crate) async fn execute(cluster: &dyn Cluster, owner: &Owner<'_>, plan: &Plan, options: Options) -> Execution {
+    let manager = keys::manager(&owner.manifest.name);
+    let executor = Executor { cluster, owner, options, manager, parent_confirmed: Mutex::new(None) };
     let mut execution = Execution::default();
     executor.write_steps(plan.steps(), &mut execution).await;
     executor.delete_all(plan.removals(), &mut execution).await;
@@ -86,7 +86,7 @@ impl Executor<'_> {
             self.write_wave(steps, wave, &mut reports, execution).await;
         }
         execution.steps = reports.into_iter().flatten().collect();
-        if self.family.parent.is_terminating() {
+        if self.owner.parent.is_terminating() {
             self.notice_terminating_namespace(steps, &mut execution.steps).await;
         }
     }
@@ -184,7 +184,7 @@ impl Executor<'_> {
         if let Some(result) = &*confirmed {
             return result.clone();
         }
-        let seen = self.family.parent;
+        let seen = self.owner.parent;
         let result = match self.cluster.get(seen.kind(), seen.name()).await {
             Ok(Some(live)) if live.differs_only_in_status(seen) => Ok(()),
             Ok(live) => {

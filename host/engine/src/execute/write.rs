@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use pintle_model::{
-    family::Standing,
     id::Kind,
     object::Object,
     outcome::Outcome,
+    owner::Ownership,
     plan::{Action, Step},
     reply::Problem,
 };
@@ -73,8 +73,8 @@ impl Executor<'_> {
 
     async fn expect_absent(&self, step: &Step) -> Result<(), Stop> {
         let Some(live) = self.cluster.get(self.declared_kind(step), &step.key.to_name()).await? else { return Ok(()) };
-        match self.family.standing(&live, &live.meta()) {
-            Standing::Foreign(whose) => {
+        match self.owner.ownership(&live, &live.meta()) {
+            Ownership::Foreign(whose) => {
                 // Our view of the parent may be the outdated part: its successor may have made this.
                 self.confirm_parent().await?;
                 Err(Stop::Failed(Problem::new("NameCollision", format!("it exists already, and {whose}"))))
@@ -112,7 +112,7 @@ impl Executor<'_> {
     }
 
     fn declared_kind(&self, step: &Step) -> &Kind {
-        let declared = self.family.manifest.child_kind(&step.kind.api_version, &step.kind.kind);
+        let declared = self.owner.manifest.child_kind(&step.kind.api_version, &step.kind.kind);
         declared.expect("a plan holds only kinds that the manifest declares")
     }
 }

@@ -7,8 +7,8 @@ use pintle_model::{
     call::{BoxFuture, Call, Circumstances, HttpError, HttpRequest, HttpResponse, Imports, Limits, Query, ReadError},
     id::{Name, ObjectId, ObjectKey},
     manifest::Manifest,
+    scope::NamespaceScope,
     selector::FieldSelector,
-    territory::Territory,
 };
 
 use super::{MemoryCluster, store::Store};
@@ -30,7 +30,7 @@ pub struct Surroundings {
 struct MemoryImports {
     store: Arc<Mutex<Store>>,
     manifest: Arc<Manifest>,
-    territory: Territory,
+    scope: NamespaceScope,
     parent: Name,
     surroundings: Surroundings,
 }
@@ -48,7 +48,7 @@ impl MemoryCluster {
         let imports = MemoryImports {
             store: self.store.clone(),
             manifest: self.manifest.clone(),
-            territory: Territory::default(),
+            scope: NamespaceScope::default(),
             parent: parent.to_name(),
             surroundings: surroundings.clone(),
         };
@@ -58,7 +58,7 @@ impl MemoryCluster {
 
 impl MemoryImports {
     fn rules(&self) -> ReadRules<'_> {
-        ReadRules { manifest: &self.manifest, territory: &self.territory, parent: &self.parent }
+        ReadRules { manifest: &self.manifest, scope: &self.scope, parent: &self.parent }
     }
 }
 

@@ -73,7 +73,7 @@ impl MemoryCluster {
         let schema = self.store.lock().schemas.first().map(|(_, schema)| schema.clone());
         let options = Options { deselected: options.deselected || !selection.includes(&parent), ..options };
         state.lift_throttle();
-        let pass = Pass { cluster: self, call, territory: &selection.territory, schema: schema.as_deref(), options };
+        let pass = Pass { cluster: self, call, scope: &selection.scope, schema: schema.as_deref(), options };
         Some(pass.run(guest, parent, state).await)
     }
 

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use pintle_model::{
     call::Health,
-    family::Family,
     health,
     id::{Kind, Name, ObjectKey},
     keys,
     object::Object,
+    owner::Owner,
 };
 use serde_json::{Value, json};
 
@@ -26,7 +26,7 @@ impl Cluster for MemoryCluster {
     fn cached_children(&self, parent: &Name) -> Vec<Arc<Object>> {
         let mut children = self.objects();
         children.retain(|object| {
-            Family::parent_named_by(object, &self.manifest.parent).as_ref() == Some(parent)
+            Owner::parent_named_by(object, &self.manifest.parent).as_ref() == Some(parent)
                 && object.meta().label(keys::MANAGED_BY) == Some(&self.manifest.name)
         });
         children

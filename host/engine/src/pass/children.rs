@@ -8,12 +8,12 @@ use std::{
 
 use pintle_model::{
     call::{EventType, Health},
-    family::{Family, Standing},
     id::ObjectKey,
     keys,
     manifest::Role,
     object::Object,
     outcome::Outcome,
+    owner::{Owner, Ownership},
     plan::{Action, ParentMetadata, Plan, Step},
     reply::Problem,
     status::Verdict,
@@ -53,8 +53,8 @@ impl Run<'_> {
             self.report.plugins_status = Some(status.clone());
         }
         let began = Instant::now();
-        let family = Family::new(self.manifest, self.parent());
-        let mut execution = execute::execute(self.pass.cluster, &family, &plan, options).await;
+        let owner = Owner::new(self.manifest, self.parent());
+        let mut execution = execute::execute(self.pass.cluster, &owner, &plan, options).await;
         self.report.execution_time += began.elapsed();
 
         self.redact_failures(&mut execution);
@@ -205,7 +205,7 @@ impl Run<'_> {
         let is_unclaimed = |live: &&Arc<Object>| {
             // The search of the text spares nearly every child the parsing of its metadata.
             !live.json().contains(keys::PARENT_UID)
-                && Family::new(self.manifest, self.parent()).standing(live, &live.meta()) == Standing::Unclaimed
+                && Owner::new(self.manifest, self.parent()).ownership(live, &live.meta()) == Ownership::Unclaimed
         };
         let named = execution.steps.iter().filter_map(|report| report.live.as_ref());
         named.filter(is_unclaimed).chain(&execution.found).cloned().collect()

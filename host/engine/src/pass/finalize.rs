@@ -46,7 +46,7 @@ impl Run<'_> {
             self.finalize(guest).await?;
             self.observe().await;
         }
-        let cleanup = self.in_situation(Plan::cleanup);
+        let cleanup = self.in_context(Plan::cleanup);
         // Called again without the children that are about to go, `finalize` would start over, or never end.
         if must_finalize && !cleanup.removals().is_empty() {
             let uid = self.parent().uid().to_owned();
@@ -90,7 +90,7 @@ impl Run<'_> {
 
     /// The garbage collector drops the `orphan` finalizer as soon as it is done, so the wish is stored before that.
     async fn record_orphaning(&mut self) -> Result<(), Exit> {
-        let is_orphaning = self.pass.options.seen_orphaning || self.in_situation(|situation| situation.is_orphaning());
+        let is_orphaning = self.pass.options.seen_orphaning || self.in_context(|context| context.is_orphaning());
         if is_orphaning && !self.parent().is_set(keys::ORPHAN) {
             self.annotate_parent(keys::ORPHAN, "true").await?;
         }

@@ -15,14 +15,14 @@ use std::{sync::Arc, time::Duration};
 use pintle_model::{
     call::{Call, Event, EventType},
     crd::Schema,
-    family::{Family, Standing},
     keys,
     manifest::{Hook, Manifest},
     object::{Object, is_later},
-    plan::{Plan, Situation},
+    owner::{Owner, Ownership},
+    plan::{Plan, PlanContext},
     reply::{Desired, Problem},
+    scope::NamespaceScope,
     status::Verdict,
-    territory::Territory,
 };
 use serde_json::{Map, Value};
 
@@ -42,7 +42,7 @@ pub struct Pass<'a> {
     pub cluster: &'a dyn Cluster,
     /// The clock, the randomness, the limits and the imports of the pass's one call.
     pub call: Call,
-    pub territory: &'a Territory,
+    pub scope: &'a NamespaceScope,
     /// That of the parent's CRD as installed, if it has one.
     pub schema: Option<&'a Schema>,
     pub options: Options,
@@ -163,10 +163,10 @@ impl Run<'_> {
                 None => children.push(found),
             }
         }
-        let family = Family::new(self.manifest, self.parent());
+        let owner = Owner::new(self.manifest, self.parent());
         // In a rollout the watches cover the kinds of two versions.
         children.retain(|child| self.manifest.children.contains(child.kind()));
-        children.retain(|child| !matches!(family.standing(child, &child.meta()), Standing::Foreign(_)));
+        children.retain(|child| !matches!(owner.ownership(child, &child.meta()), Ownership::Foreign(_)));
         children.sort_by(|a, b| {
             (&a.kind().kind, a.kind().group(), a.name()).cmp(&(&b.kind().kind, b.kind().group(), b.name()))
         });
@@ -175,14 +175,14 @@ impl Run<'_> {
     }
 
     fn plan(&self, desired: &Desired) -> Result<Plan, Problem> {
-        self.in_situation(|situation| Plan::new(situation, desired))
+        self.in_context(|context| Plan::new(context, desired))
     }
 
-    fn in_situation<T>(&self, decide: impl FnOnce(&Situation) -> T) -> T {
-        decide(&Situation {
-            family: &Family::new(self.manifest, self.parent()),
+    fn in_context<T>(&self, decide: impl FnOnce(&PlanContext) -> T) -> T {
+        decide(&PlanContext {
+            owner: &Owner::new(self.manifest, self.parent()),
             children: &self.children,
-            territory: self.pass.territory,
+            scope: self.pass.scope,
             verified: &self.state.verified,
         })
     }

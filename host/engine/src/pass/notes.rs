@@ -1,10 +1,10 @@
 //! What the `Reconciled` message says of children that are not quite as the reply would suggest.
 
 use pintle_model::{
-    family::{Family, Removal, Standing},
     fields::ExtraField,
     keys,
     outcome::Outcome,
+    owner::{Owner, Ownership, Removal},
     plan::Plan,
     reply::Problem,
     status::{Condition, RECONCILED},
@@ -82,9 +82,9 @@ impl Run<'_> {
             match found {
                 Err(error) => problems.push(Problem::new("ReadFailed", format!("{key} cannot be read: {error}"))),
                 Ok(Some(object)) if !object.is_terminating() => {
-                    let whose = match Family::new(self.manifest, self.parent()).standing(&object, &object.meta()) {
-                        Standing::Foreign(whose) => whose,
-                        Standing::Owned(_) | Standing::Unclaimed => "this parent never claimed it".into(),
+                    let whose = match Owner::new(self.manifest, self.parent()).ownership(&object, &object.meta()) {
+                        Ownership::Foreign(whose) => whose,
+                        Ownership::Owned(_) | Ownership::Unclaimed => "this parent never claimed it".into(),
                     };
                     notes.push(format!("{key} is in `remove` but stays, since {whose}"));
                 }

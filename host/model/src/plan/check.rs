@@ -9,12 +9,12 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::Situation;
+use super::PlanContext;
 use crate::{
-    family::Removal,
     id::{Kind, ObjectId, ObjectKey, is_dns_label, is_path_segment, version_of},
     keys,
     manifest::{Hook, Role},
+    owner::Removal,
     reply::{Child, Desired, RemovalPolicy, UpdatePolicy},
 };
 
@@ -74,25 +74,24 @@ pub(super) struct Wanted {
     pub yielded: Vec<String>,
 }
 
-pub(super) fn check(situation: &Situation, desired: &Desired) -> Result<Checked, String> {
+pub(super) fn check(context: &PlanContext, desired: &Desired) -> Result<Checked, String> {
     let [requeue_on_status_change, done] = flags(desired.extensions.as_deref(), ["requeueOnStatusChange", "done"])?;
     let mut entries = Vec::with_capacity(desired.children.len() + desired.keep.len());
     for (index, child) in desired.children.iter().enumerate() {
         let mut body = object(&child.object).map_err(|cause| format!("child {index} {cause}"))?;
         let id = id_of(&body).map_err(|cause| format!("child {index} {cause}"))?;
-        let (key, kind) = locate(situation, &id)?;
+        let (key, kind) = locate(context, &id)?;
         let if_version = normalise(&mut body, &key).map_err(|cause| format!("{key} {cause}"))?;
-        let removal = check_options(situation, child, &kind).map_err(|cause| format!("{key}: {cause}"))?;
+        let removal = check_options(context, child, &kind).map_err(|cause| format!("{key}: {cause}"))?;
         let yielded = child.yielded_fields.clone();
         let wanted = Wanted { body: body.into(), update: child.update, removal, if_version, yielded };
         entries.push(Entry { key, kind, after: Vec::new(), wanted: Some(wanted) });
     }
     for id in &desired.keep {
-        let (key, kind) = locate(situation, id)?;
+        let (key, kind) = locate(context, id)?;
         entries.push(Entry { key, kind, after: Vec::new(), wanted: None });
     }
-    let remove =
-        desired.remove.iter().map(|id| Ok(locate(situation, id)?.0)).collect::<Result<BTreeSet<_>, String>>()?;
+    let remove = desired.remove.iter().map(|id| Ok(locate(context, id)?.0)).collect::<Result<BTreeSet<_>, String>>()?;
 
     let mut positions = HashMap::with_capacity(entries.len());
     for (index, Entry { key, .. }) in entries.iter().enumerate() {
@@ -102,7 +101,7 @@ pub(super) fn check(situation: &Situation, desired: &Desired) -> Result<Checked,
     }
     for (entry, child) in entries.iter_mut().zip(&desired.children) {
         for id in &child.after {
-            let (other, _) = locate(situation, id)?;
+            let (other, _) = locate(context, id)?;
             let unknown = || format!("{} comes after {other}, which the reply neither returns nor keeps", entry.key);
             entry.after.push(*positions.get(&other).ok_or_else(unknown)?);
         }
@@ -113,8 +112,8 @@ pub(super) fn check(situation: &Situation, desired: &Desired) -> Result<Checked,
         extensions: Extensions { requeue_on_status_change, done },
         entries,
         remove,
-        status: desired.status.as_deref().map(|status| check_status(situation, status)).transpose()?,
-        metadata: desired.metadata.as_deref().map(|metadata| check_metadata(situation, metadata)).transpose()?,
+        status: desired.status.as_deref().map(|status| check_status(context, status)).transpose()?,
+        metadata: desired.metadata.as_deref().map(|metadata| check_metadata(context, metadata)).transpose()?,
         requeue_after: desired.requeue_after_ms.map(Duration::from_millis),
     })
 }
@@ -146,8 +145,8 @@ fn id_of(body: &Map<String, Value>) -> Result<ObjectId, String> {
 }
 
 /// Settles which object an id means, and that the plugin may have it as a child.
-fn locate(situation: &Situation, id: &ObjectId) -> Result<(ObjectKey, Kind), String> {
-    let (manifest, parent) = (situation.family.manifest, situation.family.parent);
+fn locate(context: &PlanContext, id: &ObjectId) -> Result<(ObjectKey, Kind), String> {
+    let (manifest, parent) = (context.owner.manifest, context.owner.parent);
     let declared = manifest.child_kind(&id.api_version, &id.kind).ok_or_else(|| {
         format!("{id} ({}) is of a kind that the manifest does not list among its children", id.api_version)
     })?;
@@ -170,7 +169,7 @@ fn locate(situation: &Situation, id: &ObjectId) -> Result<(ObjectKey, Kind), Str
         (true, Some(named)) => named,
     };
     let key = ObjectKey { namespace: namespace.to_owned(), ..id.key() };
-    if let Some(cause) = situation.territory.excludes(declared, namespace, &id.name) {
+    if let Some(cause) = context.scope.excludes(declared, namespace, &id.name) {
         return Err(format!("{key} is out of bounds: {cause}"));
     }
     if parent.kind().is(&id.api_version, &id.kind) && key == parent.key() {
@@ -253,9 +252,9 @@ fn refuse_reserved(mut keys: impl Iterator<Item = impl AsRef<str>>) -> Result<()
     }
 }
 
-fn check_options(situation: &Situation, child: &Child, kind: &Kind) -> Result<Removal, String> {
+fn check_options(context: &PlanContext, child: &Child, kind: &Kind) -> Result<Removal, String> {
     flags(child.extensions.as_deref(), [])?;
-    if child.removal == RemovalPolicy::AfterFinalize && !situation.family.manifest.has(Hook::Finalize) {
+    if child.removal == RemovalPolicy::AfterFinalize && !context.owner.manifest.has(Hook::Finalize) {
         return Err("the removal policy after-finalize needs the finalize hook".into());
     }
     for pointer in &child.yielded_fields {
@@ -310,8 +309,8 @@ fn refuse_cycles(entries: &[Entry]) -> Result<(), String> {
     }
 }
 
-fn check_status(situation: &Situation, json: &str) -> Result<Map<String, Value>, String> {
-    if situation.family.manifest.role == Role::Decorator {
+fn check_status(context: &PlanContext, json: &str) -> Result<Map<String, Value>, String> {
+    if context.owner.manifest.role == Role::Decorator {
         return Err("a decorator cannot set its parent's status".into());
     }
     let status = object(json).map_err(|cause| format!("status {cause}"))?;
@@ -331,8 +330,8 @@ fn check_status(situation: &Situation, json: &str) -> Result<Map<String, Value>,
     Ok(status)
 }
 
-fn check_metadata(situation: &Situation, json: &str) -> Result<ParentMetadata, String> {
-    if !situation.family.manifest.writes_metadata {
+fn check_metadata(context: &PlanContext, json: &str) -> Result<ParentMetadata, String> {
+    if !context.owner.manifest.writes_metadata {
         return Err("it sets the parent's metadata, but the manifest does not declare writesMetadata".into());
     }
     let metadata: ParentMetadata = serde_json::from_str(json)

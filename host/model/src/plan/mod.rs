@@ -18,20 +18,20 @@ pub use self::{
     step::{Action, Step, Verified},
 };
 use crate::{
-    family::{Family, Removal, Standing},
     id::ObjectKey,
     keys,
     object::{Meta, Object},
+    owner::{Owner, Ownership, Removal},
     reply::{Desired, Problem},
-    territory::Territory,
+    scope::NamespaceScope,
 };
 
 /// What the plugin was called on.
-pub struct Situation<'a> {
-    pub family: &'a Family<'a>,
+pub struct PlanContext<'a> {
+    pub owner: &'a Owner<'a>,
     /// The observed children. Any that is not this parent's is ignored.
     pub children: &'a [Arc<Object>],
-    pub territory: &'a Territory,
+    pub scope: &'a NamespaceScope,
     /// Empty where there was no earlier pass.
     pub verified: &'a Verified,
 }
@@ -39,7 +39,7 @@ pub struct Situation<'a> {
 struct Member<'a> {
     object: &'a Arc<Object>,
     meta: Meta,
-    standing: Standing,
+    ownership: Ownership,
 }
 
 impl Member<'_> {
@@ -48,29 +48,29 @@ impl Member<'_> {
     fn removal(&self, plugin: &str) -> Option<Removal> {
         let (managers, ours) = (self.object.managers(), keys::manager(plugin));
         let is_copy = !managers.is_empty() && managers.iter().all(|manager| *manager.name != ours);
-        match self.standing {
-            Standing::Owned(removal) if !is_copy => Some(removal),
+        match self.ownership {
+            Ownership::Owned(removal) if !is_copy => Some(removal),
             _ => None,
         }
     }
 }
 
-impl<'a> Situation<'a> {
+impl<'a> PlanContext<'a> {
     fn members(&self) -> BTreeMap<ObjectKey, Member<'a>> {
         let members = self.children.iter().map(|object| {
             let meta = object.meta();
-            (object.key(), Member { object, standing: self.family.standing(object, &meta), meta })
+            (object.key(), Member { object, ownership: self.owner.ownership(object, &meta), meta })
         });
-        members.filter(|(_, member)| !matches!(member.standing, Standing::Foreign(_))).collect()
+        members.filter(|(_, member)| !matches!(member.ownership, Ownership::Foreign(_))).collect()
     }
 
     /// Whether the parent was deleted with the wish that its children stay.
     pub fn is_orphaning(&self) -> bool {
-        self.family.parent.is_terminating() && {
-            let parent = self.family.parent.meta();
+        self.owner.parent.is_terminating() && {
+            let parent = self.owner.parent.meta();
             parent.has_finalizer("orphan")
                 || parent.is_set(keys::ORPHAN)
-                || self.children.iter().any(|child| self.family.was_orphaned(&child.meta()))
+                || self.children.iter().any(|child| self.owner.was_orphaned(&child.meta()))
         }
     }
 }
@@ -90,14 +90,14 @@ pub struct Plan {
 
 impl Plan {
     /// Checks a reply of `reconcile`, or a pending one of `finalize`.
-    pub fn new(situation: &Situation, desired: &Desired) -> Result<Self, Problem> {
-        let checked = check::check(situation, desired)
+    pub fn new(context: &PlanContext, desired: &Desired) -> Result<Self, Problem> {
+        let checked = check::check(context, desired)
             .map_err(|cause| Problem::new("InvalidReply", format!("the plugin's reply is invalid: {cause}")))?;
-        let mut members = situation.members();
+        let mut members = context.members();
         let unobserved_removals = checked.remove.iter().filter(|key| !members.contains_key(key)).cloned().collect();
         let decide = |entry: check::Entry| {
             let member = members.remove(&entry.key);
-            step::decide(situation, entry, member)
+            step::decide(context, entry, member)
         };
         let mut plan = Self {
             steps: checked.entries.into_iter().map(decide).collect(),
@@ -108,9 +108,9 @@ impl Plan {
             requeue_after: checked.requeue_after,
             ..Self::default()
         };
-        let orphaning = situation.is_orphaning();
+        let orphaning = context.is_orphaning();
         for (key, member) in members.into_iter().filter(|(_, member)| !member.object.is_terminating()) {
-            let fate = match member.removal(&situation.family.manifest.name) {
+            let fate = match member.removal(&context.owner.manifest.name) {
                 _ if orphaning => &mut plan.spared,
                 _ if checked.remove.contains(&key) => &mut plan.removals,
                 Some(Removal::Prune) => &mut plan.prunes,
@@ -122,10 +122,10 @@ impl Plan {
     }
 
     /// What is left to do once `finalize` is done, or an object has left a decorator's selection.
-    pub fn cleanup(situation: &Situation) -> Self {
-        let dying = situation.family.parent.is_terminating();
-        let orphaning = situation.is_orphaning();
-        let goes = |member: &Member| match member.removal(&situation.family.manifest.name) {
+    pub fn cleanup(context: &PlanContext) -> Self {
+        let dying = context.owner.parent.is_terminating();
+        let orphaning = context.is_orphaning();
+        let goes = |member: &Member| match member.removal(&context.owner.manifest.name) {
             _ if orphaning || member.object.is_terminating() => false,
             Some(Removal::AfterFinalize) => true,
             // With a dying parent these are the garbage collector's.
@@ -133,8 +133,8 @@ impl Plan {
             _ => false,
         };
         Self {
-            removals: situation.members().into_values().filter(goes).map(|member| member.object.clone()).collect(),
-            metadata: (!dying && situation.family.manifest.writes_metadata).then(ParentMetadata::default),
+            removals: context.members().into_values().filter(goes).map(|member| member.object.clone()).collect(),
+            metadata: (!dying && context.owner.manifest.writes_metadata).then(ParentMetadata::default),
             ..Self::default()
         }
     }

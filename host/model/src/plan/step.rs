@@ -10,16 +10,16 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    Member, Situation,
+    Member, PlanContext,
     check::{Entry, Wanted},
     digest,
 };
 use crate::{
-    family::{Removal, Standing},
     fields::{self, ExtraField, Overlay},
     id::{Kind, ObjectKey},
     keys,
     object::{Manager, Meta, Object},
+    owner::{Ownership, Removal},
     reply::UpdatePolicy,
 };
 
@@ -114,7 +114,7 @@ fn hash(value: impl std::hash::Hash) -> u64 {
     foldhash::quality::FixedState::default().hash_one(value)
 }
 
-pub(super) fn decide(situation: &Situation, entry: Entry, member: Option<Member>) -> Step {
+pub(super) fn decide(context: &PlanContext, entry: Entry, member: Option<Member>) -> Step {
     let mut step = Step {
         key: entry.key,
         kind: entry.kind,
@@ -130,26 +130,26 @@ pub(super) fn decide(situation: &Situation, entry: Entry, member: Option<Member>
         fingerprint: 0,
     };
     let removal = match &entry.wanted {
-        Some(wanted) => Some(removal_now(situation, wanted.removal, member.as_ref())),
+        Some(wanted) => Some(removal_now(context, wanted.removal, member.as_ref())),
         None => member.as_ref().map(|member| removal_as_it_stands(&member.meta)),
     };
     // A dying parent takes on nothing: the garbage collector may just have orphaned the child on a user's word.
     let changeable = member.as_ref().filter(|member| {
-        let owned = matches!(member.standing, Standing::Owned(_));
-        !member.object.is_terminating() && (owned || !situation.family.parent.is_terminating())
+        let owned = matches!(member.ownership, Ownership::Owned(_));
+        !member.object.is_terminating() && (owned || !context.owner.parent.is_terminating())
     });
     if let (Some(member), Some(removal)) = (changeable, removal)
-        && member.standing != Standing::Owned(removal)
+        && member.ownership != Ownership::Owned(removal)
     {
-        let mut claim = situation.family.claim(&member.meta, removal);
-        if let Some(former) = former_managers(member, &situation.family.manifest.name) {
+        let mut claim = context.owner.claim(&member.meta, removal);
+        if let Some(former) = former_managers(member, &context.owner.manifest.name) {
             claim["metadata"]["annotations"][keys::ADOPTED_FROM] = former.into();
         }
         step.claim = Some(claim);
     }
 
     let (Some(mut wanted), Some(removal)) = (entry.wanted, removal) else { return step };
-    let digest = add_marks(situation, &mut wanted.body, removal);
+    let digest = add_marks(context, &mut wanted.body, removal);
     // This follows the digest, which must stay what earlier hosts stored.
     drop_aggregated_rules(&step.kind, &mut wanted.body);
     step.fingerprint = hash(&digest);
@@ -157,14 +157,14 @@ pub(super) fn decide(situation: &Situation, entry: Entry, member: Option<Member>
         (None, _) => Action::Create,
         (Some(member), _) if member.object.is_terminating() => Action::AwaitDeletion,
         (_, Some(member)) if wanted.update != UpdatePolicy::CreateOnly => {
-            compare(situation, member, &mut wanted, &digest, &mut step.fingerprint)
+            compare(context, member, &mut wanted, &digest, &mut step.fingerprint)
         }
         _ => Action::None,
     };
     step.replaceable = wanted.update == UpdatePolicy::Replace
         && removal == Removal::Prune
-        && member.is_some_and(|member| member.standing == Standing::Owned(Removal::Prune))
-        && !situation.is_orphaning();
+        && member.is_some_and(|member| member.ownership == Ownership::Owned(Removal::Prune))
+        && !context.is_orphaning();
     step.create_only = wanted.update == UpdatePolicy::CreateOnly;
     step.if_version = wanted.if_version;
     step.yielded = wanted.yielded;
@@ -178,26 +178,26 @@ fn removal_as_it_stands(meta: &Meta) -> Removal {
 }
 
 /// A dying parent gives out no owner reference, or foreground deletion would take the child away at once.
-fn removal_now(situation: &Situation, wanted: Removal, member: Option<&Member>) -> Removal {
+fn removal_now(context: &PlanContext, wanted: Removal, member: Option<&Member>) -> Removal {
     let referenced = member.is_some_and(|member| member.meta.controller().is_some());
-    match member.map(|member| &member.standing) {
-        _ if !situation.family.parent.is_terminating() || !wanted.has_owner_reference() || referenced => wanted,
-        Some(Standing::Owned(Removal::Retain)) => Removal::Retain,
+    match member.map(|member| &member.ownership) {
+        _ if !context.owner.parent.is_terminating() || !wanted.has_owner_reference() || referenced => wanted,
+        Some(Ownership::Owned(Removal::Retain)) => Removal::Retain,
         _ => Removal::AfterFinalize,
     }
 }
 
 /// Adds the host's marks to a body, the last of which is a digest of all the rest.
-fn add_marks(situation: &Situation, body: &mut Value, removal: Removal) -> String {
-    situation.family.mark(&mut body["metadata"], removal);
+fn add_marks(context: &PlanContext, body: &mut Value, removal: Removal) -> String {
+    context.owner.mark(&mut body["metadata"], removal);
     let digest = digest::of(body);
     body["metadata"]["annotations"][keys::APPLIED] = digest.as_str().into();
     digest
 }
 
-fn compare(situation: &Situation, member: &Member, wanted: &mut Wanted, digest: &str, fingerprint: &mut u64) -> Action {
+fn compare(context: &PlanContext, member: &Member, wanted: &mut Wanted, digest: &str, fingerprint: &mut u64) -> Action {
     let live = member.object;
-    let manager = keys::manager(&situation.family.manifest.name);
+    let manager = keys::manager(&context.owner.manifest.name);
     let has_applied = live.applied_by(&manager, "").is_some();
     let held = LazyCell::new(|| fields::held_by(live, &manager));
     let others = || live.managers().iter().filter(|other| *other.name != manager);
@@ -216,7 +216,7 @@ fn compare(situation: &Situation, member: &Member, wanted: &mut Wanted, digest: 
     if !has_applied || member.meta.annotation(keys::APPLIED) != Some(digest) {
         return Action::Update;
     }
-    let intact = situation.verified.is_intact(live, *fingerprint, &manager);
+    let intact = context.verified.is_intact(live, *fingerprint, &manager);
     if intact == Some(true) {
         return Action::None;
     }
@@ -243,7 +243,7 @@ fn drop_aggregated_rules(kind: &Kind, body: &mut Value) {
 
 /// The managers of an object that is being adopted, but for those that wrote a copy of one of our children.
 fn former_managers(member: &Member, plugin: &str) -> Option<String> {
-    if member.standing != Standing::Unclaimed || member.meta.annotation(keys::PARENT).is_some() {
+    if member.ownership != Ownership::Unclaimed || member.meta.annotation(keys::PARENT).is_some() {
         return None;
     }
     let ours = keys::manager(plugin);

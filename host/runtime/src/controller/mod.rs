@@ -32,9 +32,9 @@ use pintle_model::{
     manifest::{Hook, Manifest, Role},
     object::Object,
     registration::Registration,
+    scope::NamespaceScope,
     selection::ParentSelection,
     selector::Selector,
-    territory::Territory,
 };
 use tokio::{sync::Notify, task::JoinSet};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
@@ -47,7 +47,7 @@ use self::{
     pass::Memory,
     queue::{Next, Priority, Queue},
 };
-use crate::{backoff, host::Host, metrics::PluginMetrics, ramp::Place, recording::Recorder};
+use crate::{backoff, host::Host, metrics::PluginMetrics, recording::Recorder, start_limiter::Permit};
 
 /// How long passes under way may take to end when a controller stops. Any pass may be cut short without harm.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
@@ -73,7 +73,7 @@ struct Shared {
     assignment: Mutex<Arc<Assignment>>,
     /// Counts the swaps.
     revision: AtomicU64,
-    territory: Arc<Territory>,
+    scope: Arc<NamespaceScope>,
     parents: Cache,
     selection: ParentSelection,
     children: Children,
@@ -94,10 +94,10 @@ struct Shared {
 
 /// The parents that a plugin serves under a registration.
 pub fn watched_parents(host: &Host, manifest: &Manifest, registration: &Registration) -> Watched {
-    let ParentSelection { kind, territory, labels, .. } = ParentSelection::new(manifest, registration, &host.namespace);
+    let ParentSelection { kind, scope, labels, .. } = ParentSelection::new(manifest, registration, &host.namespace);
     Watched {
-        namespaces: territory.scopes(&kind),
-        fields: territory.field_selector(&kind),
+        namespaces: scope.scopes(&kind),
+        fields: scope.field_selector(&kind),
         kind: Arc::new(kind),
         labels,
         idle_timeout: host.watch_idle_timeout,
@@ -114,7 +114,7 @@ impl Controller {
         metrics.declared_gauges.lock().clone_from(&manifest.gauges);
         let writes = metrics.clone();
         let api = api.fenced(fence.clone()).counting(Arc::new(move |verb| writes.writes.count(verb)));
-        let territory = host.territory(&program.registration);
+        let scope = host.scope(&program.registration);
 
         let queue = Arc::new(Queue::new(metrics.queue_depth.clone()));
         let orphaning = Arc::default();
@@ -130,8 +130,8 @@ impl Controller {
         let shared = Arc::new(Shared {
             parents: Cache::start(&api, watched_parents(host, manifest, &program.registration), None, on_parent),
             selection: ParentSelection::new(manifest, &program.registration, &host.namespace),
-            children: Children::watch(&api, manifest, &territory, idle_timeout, on_child),
-            reads: ReadWatches::start(&api, manifest, &territory, idle_timeout, on_read),
+            children: Children::watch(&api, manifest, &scope, idle_timeout, on_child),
+            reads: ReadWatches::start(&api, manifest, &scope, idle_timeout, on_read),
             recorder: Recorder::new(host.api.fenced(fence.clone()), &host.namespace, manifest),
             readiness: OnceLock::new(),
             host: host.clone(),
@@ -140,7 +140,7 @@ impl Controller {
             registration: registration.clone(),
             assignment: Mutex::new(Arc::new(assignment)),
             revision: AtomicU64::new(0),
-            territory: Arc::new(territory),
+            scope: Arc::new(scope),
             queue,
             orphaning,
             unfit_status: Mutex::default(),
@@ -318,9 +318,9 @@ async fn dispatch(shared: Arc<Shared>, stop: CancellationToken) {
                     while passes.try_join_next().is_some() {}
                     // After a restore of etcd, some caches hold the lost history until they have listed again.
                     watches.synced().await;
-                    let place = shared.host.ramp.enter().await;
+                    let permit = shared.host.start_limiter.enter().await;
                     shared.metrics.queue_wait_seconds.observe(turn.wanted_since.elapsed().as_secs_f64());
-                    passes.spawn(take_turn(shared.clone(), turn, place));
+                    passes.spawn(take_turn(shared.clone(), turn, permit));
                     resident = true;
                 }
                 () = async { tokio::time::sleep(IDLE_AFTER).await }, if resident => {
@@ -337,10 +337,10 @@ async fn dispatch(shared: Arc<Shared>, stop: CancellationToken) {
     while passes.join_next().await.is_some() {}
 }
 
-async fn take_turn(shared: Arc<Shared>, mut turn: queue::Turn<Memory>, place: Place) {
+async fn take_turn(shared: Arc<Shared>, mut turn: queue::Turn<Memory>, permit: Permit) {
     // A bug in one pass must not strand its parent, nor take a worker with it.
     let pass = AssertUnwindSafe(Box::pin(pass::run(&shared, &turn.name, &mut turn.memory))).catch_unwind();
-    let (next, version) = place.hold_during(pass).await.unwrap_or((Next::After(MAX_BACKOFF), None));
+    let (next, version) = permit.hold_during(pass).await.unwrap_or((Next::After(MAX_BACKOFF), None));
     if next == Next::Forget {
         shared.metrics.set_gauges(&turn.name, Vec::new());
         shared.last_passes.lock().forget(&turn.name);

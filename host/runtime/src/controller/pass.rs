@@ -91,7 +91,7 @@ async fn find(shared: &Shared, manifest: &Manifest, name: &Name) -> Result<Optio
     if let Some(parent) = shared.parents.get(name) {
         return Ok(Some(parent));
     }
-    let is_out_of_bounds = shared.territory.excludes(&manifest.parent, name.namespace(), name.name()).is_some();
+    let is_out_of_bounds = shared.scope.excludes(&manifest.parent, name.namespace(), name.name()).is_some();
     if is_out_of_bounds || !shared.tracks_departures(manifest) {
         return Ok(None);
     }
@@ -112,7 +112,7 @@ async fn run_engine(
     let imports = LiveImports {
         api: shared.api.clone(),
         program: program.clone(),
-        territory: shared.territory.clone(),
+        scope: shared.scope.clone(),
         parent: parent.name().clone(),
         interests: interests.clone(),
         dry_run: false,
@@ -121,7 +121,7 @@ async fn run_engine(
     let pass = Pass {
         cluster: &LiveCluster { api: &shared.api, parents: &shared.parents, children: &shared.children, readiness },
         call: imports.into_call(),
-        territory: &shared.territory,
+        scope: &shared.scope,
         schema: assignment.schema.as_ref(),
         options: Options {
             deselected: !shared.selection.includes(&parent),

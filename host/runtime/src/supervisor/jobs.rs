@@ -205,7 +205,7 @@ impl Context {
         Ok(Shadow {
             api: self.api(&program.registration)?,
             program: program.clone(),
-            territory: Arc::new(self.fleet.host.territory(&program.registration)),
+            scope: Arc::new(self.fleet.host.scope(&program.registration)),
             schema: prepare(manifest)?.and_then(|crd| Schema::of(&crd, manifest.parent.version())),
             readiness: readiness.map_err(|error| Problem::new("ClusterUnreachable", error))?,
             show_secrets: false,

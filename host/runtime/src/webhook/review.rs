@@ -90,7 +90,7 @@ async fn call<T, F: Future<Output = Called<Result<T, Problem>>>>(
     let imports = LiveImports {
         api: host.api_for(&program.registration).map_err(|problem| problem.message)?,
         program: program.clone(),
-        territory: Arc::new(host.territory(&program.registration)),
+        scope: Arc::new(host.scope(&program.registration)),
         parent: object.clone(),
         interests: None,
         dry_run: true,

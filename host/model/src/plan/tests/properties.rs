@@ -149,7 +149,7 @@ proptest! {
             let metadata = json!({"deletionTimestamp": "2030-01-01T00:00:00Z", "finalizers": [finalizer]});
             merge(&mut world.parent["metadata"], &metadata);
         }
-        let (plan, farewell) = (world.plan(&reply(&wishes)).unwrap(), world.in_situation(Plan::cleanup));
+        let (plan, cleanup) = (world.plan(&reply(&wishes)).unwrap(), world.in_context(Plan::cleanup));
         let is_claimed = |slot: &Slot| matches!(past[slot].1, Untouched | Drifted);
 
         for slot in plan.prunes().iter().map(|object| slot(object)) {
@@ -158,7 +158,7 @@ proptest! {
         for slot in plan.removals().iter().map(|object| slot(object)) {
             prop_assert!(OURS.contains(&past[&slot].1) && matches!(wishes.get(&slot), Some(Wish::Remove)));
         }
-        for slot in farewell.removals().iter().map(|object| slot(object)) {
+        for slot in cleanup.removals().iter().map(|object| slot(object)) {
             let wish = &past[&slot].0;
             prop_assert!(is_claimed(&slot));
             prop_assert!(is_after_finalize(wish) || deletion.is_none() && may_be_pruned(&slot, wish));
@@ -175,7 +175,7 @@ proptest! {
             }
         }
         if deletion == Some("orphan") {
-            prop_assert!(plan.prunes().is_empty() && plan.removals().is_empty() && farewell.removals().is_empty());
+            prop_assert!(plan.prunes().is_empty() && plan.removals().is_empty() && cleanup.removals().is_empty());
             prop_assert!(plan.steps().iter().all(|step| !step.replaceable));
         }
     }

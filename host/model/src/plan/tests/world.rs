@@ -5,13 +5,13 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde_json::{Map, Value, json};
 
 use crate::{
-    family::Family,
     id::Kind,
     manifest::Manifest,
     object::Object,
-    plan::{Action, Plan, Situation, Verified},
+    owner::Owner,
+    plan::{Action, Plan, PlanContext, Verified},
     reply::{Child, Desired, Problem},
-    territory::Territory,
+    scope::NamespaceScope,
 };
 
 pub const MANAGER: &str = "pintle/test";
@@ -54,23 +54,23 @@ pub fn slot(object: &Object) -> (String, String) {
 }
 
 impl World {
-    pub fn in_situation<T>(&self, decide: impl FnOnce(&Situation) -> T) -> T {
+    pub fn in_context<T>(&self, decide: impl FnOnce(&PlanContext) -> T) -> T {
         let parse = |kind: &Kind, object: &Value| Object::parse(&Arc::new(kind.clone()), &object.to_string()).unwrap();
         let child = |((kind, _), object): (&(String, _), _)| {
             Arc::new(parse(self.manifest.child_kind("v1", kind).unwrap(), object))
         };
         let parent = parse(&self.manifest.parent, &self.parent);
-        decide(&Situation {
-            family: &Family::new(&self.manifest, &parent),
+        decide(&PlanContext {
+            owner: &Owner::new(&self.manifest, &parent),
             children: &self.objects.iter().map(child).collect::<Vec<_>>(),
-            territory: &Territory { host_namespace: "host".into(), namespaces: Vec::new() },
+            scope: &NamespaceScope { host_namespace: "host".into(), namespaces: Vec::new() },
             // As after a restart, which is the harder case.
             verified: &Verified::default(),
         })
     }
 
     pub fn plan(&self, desired: &Desired) -> Result<Plan, Problem> {
-        self.in_situation(|situation| Plan::new(situation, desired))
+        self.in_context(|context| Plan::new(context, desired))
     }
 
     /// Carries out a reply, and counts the writes.

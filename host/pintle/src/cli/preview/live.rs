@@ -15,7 +15,7 @@ use pintle_model::{
     manifest::Manifest,
     object::Object,
     registration::Registration,
-    territory::Territory,
+    scope::NamespaceScope,
 };
 use pintle_runtime::{
     preview::{self, Shadow},
@@ -64,8 +64,8 @@ impl Session {
         found.with_context(|| format!("cannot read the {kind} {name}"))
     }
 
-    pub fn territory(&self, registration: &Registration) -> Territory {
-        Territory::of(registration, &self.host_namespace)
+    pub fn scope(&self, registration: &Registration) -> NamespaceScope {
+        NamespaceScope::of(registration, &self.host_namespace)
     }
 
     pub async fn readiness(&self, manifest: &Manifest) -> anyhow::Result<Readiness> {
@@ -88,7 +88,7 @@ impl Session {
         Ok(Shadow {
             api: self.api.clone(),
             readiness: self.readiness(plugin.manifest()).await?,
-            territory: Arc::new(self.territory(&registration)),
+            scope: Arc::new(self.scope(&registration)),
             program: Arc::new(Program { plugin, artifact, registration, secrets }),
             schema: None,
             show_secrets: false,

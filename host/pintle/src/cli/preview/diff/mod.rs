@@ -85,7 +85,7 @@ impl Args {
         let mut shadow = session.shadow(plugin.clone(), artifact, registration).await?;
         (shadow.schema, shadow.show_secrets) = (upgrade.schema.clone(), self.show_secrets);
         let (parents, mut children) = tokio::try_join!(parents(&shadow, upgrade.live_crd.as_ref()), async {
-            children_by_parent(&session.api, manifest, &shadow.territory).await.context("cannot list the children")
+            children_by_parent(&session.api, manifest, &shadow.scope).await.context("cannot list the children")
         })?;
         let (paused, parents): (Vec<_>, Vec<_>) = parents.into_iter().partition(|parent| parent.is_paused());
 
@@ -177,9 +177,9 @@ impl Args {
 
 async fn parents(shadow: &Shadow, live_crd: Option<&Value>) -> anyhow::Result<Vec<Arc<Object>>> {
     let (manifest, registration) = (shadow.program.manifest(), &shadow.program.registration);
-    let selection = ParentSelection::new(manifest, registration, &shadow.territory.host_namespace);
+    let selection = ParentSelection::new(manifest, registration, &shadow.scope.host_namespace);
     let kind = served_kind(&manifest.parent, live_crd);
-    let listed = list_all(&shadow.api, &kind, &selection.territory, &selection.labels.to_string()).await;
+    let listed = list_all(&shadow.api, &kind, &selection.scope, &selection.labels.to_string()).await;
     let mut parents = listed.with_context(|| format!("cannot list {}", kind.resource()))?;
     parents.retain(|parent| selection.includes(parent));
     Ok(parents)

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use anyhow::{Context, bail, ensure};
 use pintle_cluster::{api::Request, crd};
 use pintle_model::{
-    family::Family,
     id::{Kind, Name},
     input::did_you_mean,
     manifest::Manifest,
     object::Object,
+    owner::Owner,
 };
 
 use super::inquiry::{Plugins, serving};
@@ -39,7 +39,7 @@ pub async fn parent(
             return Ok(object);
         }
         for manifest in &manifests {
-            if let Some(name) = Family::parent_named_by(&object, &manifest.parent) {
+            if let Some(name) = Owner::parent_named_by(&object, &manifest.parent) {
                 terminal::note(format!("{object} is a child of {} {name}", manifest.parent.kind));
                 return get(session, &manifest.parent, &name).await;
             }

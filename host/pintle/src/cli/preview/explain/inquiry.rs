@@ -15,12 +15,12 @@ use pintle_cluster::{
 use pintle_engine::preview::{ChildForecast, NOT_ALLOWED};
 use pintle_model::{
     call::Health,
-    family::{Family, Standing},
     id::Kind,
     keys,
     manifest::Role,
     object::Object,
     outcome::Outcome,
+    owner::{Owner, Ownership},
     registration::Registration,
     reply::Problem,
     selection::ParentSelection,
@@ -222,14 +222,14 @@ impl<'a> Inquiry<'a> {
             .extend(unready.map(|ready| format!("the plugin is not ready: {}: {}", ready.reason, ready.message)));
         service.notes.extend(registration.paused.then(|| "its registration is paused".into()));
 
-        let mut territory = session.territory(&registration);
+        let mut scope = session.scope(&registration);
         if parent.kind().namespaced {
-            territory.namespaces = vec![parent.name().namespace().to_owned()];
+            scope.namespaces = vec![parent.name().namespace().to_owned()];
         }
-        let families = children_by_parent(&session.api, manifest, &territory).await;
+        let families = children_by_parent(&session.api, manifest, &scope).await;
         let mut observed = families.context("cannot list the children")?.remove(parent.name()).unwrap_or_default();
-        let family = Family::new(manifest, parent);
-        observed.retain(|child| !matches!(family.standing(child, &child.meta()), Standing::Foreign(_)));
+        let owner = Owner::new(manifest, parent);
+        observed.retain(|child| !matches!(owner.ownership(child, &child.meta()), Ownership::Foreign(_)));
 
         if !self.shadows.contains_key(name) {
             let shadow = self.shadow(status, registration).await.map_err(|error| format!("{error:#}"));

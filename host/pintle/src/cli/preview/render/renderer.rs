@@ -10,12 +10,12 @@ use pintle_engine::{
     recording::Answer,
 };
 use pintle_model::{
-    family::Family,
     id::ObjectKey,
     input::{self, Document, FieldPath},
     keys,
     manifest::Hook,
     outcome::Outcome,
+    owner::Owner,
     reply::Problem,
     selection::ParentSelection,
 };
@@ -88,7 +88,7 @@ impl Renderer<'_> {
         if let Some(cause) = ParentSelection::unregistered(manifest).why_excluded(&parent) {
             return Ok(Some(cause));
         }
-        for child in self.scene.children_of(&Family::new(manifest, &parent))? {
+        for child in self.scene.children_of(&Owner::new(manifest, &parent))? {
             cluster.restore(child, None);
         }
         // The question is what the plugin wants, so the parent is not paused, and has the finalizer that a host stores.

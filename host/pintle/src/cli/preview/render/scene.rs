@@ -8,12 +8,12 @@ use std::{
 use anyhow::{bail, ensure};
 use jiff::Timestamp;
 use pintle_model::{
-    family::{Family, Removal},
     id::{Kind, ObjectKey},
     input::{self, Document, FieldPath, did_you_mean},
     keys,
     manifest::Manifest,
     object::Object,
+    owner::{Owner, Removal},
     reply::RemovalPolicy,
     text::some_of,
 };
@@ -160,14 +160,14 @@ impl Scene {
     }
 
     /// The parent's children, marked as the host would have marked them.
-    pub fn children_of(&self, family: &Family) -> Result<Vec<Arc<Object>>, input::Error> {
+    pub fn children_of(&self, owner: &Owner) -> Result<Vec<Arc<Object>>, input::Error> {
         let mut children = BTreeMap::new();
-        for (kind, document) in self.children.get(&family.parent.key()).into_iter().flatten() {
+        for (kind, document) in self.children.get(&owner.parent.key()).into_iter().flatten() {
             let stored_removal = Removal::stored(&stored::object(document, kind)?.meta());
             let mut document = document.clone();
             let metadata = &mut document.value["metadata"];
             metadata.as_object_mut().map(|fields| fields.remove("ownerReferences"));
-            family.mark(metadata, stored_removal.unwrap_or(Removal::resolve(RemovalPolicy::Standard, kind)));
+            owner.mark(metadata, stored_removal.unwrap_or(Removal::resolve(RemovalPolicy::Standard, kind)));
             let child = stored::object(&document, kind)?;
             children.insert(child.key(), child);
         }

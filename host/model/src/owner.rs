@@ -57,7 +57,7 @@ impl Removal {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum Ownership {
     /// This parent made or claimed it, and all the marks agree.
     Owned(Removal),
     /// This parent may have it, but no reply has claimed it. It is observed, and never pruned.
@@ -67,13 +67,13 @@ pub enum Standing {
 }
 
 /// One parent under one plugin.
-pub struct Family<'a> {
+pub struct Owner<'a> {
     pub manifest: &'a Manifest,
     pub parent: &'a Object,
     path: String,
 }
 
-impl<'a> Family<'a> {
+impl<'a> Owner<'a> {
     pub fn new(manifest: &'a Manifest, parent: &'a Object) -> Self {
         Self { manifest, parent, path: parent.key().path() }
     }
@@ -84,15 +84,15 @@ impl<'a> Family<'a> {
         (parent.kind == kind.kind && parent.group == kind.group()).then(|| Name::new(&parent.namespace, &parent.name))
     }
 
-    pub fn standing(&self, object: &Object, meta: &Meta) -> Standing {
+    pub fn ownership(&self, object: &Object, meta: &Meta) -> Ownership {
         let (kind, name) = (&self.parent.kind().kind, self.parent.name());
         if self.parent.kind().namespaced && object.name().namespace() != name.namespace() {
-            return Standing::Foreign("it is in another namespace".into());
+            return Ownership::Foreign("it is in another namespace".into());
         }
         let controller = meta.controller();
         if let Some(other) = controller.filter(|controller| controller.uid != self.parent.uid()) {
             let earlier = if (&other.kind, other.name.as_str()) == (kind, name.name()) { "an earlier " } else { "" };
-            return Standing::Foreign(format!("it belongs to {earlier}{} {}", other.kind, other.name));
+            return Ownership::Foreign(format!("it belongs to {earlier}{} {}", other.kind, other.name));
         }
 
         let plugin = meta.label(keys::MANAGED_BY);
@@ -104,21 +104,21 @@ impl<'a> Family<'a> {
             && names_us
             && meta.annotation(keys::PARENT_UID) == Some(self.parent.uid())
         {
-            return Standing::Owned(removal);
+            return Ownership::Owned(removal);
         }
 
         let invitation = format!("{kind}/{}", name.name());
         if meta.annotation(keys::ADOPT).is_some_and(|invited| invited.trim().eq_ignore_ascii_case(&invitation)) {
-            return Standing::Unclaimed;
+            return Ownership::Unclaimed;
         }
         // What a decorator's parent controls is that parent's own controller's.
         let inherited = controller.is_some() && (labelled || self.manifest.role == Role::Owner);
         let fix = format!("to hand it over, annotate it {}={invitation}", keys::ADOPT);
         match (plugin, meta.annotation(keys::PARENT).and_then(ObjectKey::from_path)) {
-            (Some(other), _) if !labelled => Standing::Foreign(format!("the plugin {other} manages it; {fix}")),
-            _ if names_us || inherited => Standing::Unclaimed,
-            (_, Some(other)) => Standing::Foreign(format!("it belongs to {other}; {fix}")),
-            _ => Standing::Foreign(format!("it was made by someone else; rename one of them or, {fix}")),
+            (Some(other), _) if !labelled => Ownership::Foreign(format!("the plugin {other} manages it; {fix}")),
+            _ if names_us || inherited => Ownership::Unclaimed,
+            (_, Some(other)) => Ownership::Foreign(format!("it belongs to {other}; {fix}")),
+            _ => Ownership::Foreign(format!("it was made by someone else; rename one of them or, {fix}")),
         }
     }
 

@@ -3,14 +3,14 @@
 use crate::{id::Kind, registration::Registration};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Territory {
+pub struct NamespaceScope {
     /// Invisible to plugins: a write there could register a plugin, and a read could borrow an account.
     pub host_namespace: String,
     /// The registration's `namespaces`; empty for all.
     pub namespaces: Vec<String>,
 }
 
-impl Territory {
+impl NamespaceScope {
     pub fn of(registration: &Registration, host_namespace: &str) -> Self {
         Self { host_namespace: host_namespace.into(), namespaces: registration.namespaces.clone() }
     }
@@ -31,7 +31,7 @@ impl Territory {
         !namespace.is_empty() && namespace == self.host_namespace
     }
 
-    /// A field selector that keeps what [`Territory::hides`] out of a list or watch.
+    /// A field selector that keeps what [`NamespaceScope::hides`] out of a list or watch.
     pub fn field_selector(&self, kind: &Kind) -> String {
         match kind.namespaced {
             true => format!("metadata.namespace!={}", self.host_namespace),

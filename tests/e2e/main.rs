@@ -1,6 +1,7 @@
 //! End-to-end tests: the built host and built plugins, on a real API server and registry.
 
 mod authoring;
+mod budgets;
 mod compatibility;
 mod examples;
 mod faults;
@@ -12,3 +13,4 @@ mod python;
 mod rollouts;
 mod sampledb;
 mod webhooks;
+mod wider;

@@ -43,7 +43,7 @@ impl Children {
             };
             Cache::start(api, watched, Some(indexer.clone()), listener.clone())
         };
-        Self(manifest.children.iter().map(watch).collect())
+        Self(manifest.child_kinds().map(watch).collect())
     }
 
     pub fn watch_states(&self) -> WatchStates {

@@ -21,7 +21,7 @@ impl Readiness {
         let crds =
             Kind::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", false).into();
         let mut reporting = Vec::new();
-        for kind in manifest.children.iter().filter(|kind| crd::may_define(kind)) {
+        for kind in manifest.child_kinds().filter(|kind| crd::may_define(kind)) {
             let crd = api.get(&crds, &Name::new("", &kind.resource())).await?;
             if crd.is_some_and(|crd| health::is_reported_by(&crd.value(), kind.version())) {
                 reporting.push(kind.clone());

@@ -11,7 +11,7 @@ use pintle_engine::reads::{AllowedList, ReadRules, denied, malformed};
 use pintle_model::{
     call::{Query, ReadError},
     id::{Kind, Name, ObjectId},
-    manifest::{Manifest, ReadScope},
+    manifest::{KindScope, Manifest},
     object::Object,
     scope::NamespaceScope,
     selector::Selector,
@@ -104,7 +104,7 @@ impl ReadWatches {
         for read in &manifest.reads {
             let watched = Watched {
                 kind: Arc::new(read.kind.clone()),
-                namespaces: if read.scope == ReadScope::Cluster {
+                namespaces: if read.scope == KindScope::Cluster {
                     vec![String::new()]
                 } else {
                     scope.scopes(&read.kind)

@@ -40,7 +40,7 @@ pub async fn children_by_parent(
     scope: &NamespaceScope,
 ) -> Result<HashMap<Name, Vec<Arc<Object>>>, ApiError> {
     let labels = format!("{}={}", keys::MANAGED_BY, manifest.name);
-    let lists = try_join_all(manifest.children.iter().map(|kind| list_all(api, kind, scope, &labels))).await?;
+    let lists = try_join_all(manifest.child_kinds().map(|kind| list_all(api, kind, scope, &labels))).await?;
     let mut families: HashMap<_, Vec<_>> = HashMap::new();
     for child in lists.into_iter().flatten() {
         if let Some(parent) = Owner::parent_named_by(&child, &manifest.parent) {

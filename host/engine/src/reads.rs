@@ -5,7 +5,7 @@ use std::sync::Arc;
 use pintle_model::{
     call::{Query, ReadError, Scope},
     id::{Kind, Name, ObjectId, is_dns_label, is_path_segment, version_of},
-    manifest::{Manifest, ReadScope},
+    manifest::{KindScope, Manifest},
     reply::Problem,
     scope::NamespaceScope,
     selector::Selector,
@@ -68,7 +68,7 @@ impl ReadRules<'_> {
                 return Err(malformed(format!("{namespace:?} cannot be a namespace's name")));
             }
         };
-        if readable.scope == ReadScope::ParentNamespace && namespace != home {
+        if readable.scope == KindScope::ParentNamespace && namespace != home {
             return Err(denied(format!("the manifest allows reads of {kind} only in the parent's namespace")));
         }
         if self.scope.hides(&readable.kind, namespace, "") {

@@ -1,6 +1,9 @@
 //! How objects and kinds are named.
 
-use std::fmt;
+use std::{
+    fmt,
+    hash::{Hash, Hasher},
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -99,7 +102,7 @@ impl fmt::Display for ObjectKey {
 }
 
 /// A kind with all that is needed to address it, so that previews and RBAC need no cluster.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Kind {
     pub api_version: String,
@@ -107,11 +110,30 @@ pub struct Kind {
     /// The resource's name in paths and RBAC rules, such as `cronjobs`.
     pub plural: String,
     pub namespaced: bool,
+    /// Whether the plugin runs where the cluster does not serve this kind. Two kinds that differ only in this are equal.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub optional: bool,
+}
+
+impl PartialEq for Kind {
+    fn eq(&self, other: &Self) -> bool {
+        self.identity() == other.identity()
+    }
+}
+
+impl Hash for Kind {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.identity().hash(state);
+    }
 }
 
 impl Kind {
     pub fn new(api_version: &str, kind: &str, plural: &str, namespaced: bool) -> Self {
-        Self { api_version: api_version.into(), kind: kind.into(), plural: plural.into(), namespaced }
+        Self { api_version: api_version.into(), kind: kind.into(), plural: plural.into(), namespaced, optional: false }
+    }
+
+    fn identity(&self) -> (&str, &str, &str, bool) {
+        (&self.api_version, &self.kind, &self.plural, self.namespaced)
     }
 
     pub fn group(&self) -> &str {

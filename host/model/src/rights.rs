@@ -1,11 +1,14 @@
 //! The narrowest RBAC under which the host can serve a plugin.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    slice,
+};
 
 use crate::{
     crd,
     id::Kind,
-    manifest::{Hook, Manifest, ReadScope, Role, Rule},
+    manifest::{Hook, KindScope, Manifest, Role, Rule},
 };
 
 const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
@@ -25,13 +28,22 @@ pub fn needed(manifest: &Manifest, namespaces: &[String], install_crd: bool) -> 
     let mut rights = Rights { namespaces, verbs: BTreeMap::new() };
     rights.on_parents(manifest);
     for child in &manifest.children {
-        rights.on_kind(child, "", READ);
-        rights.on_kind(child, "", WRITE);
+        rights.in_scope(&child.kind, child.scope, "", READ);
+        rights.in_scope(&child.kind, child.scope, "", WRITE);
     }
     for read in &manifest.reads {
-        match read.scope {
-            ReadScope::ParentNamespace => rights.on_kind(&read.kind, "", READ),
-            ReadScope::Cluster => rights.add(None, read.kind.group(), &read.kind.plural, &[], READ),
+        rights.in_scope(&read.kind, read.scope, "", READ);
+    }
+    for patch in &manifest.patches {
+        rights.in_scope(&patch.kind, patch.scope, "", READ);
+        rights.in_scope(&patch.kind, patch.scope, "", &["patch"]);
+        for subresource in &patch.subresources {
+            rights.in_scope(&patch.kind, patch.scope, &format!("/{}", subresource.as_str()), &["patch"]);
+        }
+    }
+    for token in &manifest.tokens {
+        for scope in rights.scopes(true) {
+            rights.add(scope, "", "serviceaccounts/token", slice::from_ref(&token.service_account), &["create"]);
         }
     }
     if crd::may_define(&manifest.parent) {
@@ -62,10 +74,10 @@ pub fn needed(manifest: &Manifest, namespaces: &[String], install_crd: bool) -> 
 /// names is known only from a reply. A plugin that makes roles, with no `escalate`, must hold their rights already, so
 /// it is assumed to bind those.
 pub fn missing_bind(manifest: &Manifest, namespaces: &[String]) -> Vec<String> {
-    let has_child = |plural: &str| manifest.children.iter().any(|it| it.group() == RBAC_GROUP && it.plural == plural);
+    let has_child = |plural: &str| manifest.child_kinds().any(|it| it.group() == RBAC_GROUP && it.plural == plural);
     let rights = needed(manifest, namespaces, false);
     let mut warnings = Vec::new();
-    for binding in manifest.children.iter().filter(|child| child.group() == RBAC_GROUP) {
+    for binding in manifest.child_kinds().filter(|child| child.group() == RBAC_GROUP) {
         let roles: &[&str] = match binding.plural.as_str() {
             "rolebindings" => &["roles", "clusterroles"],
             "clusterrolebindings" => &["clusterroles"],
@@ -132,6 +144,13 @@ impl<'a> Rights<'a> {
     fn on_kind(&mut self, kind: &Kind, subresource: &str, verbs: &[&str]) {
         for scope in self.scopes(kind.namespaced) {
             self.add(scope, kind.group(), &format!("{}{subresource}", kind.plural), &[], verbs);
+        }
+    }
+
+    fn in_scope(&mut self, kind: &Kind, scope: KindScope, subresource: &str, verbs: &[&str]) {
+        match scope {
+            KindScope::ParentNamespace => self.on_kind(kind, subresource, verbs),
+            KindScope::Cluster => self.add(None, kind.group(), &format!("{}{subresource}", kind.plural), &[], verbs),
         }
     }
 

@@ -165,7 +165,7 @@ impl Run<'_> {
         }
         let owner = Owner::new(self.manifest, self.parent());
         // In a rollout the watches cover the kinds of two versions.
-        children.retain(|child| self.manifest.children.contains(child.kind()));
+        children.retain(|child| self.manifest.has_child_kind(child.kind()));
         children.retain(|child| !matches!(owner.ownership(child, &child.meta()), Ownership::Foreign(_)));
         children.sort_by(|a, b| {
             (&a.kind().kind, a.kind().group(), a.name()).cmp(&(&b.kind().kind, b.kind().group(), b.name()))

@@ -74,7 +74,7 @@ impl Run<'_> {
         let known_absent = std::mem::take(&mut self.state.absent);
         self.state.absent.extend(plan.removals().iter().map(|removed| removed.key()));
         for key in plan.unobserved_removals() {
-            let kind = self.manifest.children.iter().find(|kind| kind.kind == key.kind && kind.group() == key.group);
+            let kind = self.manifest.child_kinds().find(|kind| kind.kind == key.kind && kind.group() == key.group);
             let found = match kind {
                 Some(kind) if !known_absent.contains(key) => self.pass.cluster.get(kind, &key.to_name()).await,
                 _ => Ok(None),

@@ -159,7 +159,7 @@ impl Decision<'_> {
             leaving_since: None,
         };
         if let Some(before) = &self.stored.running {
-            let earlier_kinds = before.dropped_kinds.iter().chain(&before.manifest.children);
+            let earlier_kinds = before.dropped_kinds.iter().chain(before.manifest.child_kinds());
             let dropped = earlier_kinds.filter(|kind| manifest.child_kind(&kind.api_version, &kind.kind).is_none());
             running.dropped_kinds = dropped.cloned().collect();
             running.pending_releases.clone_from(&before.pending_releases);

@@ -26,7 +26,7 @@ const MAX_POLL_INTERVAL: Duration = Duration::from_secs(7 * 24 * 3600);
 /// The list of errors is cut here, so that the message fits in a condition.
 const MAX_ERRORS: usize = 8;
 
-const KEYS: [&str; 17] = [
+const KEYS: [&str; 19] = [
     "image",
     "serviceAccount",
     "pullSecret",
@@ -38,6 +38,8 @@ const KEYS: [&str; 17] = [
     "namespaces",
     "selector",
     "installCRD",
+    "outsideChildren",
+    "failurePolicy",
     "allowedHosts",
     "memoryLimit",
     "timeout",
@@ -62,12 +64,33 @@ pub struct Registration {
     pub namespaces: Vec<String>,
     pub selector: Selector,
     pub install_crd: bool,
+    /// Whether a namespaced parent may have children outside its namespace.
+    pub outside_children: bool,
+    /// For the admission hook. With `None`, an owner's fails closed and a decorator's fails open.
+    pub failure_policy: Option<FailurePolicy>,
     pub allowed_hosts: AllowedHosts,
     pub limits: Limits,
     pub concurrency: usize,
     pub paused: bool,
     /// With `None`, a new digest replaces the old one at once.
     pub rollout: Option<rollout::Staged>,
+}
+
+/// What the API server does with a request when the admission hook gives no answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FailurePolicy {
+    Fail,
+    Ignore,
+}
+
+impl FailurePolicy {
+    fn parse(text: &str) -> Result<Self, String> {
+        match text {
+            "Fail" => Ok(Self::Fail),
+            "Ignore" => Ok(Self::Ignore),
+            _ => Err(format!("{text:?} is neither Fail nor Ignore")),
+        }
+    }
 }
 
 impl Registration {
@@ -85,6 +108,8 @@ impl Registration {
             namespaces: Vec::new(),
             selector: Selector::default(),
             install_crd: true,
+            outside_children: false,
+            failure_policy: None,
             allowed_hosts: AllowedHosts::default(),
             limits: Limits::default(),
             concurrency: DEFAULT_CONCURRENCY,
@@ -140,6 +165,8 @@ impl Registration {
             "configSecret" => self.config_secret = Some(values::name(text)?),
             "plainHTTP" => self.plain_http = values::boolean(text)?,
             "installCRD" => self.install_crd = values::boolean(text)?,
+            "outsideChildren" => self.outside_children = values::boolean(text)?,
+            "failurePolicy" => self.failure_policy = Some(FailurePolicy::parse(text)?),
             "paused" => self.paused = values::boolean(text)?,
             "pollInterval" if matches!(text, "0" | "0s") => self.poll_interval = None,
             "pollInterval" => self.poll_interval = Some(values::duration(text, MIN_POLL_INTERVAL..=MAX_POLL_INTERVAL)?),

@@ -33,7 +33,7 @@ pub async fn objections(
 
 async fn forecast(shadow: &Shadow, parent: &Arc<Object>, children: &[Arc<Object>]) -> Result<Forecast, Problem> {
     let manifest = shadow.program.manifest();
-    let declared = children.iter().filter(|child| manifest.children.contains(child.kind()));
+    let declared = children.iter().filter(|child| manifest.has_child_kind(child.kind()));
     let forecast = shadow.forecast(parent, &declared.cloned().collect::<Vec<_>>()).await;
     match forecast.obstacle() {
         Some(obstacle) => Err(Problem::new(&obstacle.reason, format!("{parent}: {obstacle}"))),

@@ -3,7 +3,7 @@
 use anstyle::Style;
 use indicatif::HumanBytes;
 use pintle_model::{
-    manifest::{Manifest, ReadScope, Role, Rule},
+    manifest::{KindScope, Manifest, Role, Rule},
     rights,
 };
 use serde_json::json;
@@ -75,14 +75,14 @@ fn manifest_rows(manifest: &Manifest) -> [(&'static str, Vec<String>); 8] {
         }
     }
     let reads = manifest.reads.iter().map(|read| match read.scope {
-        ReadScope::ParentNamespace => format!("{}, in the parent's namespace", read.kind),
-        ReadScope::Cluster => format!("{}, in the whole cluster", read.kind),
+        KindScope::ParentNamespace => format!("{}, in the parent's namespace", read.kind),
+        KindScope::Cluster => format!("{}, in the whole cluster", read.kind),
     });
     [
         ("Plugin", vec![format!("{} {}", manifest.name, manifest.version)]),
         ("About", manifest.description.lines().map(str::to_owned).collect()),
         (if manifest.role == Role::Owner { "Owns" } else { "Decorates" }, parent_lines),
-        ("Children", manifest.children.iter().map(ToString::to_string).collect()),
+        ("Children", manifest.child_kinds().map(ToString::to_string).collect()),
         ("Reads", reads.collect()),
         ("Hosts", manifest.hosts.clone()),
         ("Hooks", manifest.hooks.iter().map(|hook| format!("{hook:?}").to_lowercase()).collect()),

@@ -93,7 +93,7 @@ async fn resolve(session: &Session, manifests: &[&Manifest], typed: &str) -> any
         Kind::new("batch/v1", "Job", "jobs", true),
     ];
     let mut kinds: Vec<&Kind> = Vec::new();
-    for kind in parents.chain(manifests.iter().flat_map(|manifest| &manifest.children)).chain(&below_children) {
+    for kind in parents.chain(manifests.iter().flat_map(|manifest| manifest.child_kinds())).chain(&below_children) {
         if !kinds.iter().any(|known| known.is(&kind.api_version, &kind.kind)) {
             kinds.push(kind);
         }

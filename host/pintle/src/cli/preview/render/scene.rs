@@ -112,7 +112,7 @@ impl Scene {
             {
                 return Ok(());
             }
-            let kinds = some_of(setting.manifest.children.iter().map(|kind| &kind.kind), ", ");
+            let kinds = some_of(setting.manifest.child_kinds().map(|kind| &kind.kind), ", ");
             let message = format!("{kind:?} is not among the plugin's child kinds ({kinds})");
             return Err(document.error(&FieldPath::of(&["kind"]), message));
         };

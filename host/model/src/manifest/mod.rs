@@ -1,14 +1,11 @@
 //! What a plugin says of itself through `describe`.
 
-use std::collections::HashSet;
+mod check;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{
-    id::{Kind, is_dns_label},
-    selector::Selector,
-};
+use crate::{id::Kind, selector::Selector};
 
 /// The largest manifest accepted. etcd would refuse a larger CRD.
 pub const MAX_BYTES: usize = 1536 * 1024;
@@ -16,6 +13,21 @@ pub const MAX_BYTES: usize = 1536 * 1024;
 pub const MAX_KINDS: usize = 64;
 /// Each gauge costs a series for every parent.
 pub const MAX_GAUGES: usize = 16;
+
+/// What a manifest's `requires` may name. A host that lacks one of these refuses the plugin.
+pub const FEATURES: [&str; 11] = [
+    "controllers",
+    "patches",
+    "optional-kinds",
+    "discovery",
+    "tls",
+    "evict",
+    "orphan",
+    "tokens",
+    "outside-children",
+    "admit-others",
+    "ready-when",
+];
 
 /// Keys that this host does not know are ignored, so that the format can grow.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -36,9 +48,14 @@ pub struct Manifest {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub crd: Option<Value>,
     #[serde(default)]
-    pub children: Vec<Kind>,
+    pub children: Vec<ChildKind>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reads: Vec<Readable>,
+    /// The kinds of other people's objects on which replies may set fields.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub patches: Vec<Patchable>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tokens: Vec<TokenAccount>,
     /// Hosts that the plugin would like to reach. Only the registration's `allowedHosts` grants any.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hosts: Vec<String>,
@@ -74,19 +91,76 @@ pub struct Selection {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ChildKind {
+    #[serde(flatten)]
+    pub kind: Kind,
+    /// It matters only under a namespaced parent.
+    #[serde(default, skip_serializing_if = "KindScope::is_default")]
+    pub scope: KindScope,
+}
+
+impl From<Kind> for ChildKind {
+    fn from(kind: Kind) -> Self {
+        Self { kind, scope: KindScope::default() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Patchable {
+    #[serde(flatten)]
+    pub kind: Kind,
+    #[serde(default, skip_serializing_if = "KindScope::is_default")]
+    pub scope: KindScope,
+    /// Those that may be patched besides the object itself.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub subresources: Vec<Subresource>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Subresource {
+    Status,
+    Scale,
+}
+
+impl Subresource {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Status => "status",
+            Self::Scale => "scale",
+        }
+    }
+}
+
+/// A ServiceAccount whose tokens a plugin may ask for, and the audiences that they may have.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TokenAccount {
+    pub service_account: String,
+    pub audiences: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Readable {
     #[serde(flatten)]
     pub kind: Kind,
     #[serde(default)]
-    pub scope: ReadScope,
+    pub scope: KindScope,
 }
 
+/// Where the objects of a declared kind may be.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum ReadScope {
+pub enum KindScope {
     #[default]
     ParentNamespace,
     Cluster,
+}
+
+impl KindScope {
+    fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -115,7 +189,7 @@ pub struct Rule {
     pub verbs: Vec<String>,
 }
 
-/// Features that a host must not ignore. None is defined yet.
+/// Features that a host must not ignore.
 #[derive(Deserialize)]
 struct Demands {
     requires: Vec<Value>,
@@ -132,7 +206,7 @@ impl Manifest {
         }
         // First, since what a later host understands may not parse here.
         if let Ok(Demands { requires }) = serde_json::from_str(json)
-            && let Some(feature) = requires.first()
+            && let Some(feature) = requires.iter().find(|feature| !FEATURES.iter().any(|known| *feature == known))
         {
             return Err(InvalidManifest(format!("it requires {feature}, which this host lacks; upgrade Pintle")));
         }
@@ -147,7 +221,28 @@ impl Manifest {
     }
 
     pub fn child_kind(&self, api_version: &str, kind: &str) -> Option<&Kind> {
-        self.children.iter().find(|child| child.is(api_version, kind))
+        self.child_kinds().find(|child| child.is(api_version, kind))
+    }
+
+    pub fn child_kinds(&self) -> impl Iterator<Item = &Kind> {
+        self.children.iter().map(|child| &child.kind)
+    }
+
+    /// Whether exactly this kind, at this version, is among the children.
+    pub fn has_child_kind(&self, kind: &Kind) -> bool {
+        self.child_kinds().any(|child| child == kind)
+    }
+
+    pub fn patchable(&self, api_version: &str, kind: &str) -> Option<&Patchable> {
+        self.patches.iter().find(|patch| patch.kind.is(api_version, kind))
+    }
+
+    /// A plugin declares that it evicts Pods by the rule that allows it.
+    pub fn evicts(&self) -> bool {
+        let has = |words: &[String], word: &str| words.iter().any(|it| it == word);
+        self.rules.iter().any(|rule| {
+            has(&rule.api_groups, "") && has(&rule.resources, "pods/eviction") && has(&rule.verbs, "create")
+        })
     }
 
     pub fn readable(&self, api_version: &str, kind: &str) -> Option<&Readable> {
@@ -164,109 +259,11 @@ impl Manifest {
         Ok((Selector::parse(labels)?, Selector::parse_annotations(annotations)?))
     }
 
-    /// The parent kind, the child kinds and the readable kinds.
+    /// The parent kind, and the kinds of children, reads and patches.
     pub fn kinds(&self) -> impl Iterator<Item = &Kind> {
-        [&self.parent].into_iter().chain(&self.children).chain(self.reads.iter().map(|read| &read.kind))
-    }
-
-    fn check(&self) -> Result<(), String> {
-        if !is_dns_label(&self.name) {
-            return Err(format!("name {:?} must be 1 to 63 lower-case letters, digits and inner dashes", self.name));
-        }
-        if !(1..=128).contains(&self.version.len()) || !self.version.bytes().all(|c| c.is_ascii_graphic()) {
-            return Err("version must be 1 to 128 printable characters with no spaces".into());
-        }
-        if self.kinds().count() > MAX_KINDS {
-            return Err(format!("it names more than {MAX_KINDS} kinds"));
-        }
-        self.kinds().try_for_each(check_kind)?;
-        check_distinct("children", self.children.iter())?;
-        check_distinct("reads", self.reads.iter().map(|read| &read.kind))?;
-        self.check_scopes()?;
-        self.check_role()?;
-        self.parse_selection().map_err(|cause| format!("selection: {cause}"))?;
-        self.check_gauges()?;
-        self.check_rules()
-    }
-
-    fn check_scopes(&self) -> Result<(), String> {
-        if self.parent.namespaced
-            && let Some(child) = self.children.iter().find(|child| !child.namespaced)
-        {
-            return Err(format!("{child} is cluster-scoped, so it cannot be the child of a namespaced parent"));
-        }
-        let needs_cluster = |read: &&Readable| !(self.parent.namespaced && read.kind.namespaced);
-        match self.reads.iter().filter(needs_cluster).find(|read| read.scope != ReadScope::Cluster) {
-            Some(read) => Err(format!(
-                "{} cannot be read in the parent's namespace, since one of them has none; give it the scope \"cluster\"",
-                read.kind
-            )),
-            None => Ok(()),
-        }
-    }
-
-    fn check_role(&self) -> Result<(), String> {
-        match self.role {
-            Role::Owner if self.selection.is_some() => Err("only a decorator has a selection".into()),
-            Role::Decorator if self.crd.is_some() => Err("a decorator cannot bring a CRD".into()),
-            Role::Decorator if self.has(Hook::Admit) || self.has(Hook::Convert) => {
-                Err("a decorator cannot admit or convert objects that it does not own".into())
-            }
-            _ if self.has(Hook::Convert) && self.crd.is_none() => Err("the convert hook needs a CRD".into()),
-            _ => Ok(()),
-        }
-    }
-
-    fn check_gauges(&self) -> Result<(), String> {
-        if self.gauges.len() > MAX_GAUGES {
-            return Err(format!("it declares more than {MAX_GAUGES} gauges"));
-        }
-        let mut names = HashSet::new();
-        for Gauge { name, .. } in &self.gauges {
-            let legal = name.len() <= 63
-                && name.starts_with(|c: char| c.is_ascii_lowercase())
-                && name.bytes().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == b'_');
-            if !legal || !names.insert(name) {
-                return Err(format!("gauge {name:?} must be declared once, in snake_case of at most 63 characters"));
-            }
-        }
-        Ok(())
-    }
-
-    fn check_rules(&self) -> Result<(), String> {
-        let mut words =
-            self.rules.iter().flat_map(|rule| rule.api_groups.iter().chain(&rule.resources).chain(&rule.verbs));
-        match words.find(|word| word.contains('*')) {
-            Some(word) => Err(format!("rules may hold no wildcard, but one has {word:?}; list what is needed")),
-            None => Ok(()),
-        }
-    }
-}
-
-/// Kinds become parts of request paths, so only what Kubernetes itself allows may pass.
-fn check_kind(kind: &Kind) -> Result<(), String> {
-    if kind.group() == "pintle.dev" {
-        return Err(format!("{kind} is in the host's own group, which no plugin may use"));
-    }
-    let group_is_legal = !kind.api_version.contains('/') || kind.group().split('.').all(is_dns_label);
-    let legal = group_is_legal
-        && is_dns_label(kind.version())
-        && is_dns_label(&kind.plural)
-        && is_dns_label(&kind.kind.to_ascii_lowercase());
-    if legal {
-        return Ok(());
-    }
-    Err(format!(
-        "apiVersion {:?}, kind {:?} and plural {:?} do not name a kind as \"batch/v1\", \"CronJob\" and \"cronjobs\" do",
-        kind.api_version, kind.kind, kind.plural
-    ))
-}
-
-fn check_distinct<'a>(list: &str, mut kinds: impl Iterator<Item = &'a Kind>) -> Result<(), String> {
-    let mut seen = HashSet::new();
-    match kinds.find(|kind| !seen.insert((kind.group(), &kind.kind))) {
-        Some(kind) => Err(format!("{list} names {} twice; one version of it is enough", kind.kind)),
-        None => Ok(()),
+        let reads = self.reads.iter().map(|read| &read.kind);
+        let patches = self.patches.iter().map(|patch| &patch.kind);
+        [&self.parent].into_iter().chain(self.child_kinds()).chain(reads).chain(patches)
     }
 }
 
@@ -283,7 +280,7 @@ mod tests {
             let manifest = json!({"name": "a", "version": "1", "parent": parent, "later": 1, "requires": requires});
             Manifest::parse(&manifest.to_string())
         };
-        assert_eq!(with(&[]).unwrap().name, "a");
+        assert_eq!(with(&FEATURES).unwrap().name, "a");
         assert!(with(&["later"]).unwrap_err().to_string().contains(r#"requires "later""#));
     }
 }

@@ -1,0 +1,1 @@
+//! One plugin cannot take the host, or the API server, from the others.

@@ -1,0 +1,1 @@
+//! What the wider contract allows, and the walls that it keeps.

@@ -40,7 +40,7 @@ impl Twins<'_> {
     }
 
     fn kind(&self, kind: &str) -> &Kind {
-        self.plugin.manifest().children.iter().find(|known| known.kind == kind).unwrap()
+        self.plugin.manifest().child_kinds().find(|known| known.kind == kind).unwrap()
     }
 
     fn child_key(&self, kind: &str, suffix: &str) -> ObjectKey {

@@ -225,7 +225,7 @@ fn why_not_side_by_side(stable: &Loaded, candidate: &Loaded) -> Option<&'static 
         versions.map(|version| (version["name"].clone(), version["storage"].clone())).collect::<Vec<_>>()
     };
     let child_differs =
-        new.children.iter().any(|kind| old.child_kind(&kind.api_version, &kind.kind).is_some_and(|old| old != kind));
+        new.child_kinds().any(|kind| old.child_kind(&kind.api_version, &kind.kind).is_some_and(|old| old != kind));
     let read_differs = new
         .reads
         .iter()

@@ -56,7 +56,7 @@ impl Upgrade {
         upgrade.refusal = upgrade.examine_crd(candidate, registration.install_crd).err();
         if let Some(Running { manifest: old, .. }) = running {
             let dropped =
-                old.children.iter().filter(|kind| candidate.child_kind(&kind.api_version, &kind.kind).is_none());
+                old.child_kinds().filter(|kind| candidate.child_kind(&kind.api_version, &kind.kind).is_none());
             upgrade.dropped_kinds = dropped.map(ToString::to_string).collect();
             upgrade.reads_more = candidate.reads.iter().any(|read| !old.reads.contains(read));
         }

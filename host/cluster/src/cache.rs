@@ -68,6 +68,11 @@ impl Cache {
         self.stores.iter().map(|store| store.lock().all().len()).sum()
     }
 
+    /// How many objects are indexed under a parent.
+    pub fn count_with_parent(&self) -> usize {
+        self.stores.iter().map(|store| store.lock().count_with_parent()).sum()
+    }
+
     /// Adds to `found` the objects that are indexed under `parent`.
     pub fn collect_by_parent(&self, parent: &Name, found: &mut Vec<Arc<Object>>) {
         self.stores.iter().for_each(|store| found.extend(store.lock().by_parent(parent).cloned()));

@@ -54,6 +54,11 @@ impl Children {
         self.0.iter().map(Cache::count).sum()
     }
 
+    /// Leaves out the children of the plugin's other controllers, which carry the same label.
+    pub fn count_with_parent(&self) -> usize {
+        self.0.iter().map(Cache::count_with_parent).sum()
+    }
+
     /// The objects that name a parent of this name, which may be an earlier one's.
     pub fn naming(&self, parent: &Name) -> Vec<Arc<Object>> {
         let mut found = Vec::new();

@@ -60,6 +60,10 @@ impl Store {
         self.by_parent.get(parent).into_iter().flatten().filter_map(|name| self.get(name))
     }
 
+    pub fn count_with_parent(&self) -> usize {
+        self.by_parent.values().map(Vec::len).sum()
+    }
+
     pub fn handle(&mut self, event: Event) -> Vec<Change> {
         match event {
             Event::NeedsRelist => {

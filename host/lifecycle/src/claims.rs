@@ -93,7 +93,7 @@ impl Peer {
 /// Where passes may add the plugin's finalizer under this status, and so will also remove it.
 pub(crate) fn finalizer_scope(status: &PluginStatus) -> Option<FinalizerScope> {
     let running = status.running.as_ref().filter(|running| running.leaving_since.is_none())?;
-    if !running.manifest.has(Hook::Finalize) && !status.rollout.as_ref().is_some_and(|rollout| rollout.finalizes) {
+    if !running.manifest.uses_finalizer() && !status.rollout.as_ref().is_some_and(|rollout| rollout.finalizes) {
         return None;
     }
     scope_of(running)

@@ -14,6 +14,10 @@ use crate::{
 const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
 const READ: &[&str] = &["get", "list", "watch"];
 const WRITE: &[&str] = &["create", "patch", "delete"];
+/// RBAC has no word for changing a kind at admission, nor for a token's audience. Only the host asks for this verb and
+/// this resource, so that a build which widens either waits for a grant like any other.
+const ADMIT: &str = "admit";
+const AUDIENCES: &str = "audiences";
 
 /// A rule on one resource, and where it must hold.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,7 +30,16 @@ pub struct Right {
 /// What a plugin's ServiceAccount must be allowed, in a stable order. No `namespaces` means all of them.
 pub fn needed(manifest: &Manifest, namespaces: &[String], install_crd: bool) -> Vec<Right> {
     let mut rights = Rights { namespaces, verbs: BTreeMap::new() };
-    rights.on_parents(manifest);
+    for controller in manifest.controllers() {
+        add_for_controller(&mut rights, &controller, install_crd);
+    }
+    rights.finish()
+}
+
+fn add_for_controller(rights: &mut Rights, manifest: &Manifest, install_crd: bool) {
+    if !manifest.admit_only {
+        rights.on_parents(manifest);
+    }
     for child in &manifest.children {
         rights.in_scope(&child.kind, child.scope, "", READ);
         rights.in_scope(&child.kind, child.scope, "", WRITE);
@@ -44,9 +57,18 @@ pub fn needed(manifest: &Manifest, namespaces: &[String], install_crd: bool) -> 
     for token in &manifest.tokens {
         for scope in rights.scopes(true) {
             rights.add(scope, "", "serviceaccounts/token", slice::from_ref(&token.service_account), &["create"]);
+            for audience in &token.audiences {
+                rights.add(
+                    scope,
+                    "pintle.dev",
+                    AUDIENCES,
+                    &[format!("{}/{audience}", token.service_account)],
+                    &["use"],
+                );
+            }
         }
     }
-    if crd::may_define(&manifest.parent) {
+    if crd::may_define(&manifest.parent) && !manifest.admit_only {
         let installs = install_crd && manifest.crd.is_some();
         let verbs: &[&str] = if installs {
             &["get", "create", "patch"]
@@ -61,10 +83,19 @@ pub fn needed(manifest: &Manifest, namespaces: &[String], install_crd: bool) -> 
     if manifest.has(Hook::Admit) {
         let (name, verbs) = (admission_configuration(&manifest.name), ["get", "create", "patch", "delete"]);
         rights.add(None, "admissionregistration.k8s.io", "mutatingwebhookconfigurations", &[name], &verbs);
+        if manifest.role == Role::Decorator {
+            rights.on_kind(&manifest.parent, "", &[ADMIT]);
+        }
     }
     for rule in &manifest.rules {
         rights.extra(rule);
     }
+}
+
+/// What it takes to remove one controller's finalizer from its parents.
+pub fn to_release(controller: &Manifest, namespaces: &[String]) -> Vec<Right> {
+    let mut rights = Rights { namespaces, verbs: BTreeMap::new() };
+    rights.on_kind(&controller.parent, "", &["get", "list", "patch"]);
     rights.finish()
 }
 
@@ -74,10 +105,13 @@ pub fn needed(manifest: &Manifest, namespaces: &[String], install_crd: bool) -> 
 /// names is known only from a reply. A plugin that makes roles, with no `escalate`, must hold their rights already, so
 /// it is assumed to bind those.
 pub fn missing_bind(manifest: &Manifest, namespaces: &[String]) -> Vec<String> {
-    let has_child = |plural: &str| manifest.child_kinds().any(|it| it.group() == RBAC_GROUP && it.plural == plural);
+    let controllers = manifest.controllers();
+    let mut children: Vec<&Kind> = controllers.iter().flat_map(Manifest::child_kinds).collect();
+    children.retain(|child| child.group() == RBAC_GROUP);
+    let has_child = |plural: &str| children.iter().any(|child| child.plural == plural);
     let rights = needed(manifest, namespaces, false);
     let mut warnings = Vec::new();
-    for binding in manifest.child_kinds().filter(|child| child.group() == RBAC_GROUP) {
+    for binding in &children {
         let roles: &[&str] = match binding.plural.as_str() {
             "rolebindings" => &["roles", "clusterroles"],
             "clusterrolebindings" => &["clusterroles"],
@@ -103,7 +137,9 @@ pub fn missing_bind(manifest: &Manifest, namespaces: &[String]) -> Vec<String> {
         if !binding.namespaced && !namespaces.is_empty() {
             warning += ", and serve all namespaces, since a Role cannot grant that";
         }
-        warnings.push(warning);
+        if !warnings.contains(&warning) {
+            warnings.push(warning);
+        }
     }
     warnings
 }
@@ -128,7 +164,7 @@ impl<'a> Rights<'a> {
         if manifest.role == Role::Owner {
             self.on_kind(parent, "/status", &["patch"]);
         }
-        if manifest.has(Hook::Finalize) || manifest.writes_metadata {
+        if manifest.uses_finalizer() || manifest.writes_metadata {
             self.on_kind(parent, "", &["patch"]);
         }
         if !manifest.children.is_empty() {
@@ -254,6 +290,31 @@ mod tests {
         assert_eq!(warnings(&["Role", "RoleBinding"], "get", "roles", &[]), 0);
         assert_eq!(warnings(&["Role", "RoleBinding"], "escalate", "roles", &[]), 1);
         assert_eq!(warnings(&["Role"], "get", "roles", &[]), 0);
+    }
+
+    #[test]
+    fn every_controller_adds_its_rights_and_admission_and_audiences_need_a_grant() {
+        let manifest = json!({
+            "role": "decorator",
+            "parent": Kind::new("v1", "Service", "services", true),
+            "tokens": [{"serviceAccount": "login", "audiences": ["vault"]}],
+            "controllers": [{
+                "role": "decorator",
+                "parent": Kind::new("v1", "Pod", "pods", true),
+                "selection": {"namespaceLabels": "tenant"},
+                "hooks": ["admit"],
+                "admitOnly": true,
+            }],
+        });
+        let expected = [
+            "* mutatingwebhookconfigurations[\"test.pintle.dev\"] create,delete,get,patch",
+            "a events create",
+            "a pods admit",
+            "a serviceaccounts/token[\"login\"] create",
+            "a services get,list,watch",
+            "a audiences[\"login/vault\"] use",
+        ];
+        assert_eq!(lines(manifest, &["a"], true), expected);
     }
 
     #[test]

@@ -5,11 +5,17 @@
 use std::{
     collections::BTreeMap,
     fmt,
-    sync::{Arc, Weak},
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use parking_lot::Mutex;
-use pintle_model::{id::Name, manifest::Gauge as DeclaredGauge};
+use pintle_model::{
+    id::{Kind, Name},
+    manifest::Gauge as DeclaredGauge,
+};
 use prometheus_client::{
     collector::Collector,
     encoding::{DescriptorEncoder, EncodeMetric, prometheus_text},
@@ -22,8 +28,10 @@ use prometheus_client::{
 };
 
 const SECONDS: [f64; 12] = [0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 30.0, 120.0];
-/// How many parents of one plugin may have gauges. Later ones get none.
+/// How many parents of one controller may have gauges. Later ones get none.
 const MAX_GAUGED_PARENTS: usize = 10_000;
+
+const OUTCOMES: [&str; 3] = ["succeeded", "failed", "stalled"];
 
 type Labels = Vec<(&'static str, String)>;
 
@@ -52,41 +60,61 @@ impl LabelledCounter {
 
 #[derive(Debug)]
 pub struct PluginMetrics {
-    pub reconciles: LabelledCounter,
+    reconciles: LabelledCounter,
     pub writes: LabelledCounter,
     pub traps: Counter,
     pub call_seconds: Histogram,
     pub apply_seconds: Histogram,
     pub queue_wait_seconds: Histogram,
+    pub declared_gauges: Mutex<Vec<DeclaredGauge>>,
+    /// Parents of different kinds may share a name, so the plugin's own gauges then say the kind.
+    pub has_several_kinds: AtomicBool,
+    controllers: Mutex<Vec<Weak<ControllerMetrics>>>,
+}
+
+impl Default for PluginMetrics {
+    fn default() -> Self {
+        Self {
+            reconciles: LabelledCounter::of(&OUTCOMES),
+            writes: LabelledCounter::of(&["apply", "create", "delete", "patch"]),
+            traps: Counter::default(),
+            call_seconds: Histogram::new(SECONDS),
+            apply_seconds: Histogram::new(SECONDS),
+            queue_wait_seconds: Histogram::new(SECONDS),
+            declared_gauges: Mutex::default(),
+            has_several_kinds: AtomicBool::new(false),
+            controllers: Mutex::default(),
+        }
+    }
+}
+
+impl PluginMetrics {
+    fn controllers(&self) -> Vec<Arc<ControllerMetrics>> {
+        self.controllers.lock().iter().filter_map(Weak::upgrade).collect()
+    }
+}
+
+/// What is counted for one parent kind. The plugin's gauges of the same names are the sums of these.
+#[derive(Debug)]
+pub struct ControllerMetrics {
+    pub plugin: Arc<PluginMetrics>,
+    /// `group` and `kind`.
+    labels: Labels,
+    reconciles: LabelledCounter,
     pub queue_depth: Gauge,
     pub cached_parents: Gauge,
     pub cached_children: Gauge,
     pub failing_parents: Gauge,
     /// What the plugin set with `set-gauge`, by parent.
     gauges: Mutex<BTreeMap<Name, Vec<(String, f64)>>>,
-    pub declared_gauges: Mutex<Vec<DeclaredGauge>>,
 }
 
-impl Default for PluginMetrics {
-    fn default() -> Self {
-        Self {
-            reconciles: LabelledCounter::of(&["succeeded", "failed", "stalled"]),
-            writes: LabelledCounter::of(&["apply", "create", "delete", "patch"]),
-            traps: Counter::default(),
-            call_seconds: Histogram::new(SECONDS),
-            apply_seconds: Histogram::new(SECONDS),
-            queue_wait_seconds: Histogram::new(SECONDS),
-            queue_depth: Gauge::default(),
-            cached_parents: Gauge::default(),
-            cached_children: Gauge::default(),
-            failing_parents: Gauge::default(),
-            gauges: Mutex::default(),
-            declared_gauges: Mutex::default(),
-        }
+impl ControllerMetrics {
+    pub fn count_pass(&self, outcome: &'static str) {
+        self.reconciles.count(outcome);
+        self.plugin.reconciles.count(outcome);
     }
-}
 
-impl PluginMetrics {
     /// Replaces a parent's gauges.
     pub fn set_gauges(&self, parent: &Name, values: Vec<(String, f64)>) {
         let mut gauges = self.gauges.lock();
@@ -144,6 +172,25 @@ impl Metrics {
         self.plugins.get(name)
     }
 
+    /// Replaces the series of an earlier controller of that kind, whose last pass may still be ending.
+    pub fn controller(&self, plugin: &str, parent: &Kind) -> Arc<ControllerMetrics> {
+        let metrics = Arc::new(ControllerMetrics {
+            plugin: self.plugin(plugin),
+            labels: vec![("group", parent.group().into()), ("kind", parent.kind.clone())],
+            reconciles: LabelledCounter::of(&OUTCOMES),
+            queue_depth: Gauge::default(),
+            cached_parents: Gauge::default(),
+            cached_children: Gauge::default(),
+            failing_parents: Gauge::default(),
+            gauges: Mutex::default(),
+        });
+        let mut controllers = metrics.plugin.controllers.lock();
+        controllers.retain(|other| other.upgrade().is_some_and(|other| other.labels != metrics.labels));
+        controllers.push(Arc::downgrade(&metrics));
+        drop(controllers);
+        metrics
+    }
+
     pub fn registration(&self, name: &str) -> Arc<RegistrationMetrics> {
         self.registrations.get(name)
     }
@@ -190,8 +237,11 @@ impl Metrics {
                 })
             })
         };
-        let gauges = |pick: fn(&PluginMetrics) -> &Gauge| {
-            plugins().map(move |(labels, metrics)| (labels, pick(metrics).clone()))
+        let gauges = |pick: fn(&ControllerMetrics) -> &Gauge| {
+            plugins().map(move |(labels, metrics)| {
+                let sum: i64 = metrics.controllers().iter().map(|controller| pick(controller).get()).sum();
+                (labels, ConstGauge::new(sum))
+            })
         };
         let times = |pick: fn(&PluginMetrics) -> &Histogram| {
             plugins().map(move |(labels, metrics)| (labels, pick(metrics).clone()))
@@ -218,6 +268,30 @@ impl Metrics {
         )
     }
 
+    fn encode_controllers(&self, out: &mut Output) -> fmt::Result {
+        let mut controllers = Vec::new();
+        for (plugin, metrics) in self.plugins.live() {
+            for controller in metrics.controllers() {
+                controllers.push(([&[("plugin", plugin.clone())], &controller.labels[..]].concat(), controller));
+            }
+        }
+        let passes = controllers.iter().flat_map(|(labels, metrics)| {
+            let counts = metrics.reconciles.0.lock().clone().into_iter();
+            counts.map(|(outcome, count)| {
+                ([&labels[..], &[("outcome", outcome.into())]].concat(), ConstCounter::new(count))
+            })
+        });
+        out.family("pintle_controller_reconciles", "Passes over a parent of one kind.", passes)?;
+        let mut gauge = |name, help, pick: fn(&ControllerMetrics) -> &Gauge| {
+            out.family(name, help, controllers.iter().map(|(labels, metrics)| (labels.clone(), pick(metrics).clone())))
+        };
+        gauge("pintle_controller_queue_depth", "Parents of one kind that wait for a pass.", |it| &it.queue_depth)?;
+        gauge("pintle_controller_cached_parents", "Parents of one kind held in memory.", |it| &it.cached_parents)?;
+        gauge("pintle_controller_failing_parents", "Parents of one kind whose last pass failed.", |it| {
+            &it.failing_parents
+        })
+    }
+
     /// Plugins that declare the same gauge share one family, and the `plugin` label tells them apart.
     fn encode_plugin_gauges(&self, out: &mut Output) -> fmt::Result {
         let mut families: BTreeMap<String, (String, Vec<_>)> = BTreeMap::new();
@@ -226,14 +300,19 @@ impl Metrics {
                 let help = if help.is_empty() { "Set by the plugin." } else { help.as_str() };
                 let help = help.replace(['\n', '\r', '\\'], " ");
                 let (_, series) = families.entry(name.clone()).or_insert((help, Vec::new()));
-                for (parent, values) in metrics.gauges.lock().iter() {
-                    let Some((_, value)) = values.iter().find(|(gauge, _)| gauge == name) else { continue };
-                    let labels = vec![
-                        ("plugin", plugin.clone()),
-                        ("namespace", parent.namespace().into()),
-                        ("name", parent.name().into()),
-                    ];
-                    series.push((labels, ConstGauge::new(*value)));
+                for controller in metrics.controllers() {
+                    for (parent, values) in controller.gauges.lock().iter() {
+                        let Some((_, value)) = values.iter().find(|(gauge, _)| gauge == name) else { continue };
+                        let mut labels = vec![
+                            ("plugin", plugin.clone()),
+                            ("namespace", parent.namespace().into()),
+                            ("name", parent.name().into()),
+                        ];
+                        if metrics.has_several_kinds.load(Ordering::Relaxed) {
+                            labels.extend(controller.labels.iter().cloned());
+                        }
+                        series.push((labels, ConstGauge::new(*value)));
+                    }
                 }
             }
         }
@@ -249,6 +328,7 @@ impl Collector for Metrics {
         let mut out = Output(encoder);
         self.encode_host(&mut out)?;
         self.encode_plugins(&mut out)?;
+        self.encode_controllers(&mut out)?;
         self.encode_plugin_gauges(&mut out)
     }
 }

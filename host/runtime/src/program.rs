@@ -20,6 +20,16 @@ impl Program {
     pub fn manifest(&self) -> &Manifest {
         self.plugin.manifest()
     }
+
+    /// The program as each of its controllers runs it.
+    pub fn controllers(&self) -> Vec<Self> {
+        self.plugin.controllers().into_iter().map(|plugin| Self { plugin: Arc::new(plugin), ..self.clone() }).collect()
+    }
+
+    /// The one of [`Program::controllers`] whose parents are of this kind, at any version.
+    pub fn controller_of(&self, api_version: &str, kind: &str) -> Option<Self> {
+        Some(Self { plugin: Arc::new(self.plugin.controller_of(api_version, kind)?), ..self.clone() })
+    }
 }
 
 pub fn secret_kind() -> Arc<Kind> {

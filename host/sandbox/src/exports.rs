@@ -50,6 +50,7 @@ impl Reconciler {
 }
 
 /// The hooks that the manifest names.
+#[derive(Clone, Copy)]
 pub struct Hooks {
     pub finalize: Option<ComponentExportIndex>,
     pub admit: Option<ComponentExportIndex>,

@@ -20,10 +20,13 @@ use crate::{
 
 /// A linked component with its manifest. Calls share nothing, so any number may run at once, and dropping a call's
 /// future ends it.
+#[derive(Clone)]
 pub struct Plugin {
-    image: Image,
-    runner: Runner,
+    image: Arc<Image>,
+    runner: Arc<Runner>,
     manifest: Arc<Manifest>,
+    /// The manifest of each controller, if there are several.
+    controllers: Vec<Arc<Manifest>>,
     reconcile: ComponentExportIndex,
     hooks: Hooks,
 }
@@ -42,7 +45,26 @@ impl Plugin {
         let hooks = Hooks::find(&runner.linked, &manifest)?;
         // Later calls need few of the pages that mapping and `describe` made resident.
         image.release();
-        Ok(Self { image, runner, manifest, reconcile, hooks })
+        let controllers = match manifest.further_controllers.as_slice() {
+            [] => Vec::new(),
+            _ => manifest.controllers().into_iter().map(Arc::new).collect(),
+        };
+        Ok(Self { image: Arc::new(image), runner: Arc::new(runner), manifest, controllers, reconcile, hooks })
+    }
+
+    /// The same component for each of its controllers, with that controller's manifest. Calls go through these.
+    pub fn controllers(&self) -> Vec<Self> {
+        if self.controllers.is_empty() {
+            return vec![self.clone()];
+        }
+        let narrowed =
+            |manifest: &Arc<Manifest>| Self { manifest: manifest.clone(), controllers: Vec::new(), ..self.clone() };
+        self.controllers.iter().map(narrowed).collect()
+    }
+
+    /// The one of [`Plugin::controllers`] whose parents are of this kind, at any version.
+    pub fn controller_of(&self, api_version: &str, kind: &str) -> Option<Self> {
+        self.controllers().into_iter().find(|controller| controller.manifest.parent.is(api_version, kind))
     }
 
     pub fn manifest(&self) -> &Manifest {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use pintle_model::{
     keys,
-    manifest::{Hook, Manifest, Role},
+    manifest::{Manifest, Role},
     object::Object,
     pluginstatus::{Build, Running},
     registration::{Registration, rollout::Staged},
@@ -134,7 +134,7 @@ impl Decision<'_> {
         let is_unready = |parent: &&Object| is_owner && parent.outline().condition(READY) != Some("True");
         rollout.begin(parents().filter(is_unready), self.now);
         rollout.advance(staged, parents(), self.now);
-        rollout.finalizes = candidate.manifest.has(Hook::Finalize);
+        rollout.finalizes = candidate.manifest.uses_finalizer();
         let _stored_with_the_step = self.convert_with(&rollout.candidate(), candidate);
         self.store_progress(rollout, staged);
         Ok(Edit::Staged)

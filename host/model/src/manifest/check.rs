@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Gauge, Hook, KindScope, MAX_GAUGES, MAX_KINDS, Manifest, Role};
+use super::{Gauge, Hook, KindScope, MAX_CONTROLLERS, MAX_GAUGES, MAX_KINDS, Manifest, Role};
 use crate::id::{Kind, is_dns_label};
 
 impl Manifest {
@@ -13,6 +13,33 @@ impl Manifest {
         if !(1..=128).contains(&self.version.len()) || !self.version.bytes().all(|c| c.is_ascii_graphic()) {
             return Err("version must be 1 to 128 printable characters with no spaces".into());
         }
+        self.check_parents()?;
+        for controller in self.controllers() {
+            controller.check_controller().map_err(|cause| match self.further_controllers.as_slice() {
+                [] => cause,
+                _ => format!("the controller of {}: {cause}", controller.parent.kind),
+            })?;
+        }
+        self.check_gauges()?;
+        self.check_rules()
+    }
+
+    /// The guest tells its controllers apart by the group and kind of the object that it is handed.
+    fn check_parents(&self) -> Result<(), String> {
+        if self.parents().count() > MAX_CONTROLLERS {
+            return Err(format!("it has more than {MAX_CONTROLLERS} controllers"));
+        }
+        let mut seen = HashSet::new();
+        for (parent, _) in self.parents() {
+            let is_new_kind = seen.insert(format!("{}/{}", parent.group(), parent.kind));
+            if !is_new_kind || !seen.insert(parent.resource()) {
+                return Err(format!("two controllers have the parent kind {}; a plugin has one for each", parent.kind));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_controller(&self) -> Result<(), String> {
         if self.kinds().count() > MAX_KINDS {
             return Err(format!("it names more than {MAX_KINDS} kinds"));
         }
@@ -21,11 +48,9 @@ impl Manifest {
         check_distinct("patches", self.patches.iter().map(|patch| &patch.kind))?;
         check_distinct("reads", self.reads.iter().map(|read| &read.kind))?;
         self.check_scopes()?;
-        self.check_role()?;
         self.parse_selection().map_err(|cause| format!("selection: {cause}"))?;
-        self.check_tokens()?;
-        self.check_gauges()?;
-        self.check_rules()
+        self.check_role()?;
+        self.check_tokens()
     }
 
     fn check_scopes(&self) -> Result<(), String> {
@@ -68,11 +93,17 @@ impl Manifest {
     }
 
     fn check_role(&self) -> Result<(), String> {
+        let (labels, annotations) = self.selectors();
+        let selects_namespaces = self.selection.as_ref().is_some_and(|it| !it.namespace_labels.trim().is_empty());
+        let selects_all = labels.is_empty() && annotations.is_empty() && !selects_namespaces;
         match self.role {
             Role::Owner if self.selection.is_some() => Err("only a decorator has a selection".into()),
             Role::Decorator if self.crd.is_some() => Err("a decorator cannot bring a CRD".into()),
-            Role::Decorator if self.has(Hook::Admit) || self.has(Hook::Convert) => {
-                Err("a decorator cannot admit or convert objects that it does not own".into())
+            Role::Decorator if self.has(Hook::Convert) => {
+                Err("a decorator cannot convert objects that it does not own".into())
+            }
+            Role::Decorator if self.has(Hook::Admit) && selects_all => {
+                Err("a decorator with the admit hook needs a selection".into())
             }
             _ if self.has(Hook::Convert) && self.crd.is_none() => Err("the convert hook needs a CRD".into()),
             _ => Ok(()),

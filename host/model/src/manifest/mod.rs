@@ -1,16 +1,20 @@
 //! What a plugin says of itself through `describe`.
 
 mod check;
+mod controller;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::controller::FurtherController;
 use crate::{id::Kind, selector::Selector};
 
 /// The largest manifest accepted. etcd would refuse a larger CRD.
 pub const MAX_BYTES: usize = 1536 * 1024;
-/// Each kind costs a watch.
+/// For one controller. Each kind costs a watch.
 pub const MAX_KINDS: usize = 64;
+/// Each controller costs a queue and its own watches.
+pub const MAX_CONTROLLERS: usize = 16;
 /// Each gauge costs a series for every parent.
 pub const MAX_GAUGES: usize = 16;
 
@@ -30,6 +34,8 @@ pub const FEATURES: [&str; 11] = [
 ];
 
 /// Keys that this host does not know are ignored, so that the format can grow.
+///
+/// The fields describe the plugin and its first controller. See [`Manifest::controllers`] for all of them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Manifest {
@@ -64,11 +70,16 @@ pub struct Manifest {
     /// Whether replies set labels or annotations on the parent, which takes the right to patch it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub writes_metadata: bool,
+    /// For a decorator that only admits. Its kind is not watched, and `reconcile` is never called for it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub admit_only: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub gauges: Vec<Gauge>,
     /// Rights beyond those that follow from the kinds, such as those granted by a Role that is a child.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rules: Vec<Rule>,
+    #[serde(rename = "controllers", default, skip_serializing_if = "Vec::is_empty")]
+    pub further_controllers: Vec<FurtherController>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -81,13 +92,17 @@ pub enum Role {
     Decorator,
 }
 
-/// Both in label-selector syntax; an object must match both.
+/// Each is in label-selector syntax, and an object must match all.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Selection {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub labels: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub annotations: String,
+    /// The labels of the object's namespace.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub namespace_labels: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -216,10 +231,6 @@ impl Manifest {
         Ok(manifest)
     }
 
-    pub fn has(&self, hook: Hook) -> bool {
-        self.hooks.contains(&hook)
-    }
-
     pub fn child_kind(&self, api_version: &str, kind: &str) -> Option<&Kind> {
         self.child_kinds().find(|child| child.is(api_version, kind))
     }
@@ -255,7 +266,7 @@ impl Manifest {
     }
 
     fn parse_selection(&self) -> Result<(Selector, Selector), String> {
-        let Some(Selection { labels, annotations }) = &self.selection else { return Ok(Default::default()) };
+        let Some(Selection { labels, annotations, .. }) = &self.selection else { return Ok(Default::default()) };
         Ok((Selector::parse(labels)?, Selector::parse_annotations(annotations)?))
     }
 

@@ -47,7 +47,7 @@ use self::{
     pass::Memory,
     queue::{Next, Priority, Queue},
 };
-use crate::{backoff, host::Host, metrics::PluginMetrics, recording::Recorder, start_limiter::Permit};
+use crate::{backoff, host::Host, metrics::ControllerMetrics, recording::Recorder, start_limiter::Permit};
 
 /// How long passes under way may take to end when a controller stops. Any pass may be cut short without harm.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
@@ -87,7 +87,7 @@ struct Shared {
     /// Status fields that the CRD cannot hold.
     unfit_status: Mutex<BTreeSet<String>>,
     last_passes: Mutex<LastPasses>,
-    metrics: Arc<PluginMetrics>,
+    metrics: Arc<ControllerMetrics>,
     /// Told after each pass.
     activity: Notify,
 }
@@ -110,9 +110,9 @@ impl Controller {
         let program = assignment.program.clone();
         let (manifest, idle_timeout) = (&assignment.watched(), host.watch_idle_timeout);
         let _span = tracing::info_span!(parent: None, "controller", plugin = manifest.name).entered();
-        let metrics = host.metrics.plugin(&manifest.name);
-        metrics.declared_gauges.lock().clone_from(&manifest.gauges);
-        let writes = metrics.clone();
+        let metrics = host.metrics.controller(&manifest.name, &manifest.parent);
+        metrics.plugin.declared_gauges.lock().clone_from(&manifest.gauges);
+        let writes = metrics.plugin.clone();
         let api = api.fenced(fence.clone()).counting(Arc::new(move |verb| writes.writes.count(verb)));
         let scope = host.scope(&program.registration);
 
@@ -177,7 +177,7 @@ impl Controller {
 
     /// Passes that begin from now on use the new assignment, and every parent gets one.
     pub fn swap(&self, assignment: Assignment) {
-        self.shared.metrics.declared_gauges.lock().clone_from(&assignment.program.manifest().gauges);
+        self.shared.metrics.plugin.declared_gauges.lock().clone_from(&assignment.program.manifest().gauges);
         *self.shared.assignment.lock() = Arc::new(assignment);
         self.shared.revision.fetch_add(1, Ordering::Relaxed);
         self.shared.unfit_status.lock().clear();
@@ -220,9 +220,9 @@ impl Controller {
         let role = self.shared.assignment().program.manifest().role;
         let mut selected = parents.all();
         selected.retain(|parent| self.shared.selection.includes(parent));
-        let census = self.shared.last_passes.lock().census(&selected, role, children.count());
+        let census = self.shared.last_passes.lock().census(&selected, role, children.count_with_parent());
         metrics.cached_parents.set(parents.count() as i64);
-        metrics.cached_children.set(census.counts.children as i64);
+        metrics.cached_children.set(children.count() as i64);
         metrics.failing_parents.set(census.counts.failing as i64);
         census
     }
@@ -319,7 +319,7 @@ async fn dispatch(shared: Arc<Shared>, stop: CancellationToken) {
                     // After a restore of etcd, some caches hold the lost history until they have listed again.
                     watches.synced().await;
                     let permit = shared.host.start_limiter.enter().await;
-                    shared.metrics.queue_wait_seconds.observe(turn.wanted_since.elapsed().as_secs_f64());
+                    shared.metrics.plugin.queue_wait_seconds.observe(turn.wanted_since.elapsed().as_secs_f64());
                     passes.spawn(take_turn(shared.clone(), turn, permit));
                     resident = true;
                 }

@@ -144,7 +144,7 @@ async fn publish(shared: &Shared, program: &Program, report: &Report) {
         publish_call(shared, program, &report.parent, call).await;
     }
     if report.executed.is_some() {
-        shared.metrics.apply_seconds.observe(report.execution_time.as_secs_f64());
+        shared.metrics.plugin.apply_seconds.observe(report.execution_time.as_secs_f64());
     }
     for (child, outcome) in &report.changes {
         tracing::info!(%child, %outcome, "child changed");
@@ -154,9 +154,9 @@ async fn publish(shared: &Shared, program: &Program, report: &Report) {
         None => shared.last_passes.lock().record(report.parent.name(), report.problem()),
     }
     match &report.verdict {
-        Some(Verdict::Succeeded { .. }) => shared.metrics.reconciles.count("succeeded"),
-        Some(Verdict::Failed(_)) => shared.metrics.reconciles.count("failed"),
-        Some(Verdict::Stalled(_)) => shared.metrics.reconciles.count("stalled"),
+        Some(Verdict::Succeeded { .. }) => shared.metrics.count_pass("succeeded"),
+        Some(Verdict::Failed(_)) => shared.metrics.count_pass("failed"),
+        Some(Verdict::Stalled(_)) => shared.metrics.count_pass("stalled"),
         Some(Verdict::Paused) | None => {}
     }
     if let Some(problem) = report.problem() {
@@ -179,9 +179,9 @@ async fn publish(shared: &Shared, program: &Program, report: &Report) {
 
 async fn publish_call(shared: &Shared, program: &Program, parent: &Object, call: &CallReport) {
     let metrics = &shared.metrics;
-    metrics.call_seconds.observe(call.time.as_secs_f64());
+    metrics.plugin.call_seconds.observe(call.time.as_secs_f64());
     if matches!(call.reply, Reply::Fault(Fault::Trap(_) | Fault::Limit { .. })) {
-        metrics.traps.inc();
+        metrics.plugin.traps.inc();
     }
     // A failed call may not have come as far as its gauges, so the last good values stand.
     if matches!(call.reply, Reply::Desired(_) | Reply::Done) || !call.effects.gauges.is_empty() {

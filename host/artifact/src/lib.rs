@@ -23,6 +23,7 @@ mod store;
 pub use access::{Access, Progress};
 pub use cache_dir::default_cache_dir;
 pub use push::{Description, push};
+pub use registry::tls::Verifier;
 pub use signature::check_public_key;
 pub use source::{Reference, Source};
 pub use store::{Artifact, Store};

@@ -93,6 +93,10 @@ impl<'a> Request<'a> {
         Self::list(kind, namespace).with_body(Method::POST, "create", body)
     }
 
+    pub fn create_subresource(kind: &'a Kind, name: &Name, subresource: &str, body: &Value) -> Self {
+        Self::get(kind, name).with_segment(subresource).with_body(Method::POST, "create", body)
+    }
+
     pub fn replace(kind: &'a Kind, name: &Name, body: &Value) -> Self {
         Self::get(kind, name).with_body(Method::PUT, "update", body)
     }

@@ -12,6 +12,7 @@ pub mod fence;
 mod kubeconfig;
 pub mod lease;
 pub mod live;
+pub mod own;
 pub mod parent;
 pub mod pluginstatus;
 mod proxy;
@@ -19,6 +20,7 @@ pub mod readiness;
 pub mod reads;
 mod store;
 pub mod survey;
+pub mod tokens;
 pub mod watch;
 mod watcher;
 

@@ -4,6 +4,7 @@
 //! only in their choice of those two, so what one of them does with a reply, all do.
 
 pub mod cluster;
+mod credentials;
 mod error;
 pub mod execute;
 mod guest;
@@ -15,6 +16,7 @@ pub mod preview;
 pub mod reads;
 pub mod recording;
 pub mod redact;
+pub mod tokens;
 
 pub use crate::{
     cluster::Cluster,

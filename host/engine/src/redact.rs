@@ -6,10 +6,11 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use pintle_model::object::Object;
 use serde_json::Value;
 
-use crate::recording::Answer;
+use crate::{credentials, recording::Answer};
 
 /// It is not base64, so that the API server refuses a masked Secret instead of storing it.
 pub const MASK: &str = "***";
+pub(crate) const REDACTED: &str = "[redacted]";
 const MASK_BEFORE: &str = "*** (before)";
 const MASK_AFTER: &str = "*** (after)";
 /// The maps that hold a Secret's values. kubectl copies a whole object into an annotation.
@@ -75,6 +76,11 @@ impl Redactor {
     pub fn learn_answer(&mut self, answer: &Answer) {
         match answer {
             Answer::Secret { value, .. } => self.learn_value(&value.0),
+            Answer::Token { .. } | Answer::Tls { .. } => {
+                let keys = if let Answer::Tls { keys, .. } = answer { keys.as_slice() } else { &[] };
+                let words = keys.iter().map(String::as_str).chain(credentials::words_of(answer));
+                words.for_each(|word| self.learn_value(word.as_bytes()));
+            }
             _ => answer.secrets().iter().for_each(|secret| self.learn_secret(secret.as_str().into())),
         }
     }
@@ -105,7 +111,7 @@ impl Redactor {
         }
         for word in self.words.get_or_init(|| self.decode()) {
             if is_hidden(word) && text.contains(&word.text) {
-                *text = text.replace(&word.text, "[redacted]");
+                *text = text.replace(&word.text, REDACTED);
             }
         }
     }

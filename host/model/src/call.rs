@@ -4,7 +4,11 @@ use std::{pin::Pin, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{id::ObjectId, reply::Problem};
+use crate::{
+    credentials::{Tls, TokenRequest},
+    id::ObjectId,
+    reply::Problem,
+};
 
 pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
@@ -25,7 +29,7 @@ pub struct Limits {
     pub log_bytes: usize,
     /// Events recorded. Later ones are dropped.
     pub events: usize,
-    /// Calls of `cluster.get` and `cluster.list`.
+    /// Calls of the imports of `cluster`, `discovery` and `credentials`.
     pub reads: usize,
     /// Bytes that those calls return together.
     pub read_bytes: usize,
@@ -40,6 +44,8 @@ impl Limits {
     pub const MAX_MEMORY: usize = 2048 * MIB;
     /// The most that a registration's `timeout` may ask for.
     pub const MAX_TIMEOUT: Duration = Duration::from_secs(300);
+    /// The most that a registration's `httpRequestLimit` may ask for.
+    pub const MAX_HTTP_REQUESTS: usize = 1024;
 }
 
 impl Default for Limits {
@@ -88,6 +94,37 @@ pub struct Circumstances {
     /// Keys the ChaCha20 stream behind `random-bytes` and WASI's random numbers.
     pub seed: [u8; 32],
     pub write_failures: Vec<(ObjectId, Problem)>,
+    /// Only `admit` has one.
+    pub requester: Option<User>,
+}
+
+/// Who makes an admission request.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct User {
+    pub name: String,
+    pub uid: String,
+    pub groups: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ServerVersion {
+    pub major: u32,
+    pub minor: u32,
+    pub git_version: String,
+}
+
+impl ServerVersion {
+    /// Reads a server's `gitVersion`, such as `v1.34.1-eks-1a2b`, or a short form such as `1.34`.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let bare = text.strip_prefix('v').unwrap_or(text);
+        let mut numbers = bare.split(['.', '-', '+']).map(str::parse);
+        let (Some(Ok(major)), Some(Ok(minor))) = (numbers.next(), numbers.next()) else {
+            return Err(format!("{text:?} is not a version such as v1.34.1"));
+        };
+        let patch = if numbers.next().is_none() { ".0" } else { "" };
+        Ok(Self { major, minor, git_version: format!("v{bare}{patch}") })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -117,12 +154,14 @@ pub enum ReadError {
     Unavailable(String),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct HttpRequest {
     pub method: String,
     pub url: String,
     pub headers: Vec<(String, Vec<u8>)>,
     pub body: Vec<u8>,
+    /// What the call last gave to `set-tls`, if that was accepted.
+    pub tls: Option<Arc<Tls>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -149,7 +188,28 @@ pub trait Imports: Send + Sync {
     fn list(&self, query: Query) -> BoxFuture<'_, Result<Vec<String>, ReadError>>;
     /// The implementation decides which hosts and methods are allowed, and follows no redirect.
     fn http(&self, request: HttpRequest) -> BoxFuture<'_, Result<HttpResponse, HttpError>>;
+
+    /// With an empty `kind`, whether the version is served at all.
+    fn is_served(&self, _api_version: String, _kind: String) -> BoxFuture<'_, Result<bool, ReadError>> {
+        Box::pin(async { Err(ReadError::Unavailable(NO_CLUSTER.into())) })
+    }
+
+    /// An error is an outage, which aborts the call.
+    fn version(&self) -> BoxFuture<'_, Result<ServerVersion, String>> {
+        Box::pin(async { Err(NO_CLUSTER.into()) })
+    }
+
+    fn token(&self, _request: TokenRequest) -> BoxFuture<'_, Result<String, ReadError>> {
+        Box::pin(async { Err(ReadError::Unavailable(NO_CLUSTER.into())) })
+    }
+
+    /// Only checks the settings. The guest's side puts them on its later requests, so that they end with the call.
+    fn set_tls(&self, tls: &Tls) -> Result<(), Problem> {
+        tls.check()
+    }
 }
+
+const NO_CLUSTER: &str = "this call has no cluster to ask";
 
 /// Everything that a call needs besides its arguments.
 #[derive(Clone)]

@@ -2,6 +2,7 @@
 
 pub mod call;
 pub mod crd;
+pub mod credentials;
 pub mod fields;
 pub mod health;
 pub mod hosts;

@@ -4,16 +4,22 @@ use std::sync::Arc;
 
 use pintle_cluster::{
     Api,
+    own::OwnAddresses,
     reads::{Interests, Reader},
 };
-use pintle_engine::reads::ReadRules;
+use pintle_engine::{reads::ReadRules, tokens};
 use pintle_model::{
     call::{BoxFuture, Call, Circumstances, HttpError, HttpRequest, HttpResponse, Imports, Query, ReadError},
+    credentials::{Tls, TokenRequest},
     id::{Name, ObjectId},
+    reply::Problem,
     scope::NamespaceScope,
 };
 
-use crate::{outbound, program::Program};
+use crate::{
+    outbound::{self, CallClients, Outbound},
+    program::Program,
+};
 
 /// The imports of one call.
 pub struct LiveImports {
@@ -37,31 +43,64 @@ impl LiveImports {
             config: self.program.registration.config.clone(),
             seed: rand::random(),
             write_failures: Vec::new(),
+            requester: None,
         };
-        Call { circumstances, limits: self.program.registration.limits, imports: Arc::new(self) }
+        let limits = self.program.registration.limits;
+        Call { circumstances, limits, imports: Arc::new(CallImports { live: self, clients: CallClients::default() }) }
+    }
+
+    fn rules(&self) -> ReadRules<'_> {
+        ReadRules { manifest: self.program.manifest(), scope: &self.scope, parent: &self.parent }
     }
 
     fn reader(&self) -> Reader<'_> {
-        let rules = ReadRules { manifest: self.program.manifest(), scope: &self.scope, parent: &self.parent };
-        Reader { api: &self.api, rules, interests: self.interests.as_deref() }
+        Reader { api: &self.api, rules: self.rules(), interests: self.interests.as_deref() }
     }
 }
 
-impl Imports for LiveImports {
+struct CallImports {
+    live: LiveImports,
+    clients: CallClients,
+}
+
+impl Imports for CallImports {
     fn secret(&self, key: &str) -> Option<Vec<u8>> {
-        self.program.secrets.0.get(key).cloned()
+        self.live.program.secrets.0.get(key).cloned()
     }
 
     fn get(&self, id: ObjectId) -> BoxFuture<'_, Result<Option<String>, ReadError>> {
-        Box::pin(async move { self.reader().get(&id).await })
+        Box::pin(async move { self.live.reader().get(&id).await })
     }
 
     fn list(&self, query: Query) -> BoxFuture<'_, Result<Vec<String>, ReadError>> {
-        Box::pin(async move { self.reader().list(&query, self.program.registration.limits.read_bytes).await })
+        let max_bytes = self.live.program.registration.limits.read_bytes;
+        Box::pin(async move { self.live.reader().list(&query, max_bytes).await })
+    }
+
+    fn token(&self, request: TokenRequest) -> BoxFuture<'_, Result<String, ReadError>> {
+        Box::pin(async move {
+            let allowed = tokens::check(&self.live.rules(), &request)?;
+            if self.live.dry_run {
+                return Ok(tokens::PLACEHOLDER.into());
+            }
+            self.live.program.caches.tokens.get(&self.live.api, &allowed).await
+        })
+    }
+
+    fn set_tls(&self, tls: &Tls) -> Result<(), Problem> {
+        outbound::check_tls(tls)
     }
 
     fn http(&self, request: HttpRequest) -> BoxFuture<'_, Result<HttpResponse, HttpError>> {
-        // A host that no longer leads changes no other system either.
-        Box::pin(outbound::send(&self.program.registration, self.dry_run || !self.api.may_write(), request))
+        let live = &self.live;
+        let outbound = Outbound {
+            registration: &live.program.registration,
+            plugin: &live.program.caches.client,
+            call: &self.clients,
+            own: Some(OwnAddresses { api: &live.api, rules: live.rules() }),
+            // A host that no longer leads changes no other system either.
+            preview: live.dry_run || !live.api.may_write(),
+        };
+        Box::pin(async move { outbound.send(request).await })
     }
 }

@@ -3,9 +3,12 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use pintle_artifact::Artifact;
+use pintle_cluster::tokens::Tokens;
 use pintle_engine::redact::secret_values;
 use pintle_model::{id::Kind, manifest::Manifest, object::Object, registration::Registration};
 use pintle_sandbox::Plugin;
+
+use crate::outbound::PluginClient;
 
 #[derive(Clone)]
 pub struct Program {
@@ -14,6 +17,14 @@ pub struct Program {
     pub registration: Registration,
     /// The values of the registration's `configSecret`.
     pub secrets: Secrets,
+    pub caches: Arc<Caches>,
+}
+
+/// What a plugin's imports keep between calls. It holds for one registration, so a changed one starts afresh.
+#[derive(Default)]
+pub struct Caches {
+    pub(crate) tokens: Tokens,
+    pub(crate) client: PluginClient,
 }
 
 impl Program {

@@ -119,9 +119,9 @@ impl Recorder {
 
     async fn append(&self, parent: &Object, call: RecordedCall) -> anyhow::Result<()> {
         let name = self.secret_for(parent.name());
-        let mut recording = Recording::default();
-        recording.calls =
+        let calls =
             self.api.get(&self.secrets, &name).await?.map_or_else(Vec::new, |secret| stored_calls(&secret, parent));
+        let mut recording = Recording { calls };
         recording.calls.push(call);
         let mut bytes = serde_json::to_vec(&recording)?;
         while recording.calls.len() > MAX_CALLS || bytes.len() > MAX_BYTES {

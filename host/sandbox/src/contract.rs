@@ -5,13 +5,18 @@ use wasmtime::component::{ComponentType, Lower};
 
 wasmtime::component::bindgen!({
     world: "full-operator",
-    imports: { "pintle:operator/cluster": async | trappable, default: trappable },
+    imports: {
+        "pintle:operator/cluster": async | trappable,
+        "pintle:operator/discovery": async | trappable,
+        "pintle:operator/credentials": async | trappable,
+        default: trappable,
+    },
     exports: { default: async },
 });
 
 pub use self::{
     exports::pintle::operator::{admission::Admitted, finalizer::Progress},
-    pintle::operator::{cluster, context, types},
+    pintle::operator::{cluster, context, credentials, discovery, review, types},
 };
 
 /// The contract's `observed` record with borrowed fields, so that a child is copied only once, from cache to guest.

@@ -1,11 +1,14 @@
-//! The host's side of the contract's `context` and `cluster`.
+//! The host's side of the contract's imports.
 
-use pintle_model::call::{Call, Event, Fault, ReadError};
+use pintle_model::{
+    call::{Call, Event, Fault, ReadError, ServerVersion, User},
+    credentials::{ClientIdentity, Tls, TokenRequest},
+};
 use rand::{Rng, SeedableRng, rngs::ChaCha20Rng};
 use wasmtime::Result;
 
 use crate::{
-    contract::{cluster, context, types},
+    contract::{cluster, context, credentials, discovery, review, types},
     limits::{Limit, RANDOM_BYTES, size},
     state::{CallKind, State},
 };
@@ -121,5 +124,54 @@ impl cluster::Host for State {
     async fn list(&mut self, query: cluster::Query) -> Result<Result<Vec<String>, types::Problem>> {
         let answer = self.begin_read("list")?.imports.list(query.into()).await;
         self.end_read(answer, |found| found.iter().map(String::len).sum())
+    }
+}
+
+impl discovery::Host for State {
+    async fn is_served(&mut self, api_version: String, kind: String) -> Result<Result<bool, types::Problem>> {
+        let asked = api_version.len() + kind.len();
+        let answer = self.begin_read("is-served")?.imports.is_served(api_version, kind).await;
+        self.end_read(answer, |_| asked)
+    }
+
+    async fn version(&mut self) -> Result<discovery::ServerVersion> {
+        let answer = self.begin_read("version")?.imports.version().await;
+        let ServerVersion { major, minor, git_version } = answer.map_err(Fault::Unavailable)?;
+        Ok(discovery::ServerVersion { major, minor, git_version })
+    }
+}
+
+impl credentials::Host for State {
+    async fn set_tls(
+        &mut self,
+        authority: Option<String>,
+        identity: Option<credentials::ClientIdentity>,
+    ) -> Result<Result<(), types::Problem>> {
+        let identity = identity.map(|identity| ClientIdentity { certificate: identity.certificate, key: identity.key });
+        let tls = Tls { authority, identity };
+        // This counts as a read, since the host keeps each key until the call has ended, to redact it.
+        let verdict = self.begin_read("set-tls")?.imports.set_tls(&tls);
+        if verdict.is_ok() {
+            self.use_tls(tls);
+        }
+        Ok(verdict.map_err(Into::into))
+    }
+
+    async fn token(
+        &mut self,
+        namespace: Option<String>,
+        service_account: String,
+        audiences: Vec<String>,
+    ) -> Result<Result<String, types::Problem>> {
+        let request = TokenRequest { namespace, service_account, audiences };
+        let answer = self.begin_read("token")?.imports.token(request).await;
+        self.end_read(answer, String::len)
+    }
+}
+
+impl review::Host for State {
+    fn requester(&mut self) -> Result<Option<review::User>> {
+        let requester = self.current_call("requester")?.circumstances.requester.clone();
+        Ok(requester.map(|User { name, uid, groups }| review::User { name, uid, groups }))
     }
 }

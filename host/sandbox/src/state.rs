@@ -21,6 +21,7 @@ use crate::{
 const TOO_MANY_HANDLES: &str = "store handle limit exceeded";
 const TOO_MUCH_DATA: &str = "fuel allocated for hostcalls has been exhausted";
 
+#[allow(clippy::large_enum_variant, reason = "nearly every call is of the large kind")]
 pub enum CallKind {
     /// `describe`, which may call no import of the contract.
     Describe,

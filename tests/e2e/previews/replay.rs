@@ -141,7 +141,7 @@ fn a_corrupt_recording_gets_a_clear_error() {
         ),
         (r#"{"format": "pintle-recording", "version": 1, "calls": [{}]}"#, "calls[0]: missing field"),
         (r#"{"format": "pintle-recording", "version": 1, "calls": []}"#, "holds no call"),
-        (r#"{"format": "pintle-recording", "version": 2}"#, "of version 2, and this pintle reads version 1"),
+        (r#"{"format": "pintle-recording", "version": 3}"#, "of version 3, and this pintle reads versions 1 to 2"),
         ("kind: CronTab", "is not a recording"),
     ] {
         assert_holds(&run_with_input(pintle_command().args(["replay", "-"]), file).exits(2).stderr, &[expected]);

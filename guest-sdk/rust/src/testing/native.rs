@@ -170,7 +170,7 @@ impl<O> Host for NativeHost<'_, O> {
             return Ok(server(request));
         }
         let (method, url) = (request.method.clone(), request.url.clone());
-        let sent = self.call.imports.http(call::HttpRequest { method, url, headers: Vec::new(), body: Vec::new() });
+        let sent = self.call.imports.http(call::HttpRequest { method, url, ..Default::default() });
         let answer = finish(sent).map_err(|error| format!("{error:?}"))?;
         let mut response = crate::http::Response::new(answer.status, &[], answer.body);
         let as_text = |(name, value): (String, Vec<u8>)| (name, String::from_utf8_lossy(&value).into_owned());

@@ -4,7 +4,7 @@
 //! with no bound, and the host is shared by every plugin.
 
 mod auth;
-mod tls;
+pub(crate) mod tls;
 mod transport;
 
 use std::time::{Duration, SystemTime};

@@ -1,10 +1,11 @@
-//! Which certificates a registry may present.
+//! Which certificates a server may present: a registry, or one that a plugin calls.
 
 use std::sync::{Arc, OnceLock};
 
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
     client::{
+        WebPkiServerVerifier,
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
         verify_server_name,
     },
@@ -17,29 +18,49 @@ use crate::failure::{Failure, Reason};
 
 /// Trusts the system's certificates and those in `ca_pem`.
 pub fn config(ca_pem: Option<&[u8]>) -> Result<ClientConfig, Failure> {
-    let provider = Arc::new(crate::crypto::provider());
-    let extra = ca_pem.map(parse).transpose()?.unwrap_or_default();
-    let verifier = Verifier { extra, provider: provider.clone(), system: OnceLock::new() };
-    let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+    let unusable = || Reason::BadCertificate.because("the file given as --registry-ca holds no usable PEM certificate");
+    let extra = ca_pem.map(|pem| parse(pem).ok_or_else(unusable)).transpose()?.unwrap_or_default();
+    let verifier = Verifier { extra, ..Verifier::system() };
+    let builder = ClientConfig::builder_with_provider(verifier.provider.clone()).with_safe_default_protocol_versions();
     let builder = builder.expect("the provider has the default versions");
     Ok(builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth())
 }
 
-fn parse(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, Failure> {
+/// `None` if there is no usable certificate.
+fn parse(pem: &[u8]) -> Option<Vec<CertificateDer<'static>>> {
     let is_root = |certificate: &CertificateDer| RootCertStore::empty().add(certificate.clone()).is_ok();
     let certificates: Vec<_> = CertificateDer::pem_slice_iter(pem).flatten().filter(is_root).collect();
-    if certificates.is_empty() {
-        return Err(Reason::BadCertificate.because("the file given as --registry-ca holds no usable PEM certificate"));
-    }
-    Ok(certificates)
+    (!certificates.is_empty()).then_some(certificates)
 }
 
 #[derive(Debug)]
-struct Verifier {
+pub struct Verifier {
     extra: Vec<CertificateDer<'static>>,
     provider: Arc<CryptoProvider>,
-    /// Made on first use, so that plain HTTP works on a machine that has no certificates.
-    system: OnceLock<Result<rustls_platform_verifier::Verifier, Error>>,
+    /// The system's are loaded on first use, so that plain HTTP works on a machine that has no certificates.
+    authorities: OnceLock<Result<Arc<dyn ServerCertVerifier>, Error>>,
+}
+
+impl Verifier {
+    pub fn system() -> Self {
+        Self { extra: Vec::new(), provider: Arc::new(crate::crypto::provider()), authorities: OnceLock::new() }
+    }
+
+    /// Trusts the certificates in `pem` and not the system's. `None` if none of them is usable.
+    pub fn only(pem: &[u8]) -> Option<Self> {
+        let (extra, provider) = (parse(pem)?, Arc::new(crate::crypto::provider()));
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(extra.iter().cloned());
+        let authorities: Arc<dyn ServerCertVerifier> =
+            WebPkiServerVerifier::builder_with_provider(Arc::new(roots), provider.clone()).build().ok()?;
+        Some(Self { extra, provider, authorities: OnceLock::from(Ok(authorities)) })
+    }
+
+    fn load_system(&self) -> Result<Arc<dyn ServerCertVerifier>, Error> {
+        let verifier =
+            rustls_platform_verifier::Verifier::new_with_extra_roots(self.extra.clone(), self.provider.clone());
+        Ok(Arc::new(verifier?))
+    }
 }
 
 impl ServerCertVerifier for Verifier {
@@ -51,10 +72,9 @@ impl ServerCertVerifier for Verifier {
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        let make =
-            || rustls_platform_verifier::Verifier::new_with_extra_roots(self.extra.clone(), self.provider.clone());
-        let system = self.system.get_or_init(make).as_ref().map_err(|_| CertificateError::UnknownIssuer)?;
-        match system.verify_server_cert(presented, intermediates, name, ocsp, now) {
+        let authorities = self.authorities.get_or_init(|| self.load_system());
+        let authorities = authorities.as_ref().map_err(|_| CertificateError::UnknownIssuer)?;
+        match authorities.verify_server_cert(presented, intermediates, name, ocsp, now) {
             // `openssl req -x509`, the usual way to secure a private registry, marks its certificate as a CA's. Docker
             // takes one that the user named, and so do we. Its dates are checked before this error can arise.
             Err(error) if is_ca_as_server(&error) && self.extra.contains(presented) => {

@@ -4,15 +4,22 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use parking_lot::Mutex;
 use pintle_model::{
-    call::{BoxFuture, Call, Circumstances, HttpError, HttpRequest, HttpResponse, Imports, Limits, Query, ReadError},
+    call::{
+        BoxFuture, Call, Circumstances, HttpError, HttpRequest, HttpResponse, Imports, Limits, Query, ReadError,
+        ServerVersion, User,
+    },
+    credentials::TokenRequest,
     id::{Name, ObjectId, ObjectKey},
     manifest::Manifest,
     scope::NamespaceScope,
     selector::FieldSelector,
 };
 
-use super::{MemoryCluster, store::Store};
-use crate::reads::{ReadRules, malformed};
+use super::{Discovery, MemoryCluster, store::Store};
+use crate::{
+    reads::{ReadRules, malformed},
+    tokens,
+};
 
 pub type HttpHandler = Arc<dyn Fn(HttpRequest) -> BoxFuture<'static, Result<HttpResponse, HttpError>> + Send + Sync>;
 
@@ -23,6 +30,7 @@ pub struct Surroundings {
     pub secrets: BTreeMap<String, Vec<u8>>,
     pub limits: Limits,
     pub dry_run: bool,
+    pub requester: Option<User>,
     /// With none, every request is denied.
     pub http: Option<HttpHandler>,
 }
@@ -30,6 +38,7 @@ pub struct Surroundings {
 struct MemoryImports {
     store: Arc<Mutex<Store>>,
     manifest: Arc<Manifest>,
+    discovery: Discovery,
     scope: NamespaceScope,
     parent: Name,
     surroundings: Surroundings,
@@ -44,10 +53,12 @@ impl MemoryCluster {
             config: surroundings.config.clone(),
             seed,
             write_failures: Vec::new(),
+            requester: surroundings.requester.clone(),
         };
         let imports = MemoryImports {
             store: self.store.clone(),
             manifest: self.manifest.clone(),
+            discovery: self.discovery.clone(),
             scope: NamespaceScope::default(),
             parent: parent.to_name(),
             surroundings: surroundings.clone(),
@@ -86,6 +97,18 @@ impl Imports for MemoryImports {
                 .filter(|object| list.labels.matches(&object.meta().labels) && fields.matches(object));
             Ok(found.map(|object| object.json().to_string()).collect())
         })
+    }
+
+    fn is_served(&self, api_version: String, kind: String) -> BoxFuture<'_, Result<bool, ReadError>> {
+        Box::pin(async move { Ok(self.discovery.serves(&self.manifest, &self.store.lock(), &api_version, &kind)) })
+    }
+
+    fn version(&self) -> BoxFuture<'_, Result<ServerVersion, String>> {
+        Box::pin(async { Ok(self.discovery.version.clone()) })
+    }
+
+    fn token(&self, request: TokenRequest) -> BoxFuture<'_, Result<String, ReadError>> {
+        Box::pin(async move { tokens::check(&self.rules(), &request).map(|_| tokens::PLACEHOLDER.into()) })
     }
 
     fn http(&self, request: HttpRequest) -> BoxFuture<'_, Result<HttpResponse, HttpError>> {

@@ -3,6 +3,7 @@
 //! It has resource versions, preconditions, field managers, finalizers and the garbage collector. It knows no kind's
 //! schema unless it is given one, so it validates nothing, has no immutable fields, and runs no controller.
 
+mod discovery;
 mod imports;
 mod managers;
 mod requests;
@@ -22,7 +23,10 @@ use pintle_model::{
 };
 use serde_json::{Value, json};
 
-pub use self::imports::{HttpHandler, Surroundings};
+pub use self::{
+    discovery::Discovery,
+    imports::{HttpHandler, Surroundings},
+};
 use self::{
     managers::{Managers, Writer},
     store::{Store, Stored},
@@ -36,6 +40,7 @@ use crate::{
 pub struct MemoryCluster {
     manifest: Arc<Manifest>,
     store: Arc<Mutex<Store>>,
+    pub discovery: Discovery,
     /// Objects that it refuses to create or change.
     pub refused: BTreeSet<ObjectKey>,
     /// The health of a child of a kind from when a pass writes its spec, in place of what its status says.
@@ -46,7 +51,13 @@ pub struct MemoryCluster {
 impl Clone for MemoryCluster {
     fn clone(&self) -> Self {
         let store = Arc::new(Mutex::new(self.store.lock().clone()));
-        Self { manifest: self.manifest.clone(), store, refused: self.refused.clone(), ..*self }
+        Self {
+            manifest: self.manifest.clone(),
+            store,
+            discovery: self.discovery.clone(),
+            refused: self.refused.clone(),
+            ..*self
+        }
     }
 }
 
@@ -56,7 +67,13 @@ impl MemoryCluster {
         let mut store = Store::default();
         store.now = now;
         store.schemas.extend(schema.map(|schema| (manifest.parent.clone(), Arc::new(schema))));
-        Self { manifest, store: Arc::new(Mutex::new(store)), refused: BTreeSet::new(), health_when_written: |_| None }
+        Self {
+            manifest,
+            store: Arc::new(Mutex::new(store)),
+            discovery: Discovery::default(),
+            refused: BTreeSet::new(),
+            health_when_written: |_| None,
+        }
     }
 
     /// Runs one pass over a parent, with no throttle. `None` if there is no such parent.

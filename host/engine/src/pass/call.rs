@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use pintle_model::{call::Observed, plan::Plan, reply::Failure, status::Verdict};
 
 use super::{CallReport, Conclusion, Exit, Run};
-use crate::{Function, Guest, Reply, recording::Tap};
+use crate::{Function, Guest, Reply, credentials::Credentials, recording::Tap};
 
 impl Run<'_> {
     /// Returns `None` once `finalize` is done.
@@ -25,9 +25,10 @@ impl Run<'_> {
             .collect();
 
         let began = Instant::now();
-        let (reply, mut effects) = guest.call(function, call, &parent, &children).await;
+        let (mut reply, mut effects) = guest.call(function, call, &parent, &children).await;
         let time = began.elapsed();
         let answers = tap.take();
+        Credentials::of(&answers).redact(&mut reply);
         let planned = self.plan_for(&reply);
 
         // The plugin, the reply check and the API server all quote values, and a password may be anywhere.

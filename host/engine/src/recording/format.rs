@@ -3,26 +3,24 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use pintle_model::{
-    call::{Circumstances, HttpError, Limits, Observed, Query, ReadError, Scope},
+    call::{Circumstances, HttpError, Limits, Observed, Query, ReadError, Scope, ServerVersion},
+    credentials::TokenRequest,
     id::ObjectId,
     manifest::Manifest,
     reply::Problem,
 };
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde::{Deserialize, Serialize, Serializer, ser::SerializeStruct};
+use serde_json::{Value, json};
 
-use crate::{Function, Reply, pass::CallReport};
+use crate::{Function, Reply, credentials::Credentials, pass::CallReport};
 
 const FORMAT: &str = "pintle-recording";
-const VERSION: u64 = 1;
+/// Version 2 adds the answers of `discovery` and `credentials`. A file that has none of them is written as version 1.
+const VERSION: u64 = 2;
 const WARNING: &str = "This file holds all that the plugin saw, including Secrets and the seed of its passwords.";
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Deserialize)]
 pub struct Recording {
-    format: String,
-    version: u64,
-    #[serde(default)]
-    sensitive: String,
     /// Oldest first.
     pub calls: Vec<RecordedCall>,
 }
@@ -42,6 +40,9 @@ pub struct RecordedCall {
     pub write_failures: Vec<(ObjectId, Problem)>,
     pub timeout_ms: u64,
     pub memory_limit: usize,
+    /// Left out if it is the default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub http_request_limit: Option<usize>,
     pub parent: Arc<str>,
     pub children: Vec<Observed>,
     pub answers: Vec<Answer>,
@@ -52,10 +53,42 @@ pub struct RecordedCall {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Answer {
-    Secret { key: String, value: Bytes },
-    Get { id: ObjectId, result: Result<Option<String>, ReadError> },
-    List { query: Query, result: Result<Vec<String>, ReadError> },
-    Http { method: String, url: String, result: Result<Response, HttpError> },
+    Secret {
+        key: String,
+        value: Bytes,
+    },
+    Get {
+        id: ObjectId,
+        result: Result<Option<String>, ReadError>,
+    },
+    List {
+        query: Query,
+        result: Result<Vec<String>, ReadError>,
+    },
+    Http {
+        method: String,
+        url: String,
+        result: Result<Response, HttpError>,
+    },
+    #[serde(rename_all = "camelCase")]
+    Served {
+        api_version: String,
+        kind: String,
+        result: Result<bool, ReadError>,
+    },
+    Version {
+        result: Result<ServerVersion, String>,
+    },
+    Token {
+        request: TokenRequest,
+        result: Result<String, ReadError>,
+    },
+    /// The private keys are here for the redactor, and are never written.
+    Tls {
+        #[serde(skip)]
+        keys: Vec<String>,
+        result: Result<(), Problem>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -103,9 +136,15 @@ impl TryFrom<String> for Seed {
     }
 }
 
-impl Default for Recording {
-    fn default() -> Self {
-        Self { format: FORMAT.into(), version: VERSION, sensitive: WARNING.into(), calls: Vec::new() }
+impl Serialize for Recording {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let version = self.calls.iter().flat_map(|call| &call.answers).map(Answer::version).max().unwrap_or(1);
+        let mut fields = serializer.serialize_struct("Recording", 4)?;
+        fields.serialize_field("format", FORMAT)?;
+        fields.serialize_field("version", &version)?;
+        fields.serialize_field("sensitive", WARNING)?;
+        fields.serialize_field("calls", &self.calls)?;
+        fields.end()
     }
 }
 
@@ -115,10 +154,10 @@ impl Recording {
         if value["format"] != FORMAT {
             return Err(format!("{source} is not a recording; `pintle explain --save-recording` makes one"));
         }
-        if value["version"] != VERSION {
+        if !value["version"].as_u64().is_some_and(|version| (1..=VERSION).contains(&version)) {
             let version = &value["version"];
             return Err(format!(
-                "{source} is a recording of version {version}, and this pintle reads version {VERSION}"
+                "{source} is a recording of version {version}, and this pintle reads versions 1 to {VERSION}"
             ));
         }
         // Only the place is named, since serde's own message may quote a Secret.
@@ -135,9 +174,11 @@ impl Recording {
 }
 
 impl RecordedCall {
+    /// The call's tokens and the keys that it gave to `set-tls` are blanked, wherever they turn up.
     pub fn new(manifest: &Manifest, image: &str, digest: &str, limits: Limits, call: &CallReport) -> Self {
-        let Circumstances { now_ms, config, seed, write_failures, dry_run: _ } = call.circumstances.clone();
-        Self {
+        let Circumstances { now_ms, config, seed, write_failures, dry_run: _, requester: _ } =
+            call.circumstances.clone();
+        let recorded = Self {
             manifest: Manifest { crd: None, ..manifest.clone() },
             image: image.into(),
             digest: digest.into(),
@@ -148,11 +189,19 @@ impl RecordedCall {
             write_failures,
             timeout_ms: limits.timeout.as_millis() as u64,
             memory_limit: limits.memory,
+            http_request_limit: Some(limits.http_requests).filter(|limit| *limit != Limits::default().http_requests),
             parent: call.parent.clone(),
             children: call.children.clone(),
             answers: call.answers.clone(),
             reply: call.reply.clone(),
+        };
+        let credentials = Credentials::of(&call.answers);
+        if credentials.is_empty() {
+            return recorded;
         }
+        let mut value = json!(recorded);
+        credentials.blank(&mut value);
+        serde_json::from_value(value).expect("the filler is valid as text, as base64 and as hex")
     }
 
     pub(super) fn circumstances(&self) -> Circumstances {
@@ -162,20 +211,31 @@ impl RecordedCall {
             config: self.config.clone(),
             seed: self.seed.0,
             write_failures: self.write_failures.clone(),
+            requester: None,
         }
     }
 
     /// No higher than a registration could have set them, whatever the file says.
     pub(super) fn limits(&self) -> Limits {
+        let defaults = Limits::default();
         Limits {
             timeout: Duration::from_millis(self.timeout_ms).min(Limits::MAX_TIMEOUT),
             memory: self.memory_limit.min(Limits::MAX_MEMORY),
-            ..Limits::default()
+            http_requests: self.http_request_limit.unwrap_or(defaults.http_requests).min(Limits::MAX_HTTP_REQUESTS),
+            ..defaults
         }
     }
 }
 
 impl Answer {
+    /// The first version of the format that has this answer.
+    fn version(&self) -> u64 {
+        match self {
+            Self::Secret { .. } | Self::Get { .. } | Self::List { .. } | Self::Http { .. } => 1,
+            Self::Served { .. } | Self::Version { .. } | Self::Token { .. } | Self::Tls { .. } => 2,
+        }
+    }
+
     /// The Secrets that were read, as JSON.
     pub(crate) fn secrets(&self) -> &[String] {
         match self {
@@ -215,6 +275,18 @@ impl fmt::Display for Answer {
                 )?;
                 write!(f, ": {}", or_cause(result.as_ref().map(|found| format!("{} found", found.len()))))
             }
+            Self::Served { api_version, kind, result } => {
+                let gist = result.as_ref().map(|served| if *served { "served" } else { "not served" }.to_owned());
+                write!(f, "{}: {}", format!("{api_version} {kind}").trim_end(), or_cause(gist))
+            }
+            Self::Version { result: Ok(version) } => write!(f, "the server's version: {}", version.git_version),
+            Self::Version { result: Err(cause) } => write!(f, "the server's version: failed: {cause}"),
+            Self::Token { request, result } => {
+                let gist = or_cause(result.as_ref().map(|_| "given".into()));
+                write!(f, "a token of {} for {}: {gist}", request.service_account, request.audiences.join(", "))
+            }
+            Self::Tls { result: Ok(()), .. } => f.write_str("TLS settings: accepted"),
+            Self::Tls { result: Err(problem), .. } => write!(f, "TLS settings: refused: {problem}"),
             Self::Http { method, url, result } => {
                 // The query may hold a token.
                 write!(f, "{method} {}: ", url.split('?').next().unwrap_or_default())?;
@@ -236,13 +308,23 @@ mod tests {
         reply::{RemovalPolicy, UpdatePolicy},
     };
     use serde::de::DeserializeOwned;
-    use serde_json::json;
 
     use super::*;
 
     #[track_caller]
     fn assert_spelt<T: Serialize + DeserializeOwned>(cases: Value) {
         assert_eq!(json!(Vec::<T>::deserialize(&cases).unwrap()), cases);
+    }
+
+    #[test]
+    fn the_answers_of_version_2_keep_their_spelling() {
+        let request = json!({"namespace": null, "serviceAccount": "a", "audiences": ["b"]});
+        assert_spelt::<Answer>(json!([
+            {"served": {"apiVersion": "v1", "kind": "Pod", "result": {"Ok": true}}},
+            {"version": {"result": {"Ok": {"major": 1, "minor": 30, "gitVersion": "v1.30.2"}}}},
+            {"token": {"request": request, "result": {"Ok": "AAAA"}}},
+            {"tls": {"result": {"Ok": null}}},
+        ]));
     }
 
     /// The spellings are derived from types that have other uses, where a renaming would look harmless.

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use pintle_model::{
-    call::{BoxFuture, Call, HttpError, HttpRequest, HttpResponse, Imports, Query, ReadError},
+    call::{BoxFuture, Call, HttpError, HttpRequest, HttpResponse, Imports, Query, ReadError, ServerVersion},
+    credentials::{Tls, TokenRequest},
     id::ObjectId,
+    reply::Problem,
 };
 
 use super::format::{Answer, Bytes, Response, is_secret_kind};
@@ -70,6 +72,43 @@ impl Imports for Tap {
         })
     }
 
+    fn is_served(&self, api_version: String, kind: String) -> BoxFuture<'_, Result<bool, ReadError>> {
+        Box::pin(async move {
+            let result = self.source.is_served(api_version.clone(), kind.clone()).await;
+            if self.keeps_everything {
+                self.answers.lock().push(Answer::Served { api_version, kind, result: result.clone() });
+            }
+            result
+        })
+    }
+
+    fn version(&self) -> BoxFuture<'_, Result<ServerVersion, String>> {
+        Box::pin(async move {
+            let result = self.source.version().await;
+            if self.keeps_everything {
+                self.answers.lock().push(Answer::Version { result: result.clone() });
+            }
+            result
+        })
+    }
+
+    fn token(&self, request: TokenRequest) -> BoxFuture<'_, Result<String, ReadError>> {
+        Box::pin(async move {
+            let result = self.source.token(request.clone()).await;
+            if self.keeps_everything || result.is_ok() {
+                self.answers.lock().push(Answer::Token { request, result: result.clone() });
+            }
+            result
+        })
+    }
+
+    fn set_tls(&self, tls: &Tls) -> Result<(), Problem> {
+        let result = self.source.set_tls(tls);
+        let keys = tls.private_texts().map(str::to_owned).collect();
+        self.answers.lock().push(Answer::Tls { keys, result: result.clone() });
+        result
+    }
+
     fn http(&self, request: HttpRequest) -> BoxFuture<'_, Result<HttpResponse, HttpError>> {
         if !self.keeps_everything {
             return self.source.http(request);
@@ -112,7 +151,11 @@ impl Playback {
 
 /// An outage, not an absence: nothing is known of what the cluster would have said.
 fn unrecorded<T>(what: String) -> Result<T, ReadError> {
-    Err(ReadError::Unavailable(format!("the recorded call did not ask for {what}, so there is no answer")))
+    Err(ReadError::Unavailable(no_answer_for(&what)))
+}
+
+fn no_answer_for(what: &str) -> String {
+    format!("the recorded call did not ask for {what}, so there is no answer")
 }
 
 impl Imports for Playback {
@@ -137,6 +180,44 @@ impl Imports for Playback {
             _ => None,
         });
         Box::pin(async move { found.unwrap_or_else(|| unrecorded(format!("this list of {}", wanted.kind))) })
+    }
+
+    fn is_served(&self, wanted_version: String, wanted_kind: String) -> BoxFuture<'_, Result<bool, ReadError>> {
+        let found = self.next(|answer| match answer {
+            Answer::Served { api_version, kind, result } if (api_version, kind) == (&wanted_version, &wanted_kind) => {
+                Some(result.clone())
+            }
+            _ => None,
+        });
+        let missing = move || unrecorded(format!("the discovery of {wanted_version} {wanted_kind}"));
+        Box::pin(async move { found.unwrap_or_else(missing) })
+    }
+
+    fn version(&self) -> BoxFuture<'_, Result<ServerVersion, String>> {
+        let found = self.next(|answer| match answer {
+            Answer::Version { result } => Some(result.clone()),
+            _ => None,
+        });
+        Box::pin(async move { found.unwrap_or_else(|| Err(no_answer_for("the server's version"))) })
+    }
+
+    fn token(&self, wanted: TokenRequest) -> BoxFuture<'_, Result<String, ReadError>> {
+        let found = self.next(|answer| match answer {
+            Answer::Token { request, result } if *request == wanted => Some(result.clone()),
+            _ => None,
+        });
+        Box::pin(
+            async move { found.unwrap_or_else(|| unrecorded(format!("this token of {}", wanted.service_account))) },
+        )
+    }
+
+    /// The recorded verdict comes first, since a key in a recording is blanked.
+    fn set_tls(&self, tls: &Tls) -> Result<(), Problem> {
+        let found = self.next(|answer| match answer {
+            Answer::Tls { result, .. } => Some(result.clone()),
+            _ => None,
+        });
+        found.unwrap_or_else(|| tls.check())
     }
 
     fn http(&self, request: HttpRequest) -> BoxFuture<'_, Result<HttpResponse, HttpError>> {
@@ -165,7 +246,7 @@ mod tests {
     use super::*;
 
     fn request(url: &str) -> HttpRequest {
-        HttpRequest { method: "GET".into(), url: url.into(), headers: Vec::new(), body: Vec::new() }
+        HttpRequest { method: "GET".into(), url: url.into(), ..HttpRequest::default() }
     }
 
     fn answer(status: u16) -> Answer {

@@ -9,6 +9,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use crate::{
     call::Limits,
+    credentials,
     hosts::AllowedHosts,
     input::{self, did_you_mean},
     reply::Problem,
@@ -26,7 +27,7 @@ const MAX_POLL_INTERVAL: Duration = Duration::from_secs(7 * 24 * 3600);
 /// The list of errors is cut here, so that the message fits in a condition.
 const MAX_ERRORS: usize = 8;
 
-const KEYS: [&str; 19] = [
+const KEYS: [&str; 21] = [
     "image",
     "serviceAccount",
     "pullSecret",
@@ -41,6 +42,8 @@ const KEYS: [&str; 19] = [
     "outsideChildren",
     "failurePolicy",
     "allowedHosts",
+    "caBundle",
+    "httpRequestLimit",
     "memoryLimit",
     "timeout",
     "concurrency",
@@ -69,6 +72,8 @@ pub struct Registration {
     /// For the admission hook. With `None`, an owner's fails closed and a decorator's fails open.
     pub failure_policy: Option<FailurePolicy>,
     pub allowed_hosts: AllowedHosts,
+    /// PEM. For the plugin's requests, it replaces the system's authorities.
+    pub ca_bundle: Option<Arc<str>>,
     pub limits: Limits,
     pub concurrency: usize,
     pub paused: bool,
@@ -111,6 +116,7 @@ impl Registration {
             outside_children: false,
             failure_policy: None,
             allowed_hosts: AllowedHosts::default(),
+            ca_bundle: None,
             limits: Limits::default(),
             concurrency: DEFAULT_CONCURRENCY,
             paused: false,
@@ -175,6 +181,8 @@ impl Registration {
             "concurrency" => self.concurrency = values::count(text, 1..=MAX_CONCURRENCY)?,
             "selector" => self.selector = values::selector(text)?,
             "allowedHosts" => self.allowed_hosts = AllowedHosts::parse(values::list(text))?,
+            "caBundle" => self.ca_bundle = Some(credentials::ca_bundle(text)?.into()),
+            "httpRequestLimit" => self.limits.http_requests = Self::parse_http_request_limit(text)?,
             _ => unreachable!("{key} is in KEYS, so it needs a parser"),
         }
         Ok(())
@@ -189,6 +197,10 @@ impl Registration {
 
     pub fn parse_timeout(text: &str) -> Result<Duration, String> {
         values::duration(text, MIN_TIMEOUT..=Limits::MAX_TIMEOUT)
+    }
+
+    pub fn parse_http_request_limit(text: &str) -> Result<usize, String> {
+        values::count(text, 1..=Limits::MAX_HTTP_REQUESTS)
     }
 
     pub fn parse_memory_limit(text: &str) -> Result<usize, String> {

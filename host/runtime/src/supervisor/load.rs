@@ -51,7 +51,7 @@ pub async fn load(host: &Host, build: &Build, compiled: &Compiled) -> Result<Pro
         Some(name) => secret(host, "configSecret", name).await?,
         None => Secrets::default(),
     };
-    Ok(Program { plugin, artifact, registration, secrets })
+    Ok(Program { plugin, artifact, registration, secrets, caches: Default::default() })
 }
 
 /// Where to pull from, and how, if the host's policy allows the registration at all.

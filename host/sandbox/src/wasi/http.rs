@@ -5,7 +5,10 @@ use std::sync::Arc;
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use parking_lot::Mutex;
-use pintle_model::call::{Fault, HttpError, HttpRequest, HttpResponse, Imports, Limits};
+use pintle_model::{
+    call::{Fault, HttpError, HttpRequest, HttpResponse, Imports, Limits},
+    credentials::Tls,
+};
 use wasmtime::component::{Linker, Resource};
 use wasmtime_wasi_http::{
     Error, RequestOptions, WasiBody, WasiHttpHooks, WasiHttpView,
@@ -43,6 +46,7 @@ pub struct Outbound {
     imports: Option<Arc<dyn Imports>>,
     limits: Limits,
     journal: Arc<Mutex<Journal>>,
+    pub tls: Option<Arc<Tls>>,
     requests: usize,
     bodies: usize,
 }
@@ -50,7 +54,7 @@ pub struct Outbound {
 impl Outbound {
     pub fn new(state: &State) -> Self {
         let imports = state.call().map(|call| call.imports.clone());
-        Self { imports, limits: state.limits, journal: state.journal.clone(), requests: 0, bodies: 0 }
+        Self { imports, limits: state.limits, journal: state.journal.clone(), tls: None, requests: 0, bodies: 0 }
     }
 
     async fn exchange(&self, request: http::Request<WasiBody>) -> Result<http::Response<WasiBody>, Error> {
@@ -79,7 +83,13 @@ impl Outbound {
             body.extend_from_slice(&data);
         }
         let headers = head.headers.iter().map(|(name, value)| (name.to_string(), value.as_bytes().to_vec())).collect();
-        Ok(HttpRequest { method: head.method.to_string(), url: head.uri.to_string(), headers, body })
+        Ok(HttpRequest {
+            method: head.method.to_string(),
+            url: head.uri.to_string(),
+            headers,
+            body,
+            tls: self.tls.clone(),
+        })
     }
 
     fn too_large(&self, what: &str) -> Error {

@@ -5,7 +5,7 @@ mod clock;
 mod http;
 mod stdio;
 
-use pintle_model::call::Circumstances;
+use pintle_model::{call::Circumstances, credentials::Tls};
 use rand::{Rng, SeedableRng, rngs::ChaCha20Rng};
 use wasmtime::{
     Result,
@@ -72,6 +72,11 @@ impl Wasi {
 }
 
 impl State {
+    /// Applies to the requests that the guest sends from now on.
+    pub fn use_tls(&mut self, tls: Tls) {
+        self.wasi().outbound.tls = Some(tls.into());
+    }
+
     fn wasi(&mut self) -> &mut Wasi {
         let wasi = self.wasi.take().unwrap_or_else(|| Box::new(Wasi::new(self)));
         self.wasi.insert(wasi)

@@ -59,6 +59,7 @@ async fn the_plugin_sees_its_children_and_circumstances() {
         config: Some(Arc::from("[1]")),
         seed: [0; 32],
         write_failures: vec![(id("late"), Problem::new("WriteRefused", "quota"))],
+        requester: None,
     };
     let children = [observed("a", Health::Ready), observed("b", Health::Failed("oom".into()))];
     let called = rogue().await.reconcile(call, &parent(json!({"mode": "context", "text": "token"})), &children).await;

@@ -15,6 +15,7 @@ async fn a_request_is_handed_over_whole_and_its_response_comes_back() {
         url: "http://api.test:8080/path?query".into(),
         headers: vec![("x-token".into(), b"sesame".to_vec())],
         body: vec![b'x'; 50_000],
+        tls: None,
     };
     assert_eq!(*world.requests.lock(), [request]);
 }

@@ -89,7 +89,7 @@ impl Session {
             api: self.api.clone(),
             readiness: self.readiness(plugin.manifest()).await?,
             scope: Arc::new(self.scope(&registration)),
-            program: Arc::new(Program { plugin, artifact, registration, secrets }),
+            program: Arc::new(Program { plugin, artifact, registration, secrets, caches: Arc::default() }),
             schema: None,
             show_secrets: false,
         })

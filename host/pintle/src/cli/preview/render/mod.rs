@@ -4,17 +4,19 @@ mod admit;
 mod output;
 mod renderer;
 mod scene;
+mod served;
 mod stored;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use anyhow::{bail, ensure};
+use anyhow::{anyhow, bail, ensure};
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
 use pintle_engine::{
     memory::{MemoryCluster, Surroundings},
     redact::is_secret,
 };
 use pintle_model::{
+    credentials,
     hosts::AllowedHosts,
     registration::{Registration, values},
 };
@@ -26,6 +28,7 @@ use self::{
     output::Output,
     renderer::Renderer,
     scene::{Scene, Setting},
+    served::Served,
 };
 use super::terminal;
 use crate::cli::{cluster::dns_label, files::Files, format::Syntax, publish::target::Target};
@@ -72,12 +75,20 @@ pub struct Args {
     /// Hosts that the plugin may GET from
     #[arg(long, value_name = "HOSTS", help_heading = "Registration", value_parser = parse_hosts)]
     allowed_hosts: Option<AllowedHosts>,
+    /// The authorities, in PEM, that those hosts' certificates must come from [default: the system's]
+    #[arg(long, value_name = "FILE", help_heading = "Registration")]
+    ca_bundle: Option<PathBuf>,
+    /// The limit on each call's HTTP requests [default: 32]
+    #[arg(long, value_name = "COUNT", help_heading = "Registration", value_parser = Registration::parse_http_request_limit)]
+    http_request_limit: Option<usize>,
     /// The limit on each call's time [default: 10s]
     #[arg(long, value_name = "DURATION", help_heading = "Registration", value_parser = Registration::parse_timeout)]
     timeout: Option<Duration>,
     /// The limit on each call's memory [default: 128Mi]
     #[arg(long, value_name = "SIZE", help_heading = "Registration", value_parser = Registration::parse_memory_limit)]
     memory_limit: Option<usize>,
+    #[command(flatten)]
+    served: Served,
     #[command(flatten)]
     target: Target,
 }
@@ -113,7 +124,8 @@ impl Args {
         let scene = Scene::new(&setting, given, observed)?;
         let admission = Admission::new(&plugin)?;
         let schema = admission.schema(&plugin.manifest().parent.api_version);
-        let cluster = MemoryCluster::new(Arc::new(plugin.manifest().clone()), schema, self.now);
+        let mut cluster = MemoryCluster::new(Arc::new(plugin.manifest().clone()), schema, self.now);
+        cluster.discovery = self.served.discovery();
         scene.readable.values().for_each(|object| cluster.restore(object.clone(), None));
         let renderer = Renderer { args: &self, plugin: &plugin, admission, scene: &scene, cluster, surroundings };
 
@@ -137,11 +149,18 @@ impl Args {
         registration.allowed_hosts = self.allowed_hosts.clone().unwrap_or_default();
         registration.limits.timeout = self.timeout.unwrap_or(registration.limits.timeout);
         registration.limits.memory = self.memory_limit.unwrap_or(registration.limits.memory);
+        registration.limits.http_requests = self.http_request_limit.unwrap_or(registration.limits.http_requests);
+        if let Some(path) = &self.ca_bundle {
+            let (text, name) = files.text("--ca-bundle", path)?;
+            let pem = credentials::ca_bundle(&text).map_err(|cause| anyhow!("--ca-bundle: {name}: {cause}"))?;
+            registration.ca_bundle = Some(pem.into());
+        }
         Ok(Surroundings {
             config: self.config.as_ref().map(|path| files.config(path)).transpose()?.flatten(),
             secrets: self.secrets(files)?.into_iter().collect(),
             limits: registration.limits,
             dry_run: true,
+            requester: None,
             http: Some(Arc::new(move |request| {
                 let registration = registration.clone();
                 Box::pin(async move { outbound::send(&registration, true, request).await })

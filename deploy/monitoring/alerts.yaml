@@ -43,6 +43,14 @@ groups:
           summary: The plugin {{ $labels.plugin }} crashes or exceeds its limits.
           description: Go back to the last good image, or raise the registration's memoryLimit or timeout.
 
+      - alert: PintlePluginThrottled
+        expr: sum by (namespace, job, plugin) (rate(pintle_throttled_seconds_total[5m])) > 0.5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The plugin {{ $labels.plugin }} wants more requests than its budget allows, so its passes are late.
+          description: Have it requeue less often, or raise the registration's requestsPerSecond.
+
       - alert: PintleQueueSlow
         expr: |
           histogram_quantile(0.9, sum by (namespace, job, plugin, le) (rate(pintle_queue_wait_seconds_bucket[5m]))) > 30

@@ -23,6 +23,7 @@ use crate::{
     access::Denials,
     connect::{ConnectError, Connection, Server},
     fence::Fence,
+    meter::Meter,
 };
 
 /// This is above the 30 s that admission webhooks may take together.
@@ -41,6 +42,7 @@ pub struct Api {
     pub(crate) user: Option<Arc<str>>,
     fence: Fence,
     counter: Option<WriteCounter>,
+    meter: Option<Arc<Meter>>,
     pub(crate) denials: Arc<Denials>,
     /// Counts the restores of etcd that the watches have noticed.
     pub(crate) restores: tokio::sync::watch::Sender<u64>,
@@ -208,6 +210,7 @@ impl Api {
             user: None,
             fence: Fence::default(),
             counter: None,
+            meter: None,
             denials: Arc::default(),
             restores: Default::default(),
         })
@@ -229,6 +232,19 @@ impl Api {
 
     pub fn counting(&self, counter: WriteCounter) -> Self {
         Self { counter: Some(counter), ..self.clone() }
+    }
+
+    /// The same API, with a new meter that counts its requests and those of its clones.
+    pub fn metered(&self) -> (Self, Arc<Meter>) {
+        let meter = Arc::<Meter>::default();
+        (Self { meter: Some(meter.clone()), ..self.clone() }, meter)
+    }
+
+    /// Adds a request to another server to the meter.
+    pub fn count_outbound(&self) {
+        if let Some(meter) = &self.meter {
+            meter.count_other();
+        }
     }
 
     /// Sends a request and returns the answer's text. A lost connection or a 429 is tried again a few times,
@@ -336,6 +352,12 @@ impl Api {
             if let Some(count) = &self.counter {
                 count(verb);
             }
+        }
+        let is_event = request.kind.is_some_and(|kind| kind.is("v1", "Event"));
+        match &self.meter {
+            Some(meter) if request.verb.is_some() && !is_event => meter.count_write(),
+            Some(meter) => meter.count_other(),
+            None => {}
         }
         client.send(message).await.map_err(|error| ApiError::transport(&error))
     }

@@ -12,6 +12,7 @@ pub mod fence;
 mod kubeconfig;
 pub mod lease;
 pub mod live;
+pub mod meter;
 pub mod own;
 pub mod parent;
 pub mod pluginstatus;

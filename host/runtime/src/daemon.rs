@@ -49,6 +49,7 @@ pub async fn run(server: &Server, api: Api, settings: Settings, shutdown: Cancel
     let (webhook_listen_address, webhook_address) = settings.webhooks.unzip();
     let host = Arc::new(Host {
         start_limiter: Default::default(),
+        request_budgets: Default::default(),
         api,
         policy: settings.policy,
         webhooks: webhook_address.map(Webhooks::new),

@@ -5,7 +5,10 @@ use std::time::Duration;
 use pintle_cluster::{Api, watch::Watched};
 use pintle_model::{registration::Registration, reply::Problem, scope::NamespaceScope};
 
-use crate::{loader::Loader, metrics::Metrics, program::secret_kind, start_limiter::StartLimiter, webhook::Webhooks};
+use crate::{
+    loader::Loader, metrics::Metrics, program::secret_kind, request_budget::RequestBudgets,
+    start_limiter::StartLimiter, webhook::Webhooks,
+};
 
 pub struct Host {
     /// With the host's own identity.
@@ -17,6 +20,7 @@ pub struct Host {
     pub loader: Loader,
     pub metrics: Metrics,
     pub start_limiter: StartLimiter,
+    pub request_budgets: RequestBudgets,
     /// `None` where the host was given no address for them.
     pub webhooks: Option<Webhooks>,
 }

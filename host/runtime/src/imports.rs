@@ -93,6 +93,7 @@ impl Imports for CallImports {
 
     fn http(&self, request: HttpRequest) -> BoxFuture<'_, Result<HttpResponse, HttpError>> {
         let live = &self.live;
+        live.api.count_outbound();
         let outbound = Outbound {
             registration: &live.program.registration,
             plugin: &live.program.caches.client,

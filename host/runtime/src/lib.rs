@@ -13,6 +13,7 @@ pub mod outbound;
 pub mod preview;
 pub mod program;
 pub mod recording;
+mod request_budget;
 mod start_limiter;
 mod supervisor;
 pub mod telemetry;

@@ -7,7 +7,7 @@ use std::{
     fmt,
     sync::{
         Arc, Weak,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicU64, Ordering},
     },
 };
 
@@ -33,6 +33,8 @@ const MAX_GAUGED_PARENTS: usize = 10_000;
 
 const OUTCOMES: [&str; 3] = ["succeeded", "failed", "stalled"];
 
+/// A counter of time.
+pub type Seconds = Counter<f64, AtomicU64>;
 type Labels = Vec<(&'static str, String)>;
 
 #[derive(Clone, Debug, Default)]
@@ -63,6 +65,7 @@ pub struct PluginMetrics {
     reconciles: LabelledCounter,
     pub writes: LabelledCounter,
     pub traps: Counter,
+    pub throttled_seconds: Seconds,
     pub call_seconds: Histogram,
     pub apply_seconds: Histogram,
     pub queue_wait_seconds: Histogram,
@@ -78,6 +81,7 @@ impl Default for PluginMetrics {
             reconciles: LabelledCounter::of(&OUTCOMES),
             writes: LabelledCounter::of(&["apply", "create", "delete", "patch"]),
             traps: Counter::default(),
+            throttled_seconds: Seconds::default(),
             call_seconds: Histogram::new(SECONDS),
             apply_seconds: Histogram::new(SECONDS),
             queue_wait_seconds: Histogram::new(SECONDS),
@@ -251,6 +255,8 @@ impl Metrics {
         out.family("pintle_writes", "Write requests sent as the plugin.", counters("verb", |plugin| &plugin.writes))?;
         let traps = plugins().map(|(labels, metrics)| (labels, metrics.traps.clone()));
         out.family("pintle_traps", "Calls that crashed or exceeded a limit.", traps)?;
+        let throttled = plugins().map(|(labels, metrics)| (labels, metrics.throttled_seconds.clone()));
+        out.family("pintle_throttled_seconds", "Time in which work waited for the request budget.", throttled)?;
         out.family("pintle_call_seconds", "Time of a call into the plugin.", times(|plugin| &plugin.call_seconds))?;
         out.family("pintle_apply_seconds", "Time spent applying a reply.", times(|plugin| &plugin.apply_seconds))?;
         out.family(

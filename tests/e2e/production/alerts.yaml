@@ -10,6 +10,7 @@ tests:
       - {series: 'pintle_registration_ready{job="pintle",registration="db"}', values: 1+0x14 0+0x5}
       - {series: 'pintle_failing_parents{job="pintle",plugin="db"}', values: 0+0x10 1+0x9}
       - {series: 'pintle_traps_total{job="pintle",plugin="db"}', values: 0+0x5 1+0x24}
+      - {series: 'pintle_throttled_seconds_total{job="pintle",plugin="db"}', values: 0+60x8 480+0x21}
       - {series: 'pintle_queue_wait_seconds_bucket{job="pintle",plugin="db",le="1.0"}', values: 0+100x30}
       - {series: 'pintle_queue_wait_seconds_bucket{job="pintle",plugin="db",le="+Inf"}', values: 0+101x30}
     promql_expr_test:
@@ -23,6 +24,7 @@ tests:
       - {series: 'pintle_registration_ready{job="pintle",registration="db"}', values: 0+0x30}
       - {series: 'pintle_failing_parents{job="pintle",plugin="db"}', values: 3+0x30}
       - {series: 'pintle_traps_total{job="pintle",plugin="db"}', values: 0+1x30}
+      - {series: 'pintle_throttled_seconds_total{job="pintle",plugin="db"}', values: 0+60x30}
       - {series: 'pintle_queue_wait_seconds_bucket{job="pintle",plugin="db",le="30.0"}', values: 0+1x30}
       - {series: 'pintle_queue_wait_seconds_bucket{job="pintle",plugin="db",le="120.0"}', values: 0+10x30}
       - {series: 'pintle_queue_wait_seconds_bucket{job="pintle",plugin="db",le="+Inf"}', values: 0+10x30}
@@ -35,4 +37,5 @@ tests:
           - {labels: '{alertname="PintlePluginNotReady",job="pintle"}', value: 1}
           - {labels: '{alertname="PintleParentsFailing",job="pintle"}', value: 1}
           - {labels: '{alertname="PintlePluginCrashing",job="pintle"}', value: 1}
+          - {labels: '{alertname="PintlePluginThrottled",job="pintle"}', value: 1}
           - {labels: '{alertname="PintleQueueSlow",job="pintle"}', value: 1}

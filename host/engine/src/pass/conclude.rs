@@ -28,7 +28,7 @@ impl Run<'_> {
         if self.report.outdated.is_none() {
             self.add_plugins_events(was_seen_before);
         }
-        if self.wrote {
+        if self.wrote || !self.report.events.is_empty() {
             self.state.throttle.charge((), PASSES);
         }
         self.report.cooldown = self.state.throttle.wait((), PASSES);

@@ -18,8 +18,8 @@ pub struct Allowance {
 pub const REPAIRS: Allowance = Allowance { burst: 5, interval: Duration::from_secs(10) };
 /// For changes that the plugin asks for while its parent stays the same. A state machine may take many steps.
 pub const UPDATES: Allowance = Allowance { burst: 30, interval: Duration::from_secs(2) };
-/// For passes that write anything while the parent stays the same. It catches the loops that go through no one child:
-/// a new name in each reply, or two parents that read each other's ever-changing status.
+/// For passes that write anything, if only an Event, while the parent stays the same. It catches the loops that go
+/// through no one child: a new name in each reply, or two parents that read each other's ever-changing status.
 pub const PASSES: Allowance = Allowance { burst: 60, interval: Duration::from_secs(1) };
 
 /// For each object and allowance, the time until which past writes have used it up.

@@ -18,6 +18,8 @@ use crate::{
 
 const DEFAULT_CONCURRENCY: usize = 16;
 const MAX_CONCURRENCY: usize = 256;
+const DEFAULT_REQUESTS_PER_SECOND: u32 = 50;
+const MAX_REQUESTS_PER_SECOND: usize = 10_000;
 /// Each namespace costs a watch for every kind.
 const MAX_NAMESPACES: usize = 256;
 const MIN_MEMORY: usize = 1024 * 1024;
@@ -27,7 +29,7 @@ const MAX_POLL_INTERVAL: Duration = Duration::from_secs(7 * 24 * 3600);
 /// The list of errors is cut here, so that the message fits in a condition.
 const MAX_ERRORS: usize = 8;
 
-const KEYS: [&str; 21] = [
+const KEYS: [&str; 22] = [
     "image",
     "serviceAccount",
     "pullSecret",
@@ -47,6 +49,7 @@ const KEYS: [&str; 21] = [
     "memoryLimit",
     "timeout",
     "concurrency",
+    "requestsPerSecond",
     "paused",
     "rollout",
 ];
@@ -76,6 +79,8 @@ pub struct Registration {
     pub ca_bundle: Option<Arc<str>>,
     pub limits: Limits,
     pub concurrency: usize,
+    /// The rate of the request budget. It is never zero.
+    pub requests_per_second: u32,
     pub paused: bool,
     /// With `None`, a new digest replaces the old one at once.
     pub rollout: Option<rollout::Staged>,
@@ -119,6 +124,7 @@ impl Registration {
             ca_bundle: None,
             limits: Limits::default(),
             concurrency: DEFAULT_CONCURRENCY,
+            requests_per_second: DEFAULT_REQUESTS_PER_SECOND,
             paused: false,
             rollout: None,
         }
@@ -179,6 +185,7 @@ impl Registration {
             "timeout" => self.limits.timeout = Self::parse_timeout(text)?,
             "memoryLimit" => self.limits.memory = Self::parse_memory_limit(text)?,
             "concurrency" => self.concurrency = values::count(text, 1..=MAX_CONCURRENCY)?,
+            "requestsPerSecond" => self.requests_per_second = values::count(text, 1..=MAX_REQUESTS_PER_SECOND)? as u32,
             "selector" => self.selector = values::selector(text)?,
             "allowedHosts" => self.allowed_hosts = AllowedHosts::parse(values::list(text))?,
             "caBundle" => self.ca_bundle = Some(credentials::ca_bundle(text)?.into()),

@@ -61,6 +61,7 @@ fn a_mistake_is_reported_with_its_fix() {
         ("httpRequestLimit", "5000", "from 1 to 1024"),
         ("caBundle", "ca.crt", "-----BEGIN CERTIFICATE-----"),
         ("allowedHosts", "10.1.2.3/8", "did you mean \"10.0.0.0/8\"?"),
+        ("requestsPerSecond", "0", "from 1 to 10000"),
         ("namespaces", "*", "leave the key out"),
         ("namespaces", "", "names no namespace"),
         ("namespaces", "[]", "names no namespace"),

@@ -1,5 +1,6 @@
 //! Runs one plugin: its watches, its queue and its workers.
 
+mod allowance;
 mod assignment;
 mod census;
 mod pass;
@@ -47,7 +48,10 @@ use self::{
     pass::Memory,
     queue::{Next, Priority, Queue},
 };
-use crate::{backoff, host::Host, metrics::ControllerMetrics, recording::Recorder, start_limiter::Permit};
+use crate::{
+    backoff, host::Host, metrics::ControllerMetrics, recording::Recorder, request_budget::RequestBudget,
+    start_limiter::Permit,
+};
 
 /// How long passes under way may take to end when a controller stops. Any pass may be cut short without harm.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
@@ -82,6 +86,7 @@ struct Shared {
     reads: ReadWatches,
     recorder: Recorder,
     queue: Arc<Queue<Memory>>,
+    budget: Arc<RequestBudget>,
     /// UIDs of parents seen with the `orphan` finalizer, which may be gone again before their pass.
     orphaning: Arc<Mutex<HashSet<Box<str>>>>,
     /// Status fields that the CRD cannot hold.
@@ -142,6 +147,7 @@ impl Controller {
             revision: AtomicU64::new(0),
             scope: Arc::new(scope),
             queue,
+            budget: host.request_budgets.of(&manifest.name),
             orphaning,
             unfit_status: Mutex::default(),
             last_passes: Mutex::default(),

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, atomic::Ordering};
 
-use pintle_cluster::{ApiError, events, live::LiveCluster, pluginstatus, reads::Interests};
+use pintle_cluster::{Api, ApiError, events, live::LiveCluster, pluginstatus, reads::Interests};
 use pintle_engine::{
     Reply,
     pass::{self, CallReport, Options, ParentState, Pass, Report},
@@ -18,7 +18,7 @@ use pintle_model::{
 };
 use tracing::Instrument;
 
-use super::{Assignment, MAX_BACKOFF, Next, Shared};
+use super::{Assignment, MAX_BACKOFF, Next, Shared, allowance::Allowance};
 use crate::{backoff, imports::LiveImports, program::Program, recording, telemetry::log_for_plugin};
 
 /// How many status fields that the CRD cannot hold are named on the PluginStatus.
@@ -28,6 +28,7 @@ const MAX_UNFIT_FIELDS: usize = 20;
 #[derive(Default)]
 pub struct Memory {
     state: ParentState,
+    allowance: Allowance,
     /// What the last call read. A change to any of it wakes the parent.
     interests: Option<Arc<Interests>>,
     /// How many times in a row the parent itself could not be read.
@@ -68,11 +69,12 @@ async fn run_if_due(shared: &Shared, assignment: &Assignment, name: &Name, memor
         shared.last_passes.lock().record(name, None);
         return (Next::Never, None);
     }
+    let Some(metered) = memory.allowance.begin_pass(shared, &parent) else { return (Next::Never, None) };
 
     let candidate = assignment.candidate_for(&parent);
     let program = candidate.map_or(&assignment.program, |candidate| &candidate.program);
-    let report = run_engine(shared, assignment, program, parent, memory).await;
-    publish(shared, program, &report).await;
+    let report = run_engine(shared, &metered.api, assignment, program, parent, memory).await;
+    publish(shared, &metered.api, program, &report).await;
     if let Some(candidate) = candidate
         && report.next != pass::Next::AtOnce
     {
@@ -80,7 +82,9 @@ async fn run_if_due(shared: &Shared, assignment: &Assignment, name: &Name, memor
         let is_ready = !memory.state.is_failing() && ready.is_none_or(|ready| ready == "True");
         candidate.readiness.lock().insert(report.parent.uid().into(), is_ready);
     }
-    match schedule(&report) {
+    let next = schedule(&report);
+    memory.allowance.end_pass(shared, &metered, &report, next);
+    match next {
         Next::Forget => (Next::Forget, None),
         next => (next, report.parent.version().parse().ok()),
     }
@@ -102,6 +106,7 @@ async fn find(shared: &Shared, manifest: &Manifest, name: &Name) -> Result<Optio
 
 async fn run_engine(
     shared: &Shared,
+    api: &Api,
     assignment: &Assignment,
     program: &Arc<Program>,
     parent: Arc<Object>,
@@ -110,7 +115,7 @@ async fn run_engine(
     let may_read = !program.manifest().reads.is_empty();
     let interests = may_read.then(|| Arc::new(shared.reads.interests(parent.name().clone())));
     let imports = LiveImports {
-        api: shared.api.clone(),
+        api: api.clone(),
         program: program.clone(),
         scope: shared.scope.clone(),
         parent: parent.name().clone(),
@@ -119,7 +124,7 @@ async fn run_engine(
     };
     let readiness = shared.readiness.get_or_init(Default::default);
     let pass = Pass {
-        cluster: &LiveCluster { api: &shared.api, parents: &shared.parents, children: &shared.children, readiness },
+        cluster: &LiveCluster { api, parents: &shared.parents, children: &shared.children, readiness },
         call: imports.into_call(),
         scope: &shared.scope,
         schema: assignment.schema.as_ref(),
@@ -139,7 +144,7 @@ async fn run_engine(
     report
 }
 
-async fn publish(shared: &Shared, program: &Program, report: &Report) {
+async fn publish(shared: &Shared, api: &Api, program: &Program, report: &Report) {
     if let Some(call) = &report.call {
         publish_call(shared, program, &report.parent, call).await;
     }
@@ -170,7 +175,7 @@ async fn publish(shared: &Shared, program: &Program, report: &Report) {
     }
     let plugin = &program.manifest().name;
     for event in &report.events {
-        events::record(&shared.api, &report.parent, plugin, event).await;
+        events::record(api, &report.parent, plugin, event).await;
     }
     if let Some(message) = &report.finalize_skipped {
         Box::pin(warn_on_plugin_status(shared, plugin, "FinalizeSkipped", message)).await;
@@ -222,7 +227,9 @@ fn schedule(report: &Report) -> Next {
     };
     match report.cooldown {
         Some(pause) => {
-            tracing::warn!("the passes keep writing although the parent is the same, so they are slowed");
+            tracing::warn!(
+                "the passes keep writing or recording Events although the parent is the same, so they are slowed"
+            );
             Next::Throttled { pause, then: delay }
         }
         None => delay.map_or(Next::Never, Next::After),

@@ -61,7 +61,9 @@ async fn check_rights(host: &Host, api: &Api, program: &Program, before: Option<
         .service_account
         .as_ref()
         .map_or("the host".into(), |account| format!("the ServiceAccount {account}"));
-    match access::missing(api, &needed).await {
+    let (budget, metrics) = (host.request_budgets.of(&manifest.name), host.metrics.plugin(&manifest.name));
+    let (api, meter) = api.metered();
+    match budget.review(access::missing(&api, &needed), &meter, registration, &metrics).await {
         Ok(missing) if missing.is_empty() => Ok(()),
         Ok(missing) => {
             let fix = format!(

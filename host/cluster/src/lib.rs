@@ -17,6 +17,7 @@ pub mod own;
 pub mod parent;
 pub mod pluginstatus;
 mod proxy;
+pub mod pulse;
 pub mod readiness;
 pub mod reads;
 mod store;

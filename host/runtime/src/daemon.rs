@@ -8,7 +8,7 @@ use pintle_cluster::{
     Api,
     connect::Server,
     fence::Fence,
-    lease::{self, Election},
+    lease::{self, Election, Leader, Replica},
 };
 use tokio::{
     net::TcpListener,
@@ -19,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     admin,
+    health::Health,
     host::{Host, Policy},
     http_server,
     loader::Loader,
@@ -63,8 +64,8 @@ pub async fn run(server: &Server, api: Api, settings: Settings, shutdown: Cancel
 
     let listener = listen(settings.admin_address, "--admin-addr").await?;
     tracing::info!(address = %listener.local_addr()?, "admin server listening");
-    let (ready, readiness) = watch::channel(false);
-    tokio::spawn(admin::serve(listener, host.metrics.clone(), readiness));
+    let health = Arc::new(Health::new(settings.leader_elect));
+    tokio::spawn(admin::serve(listener, host.metrics.clone(), health.clone()));
 
     let mut webhook_server = None;
     if let Some(address) = webhook_listen_address {
@@ -73,9 +74,16 @@ pub async fn run(server: &Server, api: Api, settings: Settings, shutdown: Cancel
     }
 
     let lease = lease::name(&host.namespace, host.shard.as_deref().unwrap_or_default());
-    let election = settings.leader_elect.then(|| Election::join(server, lease, identity())).transpose()?;
+    let replica = health.lease.clone().map(|lease_pulse| Replica {
+        identity: identity(),
+        ability: health.ability.subscribe(),
+        runtime_pulse: health.runtime.clone(),
+        lease_pulse,
+    });
+    let election = replica.map(|replica| Election::join(server, lease, replica)).transpose()?;
     let (_sole_leader, always_leading) = watch::channel(Some(Fence::default()));
     let leadership = election.as_ref().map_or(always_leading, |election| election.leadership.clone());
+    let leader = election.as_ref().map_or_else(|| watch::channel(Leader::ThisReplica).1, |it| it.leader.clone());
 
     // The reviews under way need their plugins after the supervisor has dropped them.
     let stop_plugins = CancellationToken::new();
@@ -85,8 +93,8 @@ pub async fn run(server: &Server, api: Api, settings: Settings, shutdown: Cancel
         stop_plugins.cancel();
         programs
     };
-    let (_programs, ()) =
-        tokio::join!(keep_hooks, supervisor::run(host.clone(), leadership, ready, stop_plugins.clone()));
+    let supervise = supervisor::run(host.clone(), leadership, leader, &health, stop_plugins.clone());
+    let (_programs, ()) = tokio::join!(keep_hooks, health.beat_during(supervise));
 
     if let Some(election) = election {
         election.resign().await;

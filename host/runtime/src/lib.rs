@@ -4,6 +4,7 @@ mod admin;
 mod backoff;
 mod controller;
 pub mod daemon;
+mod health;
 pub mod host;
 mod http_server;
 mod imports;

@@ -11,17 +11,22 @@ use pintle_cluster::{
     cache::{Cache, Change},
     watch::{WatchStates, Watched},
 };
-use pintle_lifecycle::{Peer, Peers};
+use pintle_lifecycle::{Job, Jobs, Peer, Peers};
 use pintle_model::{
     id::{Kind, Name},
     keys,
     object::Object,
-    pluginstatus::{self, PluginStatus},
+    pluginstatus::{self, Build, LOADED, PluginStatus},
+    rollout::Phase,
     selector::Selector,
 };
 use tokio::sync::{mpsc, watch};
 
-use crate::host::Host;
+use super::serving::Server;
+use crate::{
+    health::{MissingBuild, MissingBuilds},
+    host::Host,
+};
 
 /// The cache is trimmed towards this size, but never of what runs.
 const ARTIFACT_CACHE_BYTES: u64 = 512 << 20;
@@ -31,6 +36,8 @@ pub struct Fleet {
     pub registrations: Cache,
     pub statuses: Cache,
     pub peers: watch::Sender<Arc<Peers>>,
+    /// By registration. One that lacks no build has no entry.
+    pub missing_builds: watch::Sender<HashMap<Name, MissingBuilds>>,
     artifacts: Mutex<HashMap<Name, Vec<Artifact>>>,
     trimming: tokio::sync::Mutex<()>,
 }
@@ -89,6 +96,7 @@ impl Fleet {
             statuses: Cache::start(&host.api, watched(pluginstatus::kind(), Selector::default()), None, on_status),
             host,
             peers,
+            missing_builds: watch::Sender::default(),
             artifacts: Mutex::default(),
             trimming: tokio::sync::Mutex::default(),
         }
@@ -114,6 +122,38 @@ impl Fleet {
 
     pub fn edit_peer(&self, name: &Name, edit: impl FnOnce(&mut Peer)) {
         edit_peer(&self.peers, name, edit);
+    }
+
+    /// Notes which of the builds that a PluginStatus names this replica needs and has not loaded. An edit that loads
+    /// nowhere is not among them, since a build is stored only once the leader has loaded it.
+    pub fn note_missing_builds(&self, name: &Name, stored: &PluginStatus, jobs: &Jobs, server: &Server) {
+        let mut builds = Vec::new();
+        if let Some(running) = &stored.running {
+            builds.push(Build { digest: stored.digest.clone(), settings: running.settings() });
+            builds.extend(running.converter.clone());
+        }
+        builds.extend(stored.rollout.iter().filter(|it| it.phase != Phase::RolledBack).map(|it| it.candidate()));
+
+        let is_reported_loaded = stored.condition(LOADED).is_some_and(|loaded| loaded.status == Some(true));
+        let mut missing = MissingBuilds::new();
+        for build in builds.into_iter().filter(|build| !server.programs.contains_key(build)) {
+            let key = format!("{}@{}", name.name(), build.digest);
+            let job = Job::Load(build);
+            if jobs.contains(&job) {
+                missing.insert(key, MissingBuild { has_failed: jobs.failures(&job) > 0, is_reported_loaded });
+            }
+        }
+        self.set_missing_builds(name, missing);
+    }
+
+    pub fn set_missing_builds(&self, name: &Name, missing: MissingBuilds) {
+        self.missing_builds.send_if_modified(|all| {
+            let has_changed = all.remove(name).unwrap_or_default() != missing;
+            if !missing.is_empty() {
+                all.insert(name.clone(), missing);
+            }
+            has_changed
+        });
     }
 
     /// Notes what a registration has loaded, and trims the disk cache of what has gone unused for longest.

@@ -12,7 +12,10 @@ mod shadow;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use pintle_cluster::{lease::Leadership, pluginstatus};
+use pintle_cluster::{
+    lease::{Leader, Leadership},
+    pluginstatus,
+};
 use pintle_model::id::Name;
 use tokio::{
     sync::{Notify, mpsc, watch},
@@ -23,15 +26,21 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use self::{fleet::Fleet, reconciler::PluginReconciler};
-use crate::{backoff, host::Host};
+use crate::{backoff, health::Health, host::Host};
 
-/// A plugin that takes longer than this to load or sync no longer keeps the host unready.
+/// A plugin that takes longer than this to load or sync keeps the host unready only if the leader runs it.
 const READY_DEADLINE: Duration = Duration::from_secs(60);
 const RESPAWN_DELAY: Duration = Duration::from_secs(1);
 const MAX_CRD_BACKOFF: Duration = Duration::from_secs(10);
 
 /// Returns once `shutdown` is cancelled and every plugin has stopped.
-pub async fn run(host: Arc<Host>, leadership: Leadership, ready: watch::Sender<bool>, shutdown: CancellationToken) {
+pub async fn run(
+    host: Arc<Host>,
+    leadership: Leadership,
+    mut leader: watch::Receiver<Leader>,
+    health: &Health,
+    shutdown: CancellationToken,
+) {
     let (changes, mut changed) = mpsc::unbounded_channel();
     let start = async {
         ensure_status_crd(&host).await;
@@ -51,23 +60,28 @@ pub async fn run(host: Arc<Host>, leadership: Leadership, ready: watch::Sender<b
     let mut peers = fleet.peers.subscribe();
     let mut watch_states = fleet.watch_states();
     let ready_by = Instant::now() + READY_DEADLINE;
+    let mut missing = fleet.missing_builds.subscribe();
+    let mut has_started = false;
     loop {
         host.metrics.leader.set(supervisor.leadership.borrow_and_update().is_some().into());
         let current = peers.borrow_and_update().clone();
-        if !current.is_any_loading() || Instant::now() >= ready_by {
-            ready.send_replace(true);
-        }
+        has_started |= !current.is_any_loading() || Instant::now() >= ready_by;
+        let missing_builds =
+            missing.borrow_and_update().values().flatten().map(|(name, it)| (name.clone(), *it)).collect();
+        let current_leader = leader.borrow_and_update().clone();
+        health.update(has_started, &missing_builds, &current_leader);
         if let Some(webhooks) = &host.webhooks {
             webhooks.expect_admitting(current.admitting().map(String::from).collect());
         }
-        let unready = !*ready.borrow();
         tokio::select! {
             () = supervisor.shutdown.cancelled() => break,
             Some(name) = changed.recv() => supervisor.wake(name),
             Some(ended) = supervisor.tasks.join_next_with_id() => supervisor.respawn(ended.map_or_else(|panic| panic.id(), |(id, ())| id)),
             Ok(()) = peers.changed() => {}
+            Ok(()) = missing.changed() => {}
+            Ok(()) = leader.changed() => {}
             Ok(()) = supervisor.leadership.changed() => {}
-            () = sleep_until(ready_by), if unready => {}
+            () = sleep_until(ready_by), if !has_started => {}
             () = watch_states.changed() => {
                 if watch_states.current().error.is_some_and(|error| error.code == 404) {
                     supervisor.shutdown.run_until_cancelled(ensure_status_crd(&host)).await;

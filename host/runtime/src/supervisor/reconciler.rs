@@ -174,6 +174,7 @@ impl PluginReconciler {
         self.server.offer_hooks(&self.observed.serving);
         let ready = self.stored.condition(READY).map(|ready| ready.status == Some(true));
         *self.server.metrics.ready.lock() = if self.observed.leads { ready } else { None };
+        self.fleet.note_missing_builds(&self.name, &self.stored, &self.observed.jobs, &self.server);
         if !wait.loading {
             self.fleet.edit_peer(&self.name, |peer| peer.is_loading = false);
         }
@@ -246,6 +247,7 @@ impl PluginReconciler {
 impl Drop for PluginReconciler {
     fn drop(&mut self) {
         self.server.drop_controller();
+        self.fleet.set_missing_builds(&self.name, Default::default());
         self.fleet.edit_peer(&self.name, |peer| {
             peer.bid = None;
             peer.is_loading = false;

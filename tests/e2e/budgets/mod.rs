@@ -1,1 +1,4 @@
 //! One plugin cannot take the host, or the API server, from the others.
+
+mod health;
+mod requests;

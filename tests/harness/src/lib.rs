@@ -19,6 +19,7 @@ mod object;
 mod programs;
 mod proxy;
 mod puppet;
+mod relay;
 mod test;
 mod wait;
 
@@ -33,6 +34,7 @@ pub use pintle_devtools::localstack::{
 pub use programs::{Run, pintle, pintle_command, pintle_path, root, run, run_with_input, tool};
 pub use proxy::{Fault, Held, Injected, Proxy, Request};
 pub use puppet::{Puppet, config_map, kind};
+pub use relay::RegistryRelay;
 pub use serde_json::{Value, json};
 pub use test::{Image, Test};
 pub use wait::{assert_contains, contains, eventually, wait_until};

@@ -124,6 +124,15 @@ impl<'a> Fleet<'a> {
         }
     }
 
+    /// Asks again for what a restore of etcd has undone.
+    pub fn apply_again(&mut self) {
+        for database in &mut self.databases {
+            let parent = database.parent.find();
+            database.deleted = parent.is_some_and(|parent| parent["metadata"]["deletionTimestamp"].is_string());
+            database.store(self.t);
+        }
+    }
+
     pub fn touch(&self) {
         self.databases.iter().for_each(|database| drop(database.parent.touch()));
     }

@@ -1,20 +1,31 @@
-//! Whether the host's resident memory levels off.
+//! Whether the host's resident memory levels off, and stays within its budget.
 
 use std::process::Command;
 
 use pintle_harness::{Host, run};
 
+use crate::replicas::MEMORY_BUDGET_MIB;
+
 /// The objects themselves grow by about this much, as parents gain members.
 const TOLERANCE: f64 = 0.15;
 
-/// In MiB, at even intervals, all of one process.
+/// In MiB, at even intervals, of the larger replica.
 #[derive(Default)]
 pub struct Memory(Vec<f64>);
 
 impl Memory {
-    pub fn sample(&mut self, host: &Host) {
-        let kib = run(Command::new("ps").args(["-o", "rss=", "-p", &host.pid().to_string()])).stdout;
-        self.0.extend(kib.trim().parse::<f64>().ok().map(|kib| kib / 1024.0));
+    pub fn sample(&mut self, hosts: &[Host]) {
+        let resident = |host: &Host| {
+            let kib = run(Command::new("ps").args(["-o", "rss=", "-p", &host.pid().to_string()])).stdout;
+            kib.trim().parse::<f64>().ok().map(|kib| kib / 1024.0)
+        };
+        self.0.extend(hosts.iter().filter_map(resident).max_by(f64::total_cmp));
+    }
+
+    pub fn excess(&self) -> Option<String> {
+        let peak = self.0.iter().copied().fold(0.0, f64::max);
+        println!("the largest sample is {peak:.1} MiB, of a budget of {MEMORY_BUDGET_MIB}");
+        (peak > f64::from(MEMORY_BUDGET_MIB)).then(|| format!("{peak:.1} MiB"))
     }
 
     /// Compares the medians of the second and the last third. The first is for warming up.

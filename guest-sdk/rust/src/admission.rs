@@ -30,6 +30,16 @@ impl Admitted {
         self
     }
 
+    /// Sets a label.
+    pub fn label(self, key: &str, value: impl Into<String>) -> Self {
+        self.set(&format!("/metadata/labels/{}", json::escape(key)), value.into())
+    }
+
+    /// Sets an annotation.
+    pub fn annotation(self, key: &str, value: impl Into<String>) -> Self {
+        self.set(&format!("/metadata/annotations/{}", json::escape(key)), value.into())
+    }
+
     /// The object with the changes made, if there are any.
     pub(crate) fn changed(&self, object: &str) -> Option<String> {
         if self.changes.is_empty() {

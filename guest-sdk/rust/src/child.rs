@@ -55,6 +55,8 @@ pub struct Child {
     pub(crate) removal: Removal,
     pub(crate) after: Vec<ObjectId>,
     pub(crate) yielded_fields: Vec<String>,
+    pub(crate) orphans: bool,
+    pub(crate) ready_when: Option<String>,
 }
 
 impl Child {
@@ -68,6 +70,8 @@ impl Child {
             removal: Removal::Standard,
             after: Vec::new(),
             yielded_fields: Vec::new(),
+            orphans: false,
+            ready_when: None,
         }
     }
 
@@ -90,7 +94,7 @@ impl Child {
 
     /// Its kind and name, for [`Child::after`] and [`Context::observed`](crate::Context::observed).
     pub fn id(&self) -> ObjectId {
-        let text = |pointer| json::parse::<String>(json::find(&self.json, pointer)?).ok();
+        let text = |pointer| json::string(&self.json, pointer);
         ObjectId {
             api_version: text("/apiVersion").unwrap_or_default(),
             kind: text("/kind").unwrap_or_default(),
@@ -121,6 +125,18 @@ impl Child {
         self
     }
 
+    /// Leaves its dependents in place when the host deletes or replaces it, such as a StatefulSet's Pods. It needs
+    /// [`Feature::Orphan`](crate::Feature::Orphan).
+    pub fn orphan_dependents(self) -> Self {
+        Self { orphans: true, ..self }
+    }
+
+    /// Has the host take it for ready when a CEL expression over `self` is true, such as
+    /// `self.status.phase == 'Bound'`. It needs [`Feature::ReadyWhen`](crate::Feature::ReadyWhen).
+    pub fn ready_when(self, expression: impl Into<String>) -> Self {
+        Self { ready_when: Some(expression.into()), ..self }
+    }
+
     /// Has it written only if it still has this [`resourceVersion`](crate::Observed::resource_version), so that a
     /// decision taken on a stale view is never stored.
     pub fn if_version(self, resource_version: impl AsRef<str>) -> Self {
@@ -135,6 +151,18 @@ impl Child {
     /// Adds an annotation.
     pub fn annotation(self, key: &str, value: impl AsRef<str>) -> Self {
         self.edit(|object| object["metadata"]["annotations"][key] = value.as_ref().into())
+    }
+
+    /// Only the keys that are set, since a host that does not know a key refuses the reply.
+    pub(crate) fn extensions(&self) -> Option<String> {
+        let mut extensions = Value::Null;
+        if self.orphans {
+            extensions["propagation"] = "orphan".into();
+        }
+        if let Some(expression) = &self.ready_when {
+            extensions["readyWhen"] = expression.as_str().into();
+        }
+        (!extensions.is_null()).then(|| json::text(&extensions))
     }
 
     pub(crate) fn edit(self, change: impl FnOnce(&mut Value)) -> Self {

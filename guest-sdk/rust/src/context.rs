@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 
 use crate::{
     error::{Error, Result},
+    feature::Feature,
     json,
     observed::{Observed, Seen, unreadable},
     resource::{Kind, ObjectId, Resource},
@@ -83,12 +84,16 @@ pub(crate) trait Host {
     /// Not in a Wasm build, where a place in this table would have every plugin import `wasi:http`.
     #[cfg(all(feature = "http", not(target_arch = "wasm32")))]
     fn send(&self, request: &crate::http::Request) -> Result<crate::http::Response, String>;
+    #[cfg(not(target_arch = "wasm32"))]
+    fn on_demand(&self) -> &dyn crate::on_demand::OnDemand;
 }
 
 /// The circumstances of one call: the observed children, the clock, and reads of other objects.
 pub struct Context<'a> {
     pub(crate) host: &'a dyn Host,
     pub(crate) children: Vec<Seen>,
+    /// Those that the controller's manifest declares.
+    pub(crate) features: &'a [Feature],
 }
 
 impl Context<'_> {

@@ -2,12 +2,16 @@
 
 use std::time::Duration;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     child::Child,
+    error::Result,
+    feature::Feature,
     json,
+    patch::Patch,
     resource::ObjectId,
     types::{Condition, Time},
 };
@@ -20,9 +24,13 @@ pub struct Desired {
     pub(crate) children: Vec<Child>,
     pub(crate) keep: Vec<ObjectId>,
     pub(crate) remove: Vec<ObjectId>,
+    patches: Vec<Patch>,
+    evictions: Vec<Value>,
     status: Option<String>,
     conditions: Vec<Condition>,
     metadata: Vec<(&'static str, String, String)>,
+    /// Whether `metadata` is all that the parent should have even if it is empty.
+    pub(crate) states_metadata: bool,
     requeue_after: Option<Duration>,
     requeue_at: Option<Time>,
     requeue_on_status_change: bool,
@@ -31,6 +39,7 @@ pub struct Desired {
 
 /// How far `finalize` has come.
 #[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "a call makes one, and plugins name what `Pending` holds")]
 pub enum Progress {
     /// This is applied like any reply, and `finalize` is called again when something changes.
     Pending(Desired),
@@ -73,6 +82,27 @@ impl Desired {
     /// Deletes a child now, whatever its removal policy and however its siblings fare.
     pub fn remove(mut self, child: ObjectId) -> Self {
         self.remove.push(child);
+        self
+    }
+
+    /// Holds fields on an object that is not a child. A patch that is left out is released.
+    pub fn patch(mut self, patch: Patch) -> Self {
+        self.patches.push(patch);
+        self
+    }
+
+    /// Adds any number of patches, or an optional one.
+    pub fn patches(mut self, patches: impl IntoIterator<Item = Patch>) -> Self {
+        self.patches.extend(patches);
+        self
+    }
+
+    /// Evicts a Pod that the plugin has read, as soon as its disruption budget allows, and never a later one with its
+    /// name. It needs [`Feature::Evict`].
+    pub fn evict(mut self, pod: &ObjectMeta) -> Self {
+        let mut eviction = json!({ "namespace": pod.namespace, "name": pod.name, "uid": pod.uid });
+        json::drop_nulls(&mut eviction);
+        self.evictions.push(eviction);
         self
     }
 
@@ -125,12 +155,31 @@ impl Desired {
         self.children.extend(other.children);
         self.keep.extend(other.keep);
         self.remove.extend(other.remove);
+        self.patches.extend(other.patches);
+        self.evictions.extend(other.evictions);
         self.metadata.extend(other.metadata);
         self.status = other.status.or(self.status);
         self.requeue_on_status_change |= other.requeue_on_status_change;
         self.done |= other.done;
         self.requeue_after = earliest(self.requeue_after, other.requeue_after);
         other.conditions.into_iter().fold(self.requeue_at(other.requeue_at), Self::condition)
+    }
+
+    /// Checks the features that it uses, and fills in what only the SDK knows of the parent.
+    pub(crate) fn complete(&mut self, parent: &str, declared: &[Feature]) -> Result<()> {
+        if !self.evictions.is_empty() {
+            Feature::Evict.check(declared, "Desired::evict")?;
+        }
+        if self.children.iter().any(|child| child.orphans) {
+            Feature::Orphan.check(declared, "Child::orphan_dependents")?;
+        }
+        if self.children.iter().any(|child| child.ready_when.is_some()) {
+            Feature::ReadyWhen.check(declared, "Child::ready_when")?;
+        }
+        for patch in &mut self.patches {
+            patch.resolve(parent);
+        }
+        Ok(())
     }
 
     /// The status with the conditions in it.
@@ -150,9 +199,9 @@ impl Desired {
     }
 
     /// An empty object is not the same as none: it lets go of what earlier replies held.
-    pub(crate) fn metadata(&self, declared: bool) -> Option<String> {
+    pub(crate) fn metadata(&self) -> Option<String> {
         if self.metadata.is_empty() {
-            return declared.then(|| "{}".into());
+            return self.states_metadata.then(|| "{}".into());
         }
         let mut metadata = Value::Null;
         for (map, key, value) in &self.metadata {
@@ -168,6 +217,12 @@ impl Desired {
             if is_set {
                 extensions[key] = true.into();
             }
+        }
+        if !self.patches.is_empty() {
+            extensions["patches"] = self.patches.iter().map(Patch::to_extension).collect();
+        }
+        if !self.evictions.is_empty() {
+            extensions["evict"] = self.evictions.as_slice().into();
         }
         (!extensions.is_null()).then(|| json::text(&extensions))
     }

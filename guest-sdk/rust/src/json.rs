@@ -79,6 +79,11 @@ pub(crate) fn steps(pointer: &str) -> impl Iterator<Item = Cow<'_, str>> {
     })
 }
 
+/// A key as one step of a JSON pointer.
+pub(crate) fn escape(key: &str) -> String {
+    key.replace('~', "~0").replace('/', "~1")
+}
+
 /// The text at a JSON pointer, found without building a tree. A null counts as absent.
 #[track_caller]
 pub(crate) fn find<'a>(json: &'a str, pointer: &str) -> Option<&'a str> {
@@ -91,6 +96,12 @@ pub(crate) fn find<'a>(json: &'a str, pointer: &str) -> Option<&'a str> {
         found.map(RawValue::get)
     };
     steps(pointer).try_fold(json, step).filter(|&found| found != "null")
+}
+
+/// The string at a JSON pointer.
+#[track_caller]
+pub(crate) fn string(json: &str, pointer: &str) -> Option<String> {
+    parse(find(json, pointer)?).ok()
 }
 
 struct Member<'k>(&'k str);

@@ -41,6 +41,7 @@ mod context;
 mod crd;
 mod desired;
 mod error;
+mod feature;
 #[cfg(feature = "http")]
 pub mod http;
 mod json;
@@ -48,7 +49,9 @@ mod manifest;
 mod names;
 mod object;
 mod observed;
+mod on_demand;
 mod operator;
+mod patch;
 pub mod patterns;
 mod resource;
 #[cfg(not(target_arch = "wasm32"))]
@@ -64,13 +67,16 @@ pub use context::{Context, Level, Query};
 pub use crd::{Column, Crd, Version};
 pub use desired::{Desired, Progress};
 pub use error::{Error, Result};
+pub use feature::Feature;
 pub use jiff;
 pub use k8s_openapi::{self, api as k8s};
 pub use manifest::Manifest;
 pub use names::{label_value, safe_name};
 pub use object::{Meta, NoStatus, Object};
 pub use observed::{Health, Observed};
+pub use on_demand::{ServerVersion, User};
 pub use operator::Operator;
+pub use patch::{OnRelease, Patch, Subresource};
 pub use resource::{Kind, ObjectId, Resource};
 pub use schemars;
 pub use serde_json;
@@ -88,15 +94,16 @@ pub mod prelude {
     pub use serde_json::{Value, json};
 
     pub use crate::{
-        Admitted, Child, Column, Condition, Context, Crd, Desired, Error, Health, Kind, Level, Manifest, Meta, Object,
-        ObjectId, Observed, Operator, Progress, Quantity, Query, Removal, Resource, Result, Time, Update, Version,
-        label_value, safe_name,
+        Admitted, Child, Column, Condition, Context, Crd, Desired, Error, Feature, Health, Kind, Level, Manifest, Meta,
+        Object, ObjectId, Observed, OnRelease, Operator, Patch, Progress, Quantity, Query, Removal, Resource, Result,
+        Subresource, Time, Update, Version, label_value, safe_name,
     };
 }
 
 /// Makes an [`Operator`] the plugin that this crate builds.
 ///
-/// The plugin takes its name, version and description from the crate's `Cargo.toml`.
+/// Further ones join it by [`Manifest::controller`]. The plugin takes its name,
+/// version and description from the crate's `Cargo.toml`.
 #[macro_export]
 macro_rules! export {
     ($operator:ty) => {

@@ -48,6 +48,11 @@ impl<Spec, Status> Object<Spec, Status> {
     }
 }
 
+/// A spec that names its kind lets another controller read these objects, patch them or have them as children.
+impl<Spec: Resource, Status> Resource for Object<Spec, Status> {
+    const KIND: Kind = Spec::KIND;
+}
+
 fn deserialize_status<'de, D: Deserializer<'de>, T: DeserializeOwned>(from: D) -> Result<Option<T>, D::Error> {
     match Option::<Box<RawValue>>::deserialize(from)? {
         Some(status) => parse_status(status.get()).map_err(|misfit| misfit.nested()),

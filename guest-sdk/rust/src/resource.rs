@@ -32,7 +32,12 @@ impl Kind {
 
     /// Whether the object is of this kind, at any version.
     pub(crate) fn covers(&self, id: &ObjectId) -> bool {
-        self.kind == id.kind && self.group() == group_of(&id.api_version)
+        self.is(&id.api_version, &id.kind)
+    }
+
+    /// Whether this is the given kind, at any version.
+    pub(crate) fn is(&self, api_version: &str, kind: &str) -> bool {
+        self.kind == kind && self.group() == group_of(api_version)
     }
 }
 

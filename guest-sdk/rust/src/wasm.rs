@@ -4,15 +4,17 @@ use std::time::Duration;
 
 use bindings::{
     exports::pintle::operator::{admission, conversion, finalizer, reconciler},
-    pintle::operator::{cluster, context, types},
+    pintle::operator::{cluster, context, credentials, discovery, review, types},
 };
 
 use crate::{
     child::{Child, Removal, Update},
-    context::{Context, Host, Level, Query, Scope},
+    context::{Host, Level, Query, Scope},
     desired::{Desired, Progress},
     error::{Error, Recovery, Result},
+    manifest,
     observed::{Health, Seen},
+    on_demand::{OnDemand, ServerVersion, User},
     operator::{self, Operator},
     resource::{Kind, ObjectId},
     types::Time,
@@ -38,19 +40,20 @@ pub trait Plugin {
 
 impl<P: Plugin> reconciler::Guest for P {
     fn describe() -> String {
-        P::Operator::manifest().describe(P::NAME, P::VERSION, P::DESCRIPTION)
+        manifest::describe::<P::Operator>(P::NAME, P::VERSION, P::DESCRIPTION)
     }
 
     fn reconcile(parent: String, children: Vec<types::Observed>) -> Result<types::Desired, types::Failure> {
-        let desired = operator::reconcile::<P::Operator>(&parent, &begin(children))?;
-        Ok(lower(desired, P::Operator::manifest().facts.writes_metadata))
+        report_panics();
+        Ok(lower(operator::reconcile::<P::Operator>(&parent, &Imports, lift(children))?))
     }
 }
 
 impl<P: Plugin> finalizer::Guest for P {
     fn finalize(parent: String, children: Vec<types::Observed>) -> Result<finalizer::Progress, types::Failure> {
-        Ok(match operator::finalize::<P::Operator>(&parent, &begin(children))? {
-            Progress::Pending(desired) => finalizer::Progress::Pending(lower(desired, false)),
+        report_panics();
+        Ok(match operator::finalize::<P::Operator>(&parent, &Imports, lift(children))? {
+            Progress::Pending(desired) => finalizer::Progress::Pending(lower(desired)),
             Progress::Done => finalizer::Progress::Done,
         })
     }
@@ -58,7 +61,8 @@ impl<P: Plugin> finalizer::Guest for P {
 
 impl<P: Plugin> admission::Guest for P {
     fn admit(object: String, old: Option<String>) -> Result<admission::Admitted, types::Problem> {
-        let (object, warnings) = operator::admit::<P::Operator>(&object, old.as_deref(), &begin(Vec::new()))?;
+        report_panics();
+        let (object, warnings) = operator::admit::<P::Operator>(&object, old.as_deref(), &Imports)?;
         Ok(admission::Admitted { object, warnings })
     }
 }
@@ -82,9 +86,8 @@ fn report_panics() {
     }));
 }
 
-fn begin(children: Vec<types::Observed>) -> Context<'static> {
-    report_panics();
-    let lift = |child: types::Observed| Seen {
+fn lift(children: Vec<types::Observed>) -> Vec<Seen> {
+    let seen = |child: types::Observed| Seen {
         id: child.id.into(),
         json: child.object,
         health: match child.health {
@@ -94,13 +97,13 @@ fn begin(children: Vec<types::Observed>) -> Context<'static> {
             types::Health::Terminating => Health::Terminating,
         },
     };
-    Context { host: &Imports, children: children.into_iter().map(lift).collect() }
+    children.into_iter().map(seen).collect()
 }
 
-fn lower(mut desired: Desired, writes_metadata: bool) -> types::Desired {
+fn lower(mut desired: Desired) -> types::Desired {
     types::Desired {
         status: desired.take_status(),
-        metadata: desired.metadata(writes_metadata),
+        metadata: desired.metadata(),
         requeue_after_ms: desired.requeue(Imports.now()).map(millis),
         extensions: desired.extensions(),
         children: desired.children.into_iter().map(Into::into).collect(),
@@ -120,6 +123,7 @@ fn millis(delay: Duration) -> u64 {
 impl From<Child> for types::Child {
     fn from(child: Child) -> Self {
         Self {
+            extensions: child.extensions(),
             object: child.json,
             update: match child.update {
                 Update::Apply => types::UpdatePolicy::Apply,
@@ -135,7 +139,6 @@ impl From<Child> for types::Child {
             },
             after: ids(child.after),
             yielded_fields: child.yielded_fields,
-            extensions: None,
         }
     }
 }
@@ -172,7 +175,7 @@ fn refusal(problem: types::Problem) -> Error {
     Error { reason: problem.reason, message: problem.message, recovery: Recovery::Retry(None) }
 }
 
-struct Imports;
+pub(crate) struct Imports;
 
 impl Host for Imports {
     fn now(&self) -> Time {
@@ -237,5 +240,31 @@ impl Host for Imports {
             field_selector: query.fields,
         };
         cluster::list(&query).map_err(refusal)
+    }
+}
+
+impl OnDemand for Imports {
+    fn is_served(&self, api_version: &str, kind: &str) -> Result<bool> {
+        discovery::is_served(api_version, kind).map_err(refusal)
+    }
+
+    fn server_version(&self) -> ServerVersion {
+        let discovery::ServerVersion { major, minor, git_version } = discovery::version();
+        ServerVersion { major, minor, git_version }
+    }
+
+    fn token(&self, namespace: Option<&str>, service_account: &str, audiences: &[&str]) -> Result<String> {
+        let audiences: Vec<_> = audiences.iter().map(|&audience| audience.to_owned()).collect();
+        credentials::token(namespace, service_account, &audiences).map_err(refusal)
+    }
+
+    fn requester(&self) -> Option<User> {
+        review::requester().map(|review::User { name, uid, groups }| User { name, uid, groups })
+    }
+
+    #[cfg(feature = "http")]
+    fn set_tls(&self, tls: &crate::http::Tls) -> Result<()> {
+        let identity = tls.identity.clone().map(|(certificate, key)| credentials::ClientIdentity { certificate, key });
+        credentials::set_tls(tls.authority.as_deref(), identity.as_ref()).map_err(refusal)
     }
 }

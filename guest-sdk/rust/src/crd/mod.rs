@@ -16,7 +16,7 @@ use self::conversion::Bridge;
 use crate::{
     error::{Error, Result},
     json,
-    resource::{Kind, version_of},
+    resource::{Kind, Resource, version_of},
 };
 
 /// The definition of a plugin's own kind.
@@ -62,11 +62,23 @@ pub(crate) struct Definition {
 impl<Spec: JsonSchema, Status: JsonSchema> Crd<Spec, Status> {
     /// A namespaced kind, such as `("stable.example.com/v1", "CronTab", "crontabs")`.
     pub fn new(api_version: &'static str, kind: &'static str, plural: &'static str) -> Self {
+        Self::for_kind(Kind::namespaced(api_version, kind, plural))
+    }
+
+    /// The kind that the spec's type names as a [`Resource`].
+    pub fn of() -> Self
+    where
+        Spec: Resource,
+    {
+        Self::for_kind(Spec::KIND)
+    }
+
+    fn for_kind(kind: Kind) -> Self {
         let definition = Definition {
-            kind: Kind::namespaced(api_version, kind, plural),
+            kind,
             short_names: Vec::new(),
             categories: Vec::new(),
-            main: Version::<Spec, Status>::new(version_of(api_version)).served,
+            main: Version::<Spec, Status>::new(version_of(kind.api_version)).served,
             others: Vec::new(),
             convert: None,
         };

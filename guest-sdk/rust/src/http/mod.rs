@@ -12,12 +12,14 @@
 //! # }
 //! ```
 
+mod tls;
 #[cfg(target_arch = "wasm32")]
 mod wasi;
 
 use std::{fmt::Write, time::Duration};
 
 use serde::{Serialize, de::DeserializeOwned};
+pub use tls::Tls;
 
 use crate::{
     context::Context,

@@ -47,7 +47,10 @@ impl<O: Operator> Simulation<O> {
 
     fn call_admit_hook(&mut self, old: Option<&Value>) -> Result<Vec<String>> {
         let given = self.parent.value();
-        let called = self.with_guest(|guest, call| finish(hooks::admit(guest, call, &given, old)));
+        let called = self.with_guest(|guest, mut call| {
+            call.circumstances.requester = self.requester.clone();
+            finish(hooks::admit(guest, call, &given, old))
+        });
         let accepted = called.result.unwrap_or_else(|fault| Err(fault.problem()));
         let accepted = accepted.map_err(|problem| Error::invalid(&problem.reason, &problem))?;
         self.patch_parent(merge_patch(&given, &accepted.object));

@@ -34,6 +34,7 @@
 
 mod admit;
 mod checks;
+mod circumstances;
 mod document;
 mod native;
 mod recording;
@@ -58,7 +59,7 @@ use crate::{
 /// The operator's manifest as the host reads it, with the CRD under `crd`. Only `export!` knows the crate's name and
 /// version, so those are stand-ins.
 pub fn manifest<O: Operator>() -> Value {
-    json::tree(&O::manifest().describe("plugin", "0.0.0", ""))
+    json::tree(&crate::manifest::describe::<O>("plugin", "0.0.0", ""))
 }
 
 /// Converts an object to another version that the operator serves, such as `example.com/v2`.

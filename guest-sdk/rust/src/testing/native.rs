@@ -12,10 +12,11 @@ use pintle_model::{
 
 use super::translate::{self, host_desired, host_id, retried, sdk_health, sdk_id};
 use crate::{
-    context::{Context, Host, Level, Query, Scope},
+    context::{Host, Level, Query, Scope},
     desired::Progress,
     error::{Error, Result},
     observed::Seen,
+    on_demand::{OnDemand, ServerVersion, User},
     operator::{self, Operator},
     resource::{Kind, ObjectId},
     types::Time,
@@ -42,18 +43,16 @@ pub(super) struct Native<'a, O> {
     /// Answers HTTP requests in place of the call's imports.
     #[cfg(feature = "http")]
     pub server: Option<&'a Server>,
+    /// What the call last gave to `set_tls`.
+    pub tls: RefCell<Option<Arc<call::Tls>>>,
     pub operator: PhantomData<O>,
 }
 
 impl<O: Operator> Native<'_, O> {
-    fn run<T>(&self, call: Call, children: &[Observed], function: impl FnOnce(&Context) -> T) -> (T, Effects) {
+    fn run<T>(&self, call: Call, function: impl FnOnce(&dyn Host) -> T) -> (T, Effects) {
+        self.tls.take();
         let host = NativeHost { guest: self, call, effects: RefCell::default() };
-        let seen = |child: &Observed| Seen {
-            id: sdk_id(child.id.clone()),
-            json: child.object.to_string(),
-            health: sdk_health(child.health.clone()),
-        };
-        let result = function(&Context { host: &host, children: children.iter().map(seen).collect() });
+        let result = function(&host);
         (result, host.effects.into_inner())
     }
 }
@@ -64,14 +63,19 @@ impl<O: Operator> Guest for Native<'_, O> {
     }
 
     async fn call(&self, function: Function, call: Call, parent: &str, children: &[Observed]) -> (Reply, Effects) {
-        self.run(call, children, |cx| {
+        let seen = |child: &Observed| Seen {
+            id: sdk_id(child.id.clone()),
+            json: child.object.to_string(),
+            health: sdk_health(child.health.clone()),
+        };
+        let children = children.iter().map(seen).collect();
+        self.run(call, |host| {
             let progress = match function {
-                Function::Reconcile => operator::reconcile::<O>(parent, cx).map(Progress::Pending),
-                Function::Finalize => operator::finalize::<O>(parent, cx),
+                Function::Reconcile => operator::reconcile::<O>(parent, host, children).map(Progress::Pending),
+                Function::Finalize => operator::finalize::<O>(parent, host, children),
             };
-            let always_metadata = function == Function::Reconcile && self.manifest.writes_metadata;
             match progress {
-                Ok(Progress::Pending(desired)) => Reply::Desired(host_desired(desired, always_metadata, cx.now())),
+                Ok(Progress::Pending(desired)) => Reply::Desired(host_desired(desired, host.now())),
                 Ok(Progress::Done) => Reply::Done,
                 Err(error) => Reply::Failure(translate::failure(error)),
             }
@@ -81,7 +85,7 @@ impl<O: Operator> Guest for Native<'_, O> {
 
 impl<O: Operator> Hooks for Native<'_, O> {
     async fn admit(&self, call: Call, object: &str, old: Option<&str>) -> Called<Result<reply::Admitted, Problem>> {
-        let (admitted, effects) = self.run(call, &[], |cx| operator::admit::<O>(object, old, cx));
+        let (admitted, effects) = self.run(call, |host| operator::admit::<O>(object, old, host));
         let admitted = admitted.map(|(object, warnings)| reply::Admitted { object, warnings });
         Called { result: Ok(admitted.map_err(translate::problem)), effects }
     }
@@ -170,12 +174,52 @@ impl<O> Host for NativeHost<'_, O> {
             return Ok(server(request));
         }
         let (method, url) = (request.method.clone(), request.url.clone());
-        let sent = self.call.imports.http(call::HttpRequest { method, url, ..Default::default() });
+        let tls = self.guest.tls.borrow().clone();
+        let sent = self.call.imports.http(call::HttpRequest { method, url, tls, ..Default::default() });
         let answer = finish(sent).map_err(|error| format!("{error:?}"))?;
         let mut response = crate::http::Response::new(answer.status, &[], answer.body);
         let as_text = |(name, value): (String, Vec<u8>)| (name, String::from_utf8_lossy(&value).into_owned());
         response.headers = answer.headers.into_iter().map(as_text).collect();
         Ok(response)
+    }
+
+    fn on_demand(&self) -> &dyn OnDemand {
+        self
+    }
+}
+
+impl<O> OnDemand for NativeHost<'_, O> {
+    fn is_served(&self, api_version: &str, kind: &str) -> Result<bool> {
+        finish(self.call.imports.is_served(api_version.into(), kind.into())).map_err(refusal)
+    }
+
+    fn server_version(&self) -> ServerVersion {
+        let call::ServerVersion { major, minor, git_version } =
+            finish(self.call.imports.version()).unwrap_or_else(|cause| panic!("a read got no answer: {cause}"));
+        ServerVersion { major, minor, git_version }
+    }
+
+    fn token(&self, namespace: Option<&str>, service_account: &str, audiences: &[&str]) -> Result<String> {
+        let request = call::TokenRequest {
+            namespace: namespace.map(Into::into),
+            service_account: service_account.into(),
+            audiences: audiences.iter().map(|&audience| audience.into()).collect(),
+        };
+        finish(self.call.imports.token(request)).map_err(refusal)
+    }
+
+    fn requester(&self) -> Option<User> {
+        let call::User { name, uid, groups } = self.call.circumstances.requester.clone()?;
+        Some(User { name, uid, groups })
+    }
+
+    #[cfg(feature = "http")]
+    fn set_tls(&self, tls: &crate::http::Tls) -> Result<()> {
+        let identity = tls.identity.clone().map(|(certificate, key)| call::ClientIdentity { certificate, key });
+        let tls = call::Tls { authority: tls.authority.clone(), identity };
+        self.call.imports.set_tls(&tls).map_err(|problem| retried(&problem))?;
+        self.guest.tls.replace(Some(Arc::new(tls)));
+        Ok(())
     }
 }
 

@@ -71,6 +71,7 @@ fn call_again<O: Operator>(recorded: &RecordedCall) -> Reply {
         random: &random,
         #[cfg(feature = "http")]
         server: None,
+        tls: RefCell::default(),
         operator: PhantomData,
     };
     finish(guest.call(recorded.function, call, &recorded.parent, &recorded.children)).0

@@ -39,6 +39,10 @@ pub enum Write {
     Configured(ObjectId),
     /// A child was deleted.
     Deleted(ObjectId),
+    /// Fields of an object that is not a child were set or released.
+    Patched(ObjectId),
+    /// A Pod was evicted.
+    Evicted(ObjectId),
     /// The parent's status changed.
     Status,
     /// The parent's labels or annotations changed.
@@ -51,6 +55,8 @@ impl fmt::Display for Write {
             Self::Created(id) => write!(f, "created {id}"),
             Self::Configured(id) => write!(f, "configured {id}"),
             Self::Deleted(id) => write!(f, "deleted {id}"),
+            Self::Patched(id) => write!(f, "patched {id}"),
+            Self::Evicted(id) => write!(f, "evicted {id}"),
             Self::Status => f.write_str("wrote the status"),
             Self::Metadata => f.write_str("wrote the parent's metadata"),
         }
@@ -63,6 +69,18 @@ impl<O: Operator> Simulation<O> {
     #[track_caller]
     pub fn child<K: Resource>(&self, name: &str) -> Value {
         without_marks(&self.find_child::<K>(name), &self.parent)
+    }
+
+    /// Any object as it stands, such as the target of a patch or another controller's parent. It panics if there is
+    /// none.
+    #[track_caller]
+    pub fn object<K: Resource>(&self, name: &str) -> Value {
+        without_marks(&self.find_object::<K>(name), &self.parent)
+    }
+
+    /// Whether there is such an object, child or not.
+    pub fn exists<K: Resource>(&self, name: &str) -> bool {
+        self.cluster.find(&self.key::<K>(name)).is_some()
     }
 
     /// The names of the children of a kind, in order.
@@ -133,6 +151,22 @@ impl<O: Operator> Simulation<O> {
     /// The last value of a gauge.
     pub fn gauge(&self, name: &str) -> Option<f64> {
         self.gauges.get(name).copied()
+    }
+
+    /// What the last call gave to [`Context::set_tls`](crate::Context::set_tls).
+    #[cfg(feature = "http")]
+    pub fn tls(&self) -> Option<crate::http::Tls> {
+        let call::Tls { authority, identity } = self.tls.borrow().as_deref()?.clone();
+        Some(crate::http::Tls { authority, identity: identity.map(|identity| (identity.certificate, identity.key)) })
+    }
+
+    #[track_caller]
+    pub(super) fn find_object<K: Resource>(&self, name: &str) -> std::sync::Arc<Object> {
+        let key = self.key::<K>(name);
+        match self.cluster.find(&key) {
+            Some(object) => object,
+            None => panic!("there is no {key}"),
+        }
     }
 
     /// In the order of kind, group, namespace and name.

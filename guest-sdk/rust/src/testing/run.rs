@@ -1,6 +1,6 @@
 //! Runs the host's own pass on the simulated cluster.
 
-use std::{marker::PhantomData, sync::Arc};
+use std::{cell::RefCell, marker::PhantomData, sync::Arc};
 
 use pintle_engine::{
     Cluster, Reply,
@@ -85,9 +85,12 @@ impl<O: Operator> Simulation<O> {
             random: &|count| std::iter::repeat_with(block).flatten().take(count).collect(),
             #[cfg(feature = "http")]
             server: self.server.as_deref(),
+            tls: RefCell::default(),
             operator: PhantomData,
         };
-        run(&guest, self.cluster.call(&self.parent.key(), &self.surroundings, Default::default()))
+        let result = run(&guest, self.cluster.call(&self.parent.key(), &self.surroundings, Default::default()));
+        self.tls.replace(guest.tls.take());
+        result
     }
 
     /// A pass that finds an object to adopt is run again with it, as in the host.

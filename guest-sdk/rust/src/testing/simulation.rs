@@ -1,6 +1,12 @@
 //! One parent, and the cluster around it.
 
-use std::{cell::Cell, collections::BTreeMap, marker::PhantomData, sync::Arc, time::Duration};
+use std::{
+    cell::{Cell, RefCell},
+    collections::BTreeMap,
+    marker::PhantomData,
+    sync::Arc,
+    time::Duration,
+};
 
 use pintle_engine::{
     memory::{MemoryCluster, Surroundings},
@@ -37,6 +43,7 @@ pub struct Simulation<O> {
     pub(super) validator: Option<Arc<Validator>>,
     pub(super) cluster: MemoryCluster,
     pub(super) surroundings: Surroundings,
+    pub(super) requester: Option<call::User>,
     pub(super) state: ParentState,
     /// As it was last stored, also once it is gone.
     pub(super) parent: Arc<Object>,
@@ -50,6 +57,8 @@ pub struct Simulation<O> {
     pub(super) random_position: Cell<u64>,
     #[cfg(feature = "http")]
     pub(super) server: Option<std::rc::Rc<super::native::Server>>,
+    /// What the last call gave to `set_tls`.
+    pub(super) tls: RefCell<Option<Arc<call::Tls>>>,
     operator: PhantomData<O>,
 }
 
@@ -60,6 +69,7 @@ impl<O> Clone for Simulation<O> {
             validator: self.validator.clone(),
             cluster: self.cluster.clone(),
             surroundings: self.surroundings.clone(),
+            requester: self.requester.clone(),
             state: self.state.clone(),
             parent: self.parent.clone(),
             status: self.status.clone(),
@@ -68,6 +78,7 @@ impl<O> Clone for Simulation<O> {
             random_position: self.random_position.clone(),
             #[cfg(feature = "http")]
             server: self.server.clone(),
+            tls: self.tls.clone(),
             ..*self
         }
     }
@@ -100,6 +111,7 @@ impl<O: Operator> Simulation<O> {
             validator,
             cluster,
             surroundings: Surroundings::default(),
+            requester: None,
             state: ParentState::default(),
             status,
             requeue: None,
@@ -108,6 +120,7 @@ impl<O: Operator> Simulation<O> {
             random_position: Cell::new(0),
             #[cfg(feature = "http")]
             server: None,
+            tls: RefCell::default(),
             operator: PhantomData,
         };
         simulation.give_status_to_plugin();
@@ -177,6 +190,15 @@ impl<O: Operator> Simulation<O> {
         self.advance_random(1);
     }
 
+    /// Like [`Simulation::patch_child`], for any object, such as the target of a patch.
+    #[track_caller]
+    pub fn patch<K: Resource>(&mut self, name: &str, patch: impl Document) {
+        let key = self.find_object::<K>(name).key();
+        self.cluster.patch(&key, TEST, &patch.into_value()).expect("it stays an object");
+        self.refresh_parent();
+        self.advance_random(1);
+    }
+
     /// Sets how a child is doing. Workloads, claims and custom kinds are progressing from when their spec is written.
     #[track_caller]
     pub fn set_health<K: Resource>(&mut self, name: &str, health: Health) {
@@ -190,7 +212,7 @@ impl<O: Operator> Simulation<O> {
         assert!(self.cluster.remove(&key), "there is no {key}");
     }
 
-    /// Has the API server refuse to create or change a child, or accept that again.
+    /// Has the API server refuse to create, change or evict an object, or accept that again.
     pub fn refuse<K: Resource>(&mut self, name: &str, refuse: bool) {
         let key = self.key::<K>(name);
         if refuse {
@@ -198,39 +220,6 @@ impl<O: Operator> Simulation<O> {
         } else {
             self.cluster.refused.remove(&key);
         }
-    }
-
-    /// Sets the clock, to a time such as `2030-06-01T12:00:00Z`.
-    #[track_caller]
-    pub fn set_time(&mut self, time: &str) {
-        self.cluster.set_time(time.parse().expect("a time such as 2030-06-01T12:00:00Z"));
-    }
-
-    /// Moves the clock on.
-    pub fn advance(&mut self, by: Duration) {
-        self.cluster.set_time((self.now() + by).0);
-    }
-
-    /// Sets the registration's `config`.
-    #[track_caller]
-    pub fn set_config(&mut self, config: impl Document) {
-        self.surroundings.config = Some(config.into_value().to_string().into());
-    }
-
-    /// Sets a key of the registration's `configSecret`.
-    pub fn set_secret(&mut self, key: &str, value: impl Into<Vec<u8>>) {
-        self.surroundings.secrets.insert(key.into(), value.into());
-    }
-
-    /// Tells the plugin that its calls are previews, and refuses the HTTP requests that a preview may not make.
-    pub fn set_dry_run(&mut self, dry_run: bool) {
-        self.surroundings.dry_run = dry_run;
-    }
-
-    /// Answers the plugin's HTTP requests with a function. No request leaves the process.
-    #[cfg(feature = "http")]
-    pub fn serve(&mut self, server: impl Fn(&crate::http::Request) -> crate::http::Response + 'static) {
-        self.server = Some(std::rc::Rc::new(server));
     }
 
     pub(super) fn advance_random(&self, steps: u64) -> u64 {

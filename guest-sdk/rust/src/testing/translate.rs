@@ -66,10 +66,10 @@ pub(super) fn error(failure: &Failure) -> Error {
     }
 }
 
-pub(super) fn host_desired(mut desired: Desired, always_metadata: bool, now: Time) -> reply::Desired {
+pub(super) fn host_desired(mut desired: Desired, now: Time) -> reply::Desired {
     reply::Desired {
         status: desired.take_status(),
-        metadata: desired.metadata(always_metadata),
+        metadata: desired.metadata(),
         requeue_after_ms: desired.requeue(now).map(millis),
         extensions: desired.extensions(),
         children: desired.children.into_iter().map(host_child).collect(),
@@ -80,6 +80,7 @@ pub(super) fn host_desired(mut desired: Desired, always_metadata: bool, now: Tim
 
 fn host_child(child: Child) -> reply::Child {
     reply::Child {
+        extensions: child.extensions(),
         object: child.json,
         update: match child.update {
             Update::Apply => UpdatePolicy::Apply,
@@ -95,7 +96,6 @@ fn host_child(child: Child) -> reply::Child {
         },
         after: child.after.into_iter().map(host_id).collect(),
         yielded_fields: child.yielded_fields,
-        extensions: None,
     }
 }
 

@@ -1,8 +1,10 @@
 //! The SDK as a plugin's author meets it.
 
+mod controllers;
 mod kit;
 mod parents;
 mod patterns;
+mod reach;
 mod schemas;
 
 /// Defines an operator whose spec is any JSON, from the rest of its manifest and its reconciler.

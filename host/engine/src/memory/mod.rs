@@ -3,6 +3,7 @@
 //! It has resource versions, preconditions, field managers, finalizers and the garbage collector. It knows no kind's
 //! schema unless it is given one, so it validates nothing, has no immutable fields, and runs no controller.
 
+mod controllers;
 mod discovery;
 mod imports;
 mod managers;
@@ -87,7 +88,8 @@ impl MemoryCluster {
     ) -> Option<Report> {
         let parent = self.find(parent)?;
         let selection = ParentSelection::unregistered(&self.manifest);
-        let schema = self.store.lock().schemas.first().map(|(_, schema)| schema.clone());
+        let schema = self.store.lock().schemas.iter().find(|(kind, _)| *kind == self.manifest.parent).cloned();
+        let schema = schema.map(|(_, schema)| schema);
         let options = Options { deselected: options.deselected || !selection.includes(&parent), ..options };
         state.lift_throttle();
         let pass = Pass { cluster: self, call, scope: &selection.scope, schema: schema.as_deref(), options };

@@ -1,6 +1,8 @@
 //! What a plugin says of itself.
 
-use serde_json::{Value, json};
+mod describe;
+
+pub(crate) use describe::describe;
 
 use crate::{
     admission::Admitted,
@@ -8,8 +10,10 @@ use crate::{
     crd::{Crd, Definition},
     desired::Progress,
     error::Result,
-    json,
+    feature::Feature,
     object::Object,
+    operator::{self, Controller, Operator},
+    patch::Subresource,
     resource::{Kind, Resource},
 };
 
@@ -38,6 +42,7 @@ pub struct Manifest<P> {
     pub(crate) facts: Facts,
     pub(crate) finalize: Option<Finalize<P>>,
     pub(crate) admit: Option<Admit<P>>,
+    pub(crate) further: Vec<Controller>,
 }
 
 /// All that does not depend on the parent's type.
@@ -45,16 +50,52 @@ pub(crate) struct Facts {
     name: Option<&'static str>,
     pub parent: Kind,
     /// A decorator's label and annotation selectors.
-    pub selection: Option<(&'static str, &'static str)>,
+    selection: Option<(&'static str, &'static str)>,
+    namespace_labels: Option<&'static str>,
+    admit_only: bool,
     pub crd: Option<Definition>,
     ready_made_crd: Option<&'static str>,
-    pub children: Vec<Kind>,
-    /// With whether it may be read outside the parent's namespace.
-    pub reads: Vec<(Kind, bool)>,
+    children: Vec<Declared>,
+    reads: Vec<Declared>,
+    patches: Vec<Declared>,
+    optional: Vec<Kind>,
+    /// ServiceAccounts, with their audiences.
+    tokens: Vec<(&'static str, &'static [&'static str])>,
+    pub features: Vec<Feature>,
     hosts: Vec<&'static str>,
     pub writes_metadata: bool,
-    pub gauges: Vec<(&'static str, &'static str)>,
+    gauges: Vec<(&'static str, &'static str)>,
     rules: Vec<[&'static [&'static str]; 3]>,
+}
+
+/// A kind of children, of reads or of patches.
+struct Declared {
+    kind: Kind,
+    /// Whether its objects may be outside the parent's namespace.
+    everywhere: bool,
+    subresources: Vec<Subresource>,
+}
+
+impl Declared {
+    fn new(kind: Kind, everywhere: bool) -> Self {
+        Self { kind, everywhere, subresources: Vec::new() }
+    }
+}
+
+impl Facts {
+    fn shares_namespace_with(&self, kind: Kind) -> bool {
+        kind.namespaced && self.parent.namespaced
+    }
+
+    /// Declarations of one kind add up.
+    fn patch(&mut self, kind: Kind, everywhere: bool) -> &mut Declared {
+        let index = self.patches.iter().position(|patch| patch.kind == kind).unwrap_or_else(|| {
+            self.patches.push(Declared::new(kind, false));
+            self.patches.len() - 1
+        });
+        self.patches[index].everywhere |= everywhere;
+        &mut self.patches[index]
+    }
 }
 
 impl<Spec, Status> Manifest<Object<Spec, Status>> {
@@ -72,16 +113,22 @@ impl<P> Manifest<P> {
             name: None,
             parent,
             selection: None,
+            namespace_labels: None,
+            admit_only: false,
             crd: None,
             ready_made_crd: None,
             children: Vec::new(),
             reads: Vec::new(),
+            patches: Vec::new(),
+            optional: Vec::new(),
+            tokens: Vec::new(),
+            features: Vec::new(),
             hosts: Vec::new(),
             writes_metadata: false,
             gauges: Vec::new(),
             rules: Vec::new(),
         };
-        Self { facts, finalize: None, admit: None }
+        Self { facts, finalize: None, admit: None, further: Vec::new() }
     }
 
     /// For the controller of a kind whose CRD comes from elsewhere.
@@ -109,21 +156,79 @@ impl<P> Manifest<P> {
         self
     }
 
+    /// Adds the controller of another kind to the plugin. Each controller declares what it needs itself, and the plugin
+    /// has the first one's name.
+    pub fn controller<O: Operator>(mut self) -> Self {
+        self.further.extend(operator::controllers::<O>());
+        self
+    }
+
     /// Allows children of a kind.
     pub fn child<K: Resource>(mut self) -> Self {
-        self.facts.children.push(K::KIND);
+        self.facts.children.push(Declared::new(K::KIND, false));
+        self
+    }
+
+    /// Like [`Manifest::child`], and lets a namespaced parent have them in other namespaces, or cluster-scoped. The
+    /// registration must grant that with `outsideChildren`.
+    pub fn child_elsewhere<K: Resource>(mut self) -> Self {
+        self.facts.children.push(Declared::new(K::KIND, self.facts.parent.namespaced));
         self
     }
 
     /// Allows reading a kind in the parent's namespace. If the parent or the kind has none, it allows it everywhere.
     pub fn reads<K: Resource>(mut self) -> Self {
-        self.facts.reads.push((K::KIND, !(K::KIND.namespaced && self.facts.parent.namespaced)));
+        self.facts.reads.push(Declared::new(K::KIND, !self.facts.shares_namespace_with(K::KIND)));
         self
     }
 
     /// Allows reading a kind in every namespace.
     pub fn reads_everywhere<K: Resource>(mut self) -> Self {
-        self.facts.reads.push((K::KIND, true));
+        self.facts.reads.push(Declared::new(K::KIND, true));
+        self
+    }
+
+    /// Allows a [`Patch`](crate::Patch) of a kind in the parent's namespace. If the parent or the kind has none, it
+    /// allows it everywhere.
+    pub fn patches<K: Resource>(mut self) -> Self {
+        self.facts.patch(K::KIND, !self.facts.shares_namespace_with(K::KIND));
+        self
+    }
+
+    /// Allows a patch of a kind in every namespace.
+    pub fn patches_everywhere<K: Resource>(mut self) -> Self {
+        self.facts.patch(K::KIND, true);
+        self
+    }
+
+    /// Like [`Manifest::patches`], and allows a patch of one of the kind's subresources too.
+    pub fn patches_subresource<K: Resource>(mut self, subresource: Subresource) -> Self {
+        self.facts.patch(K::KIND, !self.facts.shares_namespace_with(K::KIND)).subresources.push(subresource);
+        self
+    }
+
+    /// Allows [`Patch::parent`](crate::Patch::parent).
+    pub fn patches_parent(mut self) -> Self {
+        self.facts.patch(self.facts.parent, false);
+        self
+    }
+
+    /// Lets the plugin run where the cluster does not serve a kind that this manifest declares, be it of the parent, of
+    /// children, of reads or of patches.
+    pub fn optional<K: Resource>(mut self) -> Self {
+        self.facts.optional.push(K::KIND);
+        self
+    }
+
+    /// Allows [`Context::token`] for a ServiceAccount of this name, with these audiences.
+    pub fn token(mut self, service_account: &'static str, audiences: &'static [&'static str]) -> Self {
+        self.facts.tokens.push((service_account, audiences));
+        self
+    }
+
+    /// Declares a feature. A call that uses one that is not declared fails.
+    pub fn uses(mut self, feature: Feature) -> Self {
+        self.facts.features.push(feature);
         self
     }
 
@@ -162,55 +267,20 @@ impl<P> Manifest<P> {
     }
 
     /// Runs this on a parent before it is stored, with the stored one on an update. A host that serves no webhooks
-    /// skips it, so `reconcile` must validate too.
+    /// skips it, so `reconcile` must validate too. A decorator's hook sees the objects that it selects.
     pub fn admit(self, hook: Admit<P>) -> Self {
         Self { admit: Some(hook), ..self }
     }
 
-    pub(crate) fn describe(&self, package: &str, version: &str, description: &str) -> String {
-        let converts = self.facts.crd.as_ref().is_some_and(Definition::converts);
-        let hooks = [("finalize", self.finalize.is_some()), ("admit", self.admit.is_some()), ("convert", converts)];
-        let mut manifest = self.facts.describe(package);
-        manifest["version"] = version.into();
-        manifest["description"] = description.into();
-        manifest["hooks"] = hooks.into_iter().filter_map(|(hook, present)| present.then_some(hook)).collect();
-        json::text(&manifest)
-    }
-}
-
-impl Facts {
-    fn describe(&self, package: &str) -> Value {
-        let read = |&(kind, everywhere): &(Kind, bool)| {
-            let mut read = json!(kind);
-            read["scope"] = if everywhere { "cluster" } else { "parent-namespace" }.into();
-            read
-        };
-        let gauge = |(name, help): &(&str, &str)| json!({ "name": name, "help": help });
-        let rule = |[groups, resources, verbs]: &[&[&str]; 3]| json!({ "apiGroups": groups, "resources": resources, "verbs": verbs });
-        let mut manifest = json!({
-            "name": self.name.map_or_else(|| package.replace('_', "-").to_ascii_lowercase(), str::to_owned),
-            "role": if self.selection.is_some() { "decorator" } else { "owner" },
-            "parent": self.parent,
-            "children": self.children,
-            "hosts": self.hosts,
-            "writesMetadata": self.writes_metadata,
-        });
-        manifest["reads"] = self.reads.iter().map(read).collect();
-        manifest["gauges"] = self.gauges.iter().map(gauge).collect();
-        manifest["rules"] = self.rules.iter().map(rule).collect();
-        if let Some((labels, annotations)) = self.selection {
-            manifest["selection"] = json!({ "labels": labels, "annotations": annotations });
-        }
-        if let Some(crd) = self.render_crd() {
-            manifest["crd"] = crd;
-        }
-        manifest
+    /// Has a decorator do nothing but admit. Its kind is then not watched, and `reconcile` is never called.
+    pub fn admit_only(mut self) -> Self {
+        self.facts.admit_only = true;
+        self
     }
 
-    pub fn render_crd(&self) -> Option<Value> {
-        // Text that is not JSON goes to the host as it is, which can say so; a panic in `describe` could not.
-        let ready_made =
-            |text: &str| serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_else(|_| text.into());
-        self.ready_made_crd.map(ready_made).or_else(|| self.crd.as_ref().map(Definition::render))
+    /// Narrows an [`admit_only`](Manifest::admit_only) decorator to the namespaces that match a label selector.
+    pub fn namespace_labels(mut self, selector: &'static str) -> Self {
+        self.facts.namespace_labels = Some(selector);
+        self
     }
 }

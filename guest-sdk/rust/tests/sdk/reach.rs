@@ -1,0 +1,97 @@
+//! What reaches beyond a parent's own children, and what must be declared for it.
+
+use pintle_sdk::{
+    k8s::{
+        apps::v1::Deployment,
+        core::v1::{ConfigMap, Namespace, Pod, Secret},
+    },
+    k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta,
+    prelude::*,
+    testing::{self, Simulation},
+};
+
+use crate::operator;
+
+struct Monitor;
+
+impl Resource for Monitor {
+    const KIND: Kind = Kind::namespaced("monitoring.coreos.com/v1", "ServiceMonitor", "servicemonitors");
+}
+
+#[test]
+fn a_plugin_that_uses_nothing_new_requires_nothing() {
+    operator!(Plain, |it| it.child::<ConfigMap>().reads::<Secret>(), |_, _| Ok(Desired::new()));
+    let manifest = testing::manifest::<Plain>();
+    assert_eq!(["requires", "controllers", "patches", "tokens"].map(|key| manifest.get(key)), [None; 4]);
+}
+
+#[test]
+fn each_declaration_is_described_and_required() {
+    operator!(
+        Wide,
+        |it| it
+            .optional::<Monitor>()
+            .child::<Monitor>()
+            .child_elsewhere::<Namespace>()
+            .patches_everywhere::<Deployment>()
+            .patches_subresource::<Deployment>(Subresource::Scale)
+            .patches_parent()
+            .token("login", &["vault"])
+            .uses(Feature::Evict),
+        |_, _| Ok(Desired::new())
+    );
+    let manifest = testing::manifest::<Wide>();
+    let facts = |list: &str, key: &str| -> Value {
+        manifest[list].as_array().unwrap().iter().map(|it| json!([it["kind"], it["scope"], it[key]])).collect()
+    };
+    assert_eq!(facts("children", "optional"), json!([["ServiceMonitor", null, true], ["Namespace", "cluster", null]]));
+    assert_eq!(facts("patches", "subresources"), json!([["Deployment", "cluster", ["scale"]], ["Test", null, null]]));
+    assert_eq!(manifest["rules"][0]["resources"], json!(["pods/eviction"]));
+    assert_eq!(manifest["requires"], json!(["patches", "optional-kinds", "tokens", "outside-children", "evict"]));
+    Simulation::<Wide>::new("{}").settle().unwrap();
+}
+
+#[test]
+fn a_call_that_uses_an_undeclared_feature_fails_and_names_the_declaration() {
+    operator!(Undeclared, |it| it.child::<Pod>(), |spec, cx| {
+        let pod = Child::of::<Pod>("a", json!({}));
+        match spec["feature"].as_str().unwrap() {
+            "Evict" => Ok(Desired::new().evict(&ObjectMeta::default())),
+            "Orphan" => Ok(Desired::new().child(pod.orphan_dependents())),
+            "ReadyWhen" => Ok(Desired::new().child(pod.ready_when("true"))),
+            _ => cx.is_served::<Pod>().map(|_| Desired::new()),
+        }
+    });
+    for feature in ["Evict", "Orphan", "ReadyWhen", "Discovery"] {
+        let error = Simulation::<Undeclared>::new(json!({ "spec": { "feature": feature } })).settle().unwrap_err();
+        assert_eq!(error.reason(), "UndeclaredFeature");
+        assert!(error.message().ends_with(&format!("`.uses(Feature::{feature})`")), "{error}");
+    }
+}
+
+#[test]
+fn a_plugin_follows_what_the_cluster_serves() {
+    operator!(Curious, |it| it.child::<Monitor>().optional::<Monitor>().uses(Feature::Discovery), |_, cx| {
+        let is_wanted = cx.is_served::<Monitor>()? && cx.server_version()?.at_least(1, 31);
+        Ok(Desired::new().children(is_wanted.then(|| Child::of::<Monitor>("a", json!({})))))
+    });
+    for (served, minor, count) in [(true, 31, 1), (true, 30, 0), (false, 31, 0)] {
+        let mut sim = Simulation::<Curious>::new("{}");
+        sim.set_served::<Monitor>(served);
+        sim.set_server_version(1, minor);
+        sim.settle().unwrap();
+        assert_eq!(sim.names::<Monitor>().len(), count);
+    }
+}
+
+#[test]
+fn a_token_needs_its_account_and_audience_declared() {
+    operator!(LogIn, |it| it.token("login", &["vault"]), |spec, cx| {
+        cx.token(spec["account"].as_str().unwrap(), &[spec["audience"].as_str().unwrap()]).map(|_| Desired::new())
+    });
+    let ask = |spec: &str| Simulation::<LogIn>::new(format!("spec: {spec}")).settle();
+    ask("{ account: login, audience: vault }").unwrap();
+    for spec in ["{ account: other, audience: vault }", "{ account: login, audience: api }"] {
+        assert_eq!(ask(spec).unwrap_err().reason(), "TokenDenied");
+    }
+}

@@ -4,11 +4,13 @@ A plugin is a module `plugin` that defines `operator`, an `Operator`. `pintle bu
 """
 
 from . import kinds
-from ._context import Context, Health, Level, Observed, Response
+from ._context import Context, Health, Level, Observed, Response, ServerVersion, User
 from ._errors import Error, Invalid, Retry
+from ._features import Feature
 from ._names import label_value, safe_name
-from ._operator import Operator, Rule
+from ._operator import Controller, Operator, Rule
 from ._parents import Column, Crd, Decorated, Existing, Object, Scale, Version
+from ._patch import OnRelease, Patch, Subresource
 from ._reply import DONE, Admitted, Child, Condition, Desired, Done, Removal, Update
 from ._schema import Field
 from ._values import Json, decode, encode
@@ -21,12 +23,14 @@ __all__ = [
     "Column",
     "Condition",
     "Context",
+    "Controller",
     "Crd",
     "Decorated",
     "Desired",
     "Done",
     "Error",
     "Existing",
+    "Feature",
     "Field",
     "Health",
     "Invalid",
@@ -36,13 +40,18 @@ __all__ = [
     "Object",
     "ObjectId",
     "Observed",
+    "OnRelease",
     "Operator",
+    "Patch",
     "Removal",
     "Response",
     "Retry",
     "Rule",
     "Scale",
+    "ServerVersion",
+    "Subresource",
     "Update",
+    "User",
     "Version",
     "decode",
     "encode",

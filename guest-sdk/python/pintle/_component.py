@@ -20,8 +20,19 @@ from wit_world.imports import pintle_operator_types as types
 
 from ._errors import Error, Retry
 from ._host import Host, lower_id
-from ._operator import Operator
-from ._reply import DONE, Admitted, Child, Desired, extensions_of, metadata_of, requeue_of, status_of
+from ._operator import Controller, Operator, controller_of
+from ._reply import (
+    DONE,
+    Admitted,
+    Child,
+    Desired,
+    check_features,
+    child_extensions_of,
+    extensions_of,
+    metadata_of,
+    requeue_of,
+    status_of,
+)
 from ._values import encode
 
 T = TypeVar("T")
@@ -83,12 +94,14 @@ def _optional(value: object) -> str | None:
 def _lower_child(child: Child) -> types.Child:
     update, removal = types.UpdatePolicy[child.update.name], types.RemovalPolicy[child.removal.name]
     after = [lower_id(id) for id in child.after]
-    return types.Child(_dump(child.object), update, removal, after, list(child.yielded_fields), None)
+    extensions = _optional(child_extensions_of(child))
+    return types.Child(_dump(child.object), update, removal, after, list(child.yielded_fields), extensions)
 
 
 def _lower(desired: Desired, host: Host, holds_metadata: bool) -> types.Desired:
     if not isinstance(desired, Desired):
         raise TypeError(f"the hook must return a pintle.Desired, not {type(desired).__name__}")
+    check_features(desired, host._features)
     return types.Desired(
         children=[_lower_child(child) for child in desired.children],
         keep=[lower_id(id) for id in desired.keep],
@@ -100,8 +113,11 @@ def _lower(desired: Desired, host: Host, holds_metadata: bool) -> types.Desired:
     )
 
 
-def _parse(text: str) -> Any:
-    return _operator.parent.parse(json.loads(text))
+def _parse(text: str) -> tuple[Controller[Any], Any]:
+    """The controller of an object, and the object as its hooks take it."""
+    object = json.loads(text)
+    controller = controller_of(_operator, object)
+    return controller, controller.parent.parse(object)
 
 
 class Reconciler:
@@ -110,8 +126,9 @@ class Reconciler:
 
     def reconcile(self, parent: str, children: Sequence[types.Observed]) -> types.Desired:
         def hook() -> types.Desired:
-            host = Host(children)
-            return _lower(_operator.reconcile(_parse(parent), host), host, _operator.writes_metadata)
+            controller, parsed = _parse(parent)
+            host = Host(controller.uses, children)
+            return _lower(controller.reconcile(parsed, host), host, controller.writes_metadata)
 
         return _run(hook, _failure)
 
@@ -119,8 +136,9 @@ class Reconciler:
 class Finalizer:
     def finalize(self, parent: str, children: Sequence[types.Observed]) -> finalizer.Progress:
         def hook() -> finalizer.Progress:
-            host = Host(children)
-            pending = _operator.finalize(_parse(parent), host) if _operator.finalize else DONE
+            controller, parsed = _parse(parent)
+            host = Host(controller.uses, children)
+            pending = controller.finalize(parsed, host) if controller.finalize else DONE
             if pending is DONE:
                 return finalizer.Progress_Done()
             if not isinstance(pending, Desired):
@@ -134,11 +152,13 @@ class Admission:
     def admit(self, object: str, old: str | None) -> admission.Admitted:
         def hook() -> admission.Admitted:
             try:
-                before = None if old is None else _parse(old)
+                before = None if old is None else _parse(old)[1]
             except Error:
                 # An object that no longer fits the types must stay open to repair.
                 before = None
-            admitted = (_operator.admit(_parse(object), before, Host()) if _operator.admit else None) or Admitted()
+            controller, parsed = _parse(object)
+            admitted = controller.admit(parsed, before, Host(controller.uses)) if controller.admit else None
+            admitted = admitted or Admitted()
             return admission.Admitted(_optional(admitted.object), list(admitted.warnings))
 
         return _run(hook, _problem)
@@ -148,8 +168,9 @@ class Conversion:
     def convert(self, object: str, api_version: str) -> str:
         def hook() -> str:
             converted = json.loads(object)
-            if _operator.convert and converted.get("apiVersion") != api_version:
-                converted = _operator.convert(converted, api_version)
+            convert = controller_of(_operator, converted).convert
+            if convert and converted.get("apiVersion") != api_version:
+                converted = convert(converted, api_version)
             return _dump(converted | {"apiVersion": api_version})
 
         return _run(hook, _problem)

@@ -2,13 +2,14 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 from ._errors import Error, Invalid
+from ._features import Feature, require
 from ._values import Json, decode
 from .kinds import Kind, ObjectId
 
@@ -58,6 +59,27 @@ class Response:
         return json.loads(self.body)
 
 
+@dataclass(frozen=True)
+class ServerVersion:
+    """The version of the cluster's API server. `git_version` is such as `v1.34.1-eks-4f2d`."""
+
+    major: int
+    minor: int
+    git_version: str = ""
+
+    def at_least(self, major: int, minor: int) -> bool:
+        return (self.major, self.minor) >= (major, minor)
+
+
+@dataclass(frozen=True)
+class User:
+    """Somebody who makes a request of the API server."""
+
+    name: str
+    groups: Sequence[str] = ()
+    uid: str = ""
+
+
 class Context(ABC):
     """The circumstances of one call. `now` is in UTC, and fixed for the whole call.
 
@@ -68,6 +90,8 @@ class Context(ABC):
         self.now = now
         self.dry_run = dry_run
         self._observed = observed
+        # Whoever calls a hook narrows these to what its controller declares.
+        self._features: Collection[Feature] = tuple(Feature)
 
     def children(self, kind: Kind) -> Sequence[Observed]:
         return [child for child in self._observed if kind.has(child.id)]
@@ -84,8 +108,47 @@ class Context(ABC):
         except Invalid as error:
             raise Invalid("InvalidConfig", error.message) from None
 
+    def is_served(self, kind: Kind) -> bool:
+        """Whether the cluster serves a kind, at its version. A change to the answer reconciles again."""
+        require(Feature.DISCOVERY, self._features, "Context.is_served")
+        return self._is_served(kind.api_version, kind.kind)
+
+    def is_version_served(self, api_version: str) -> bool:
+        """Like `is_served`, for any kind of an API version such as `monitoring.coreos.com/v1`."""
+        require(Feature.DISCOVERY, self._features, "Context.is_version_served")
+        return self._is_served(api_version, "")
+
+    def server_version(self) -> ServerVersion:
+        require(Feature.DISCOVERY, self._features, "Context.server_version")
+        return self._server_version()
+
+    def set_tls(self, *, authority: str | None = None, identity: tuple[str, str] | None = None) -> None:
+        """Sets, in PEM, whom this call's later requests trust, and their client certificate chain and its key.
+
+        An authority takes the place of the system's and of the registration's `caBundle`.
+        """
+        require(Feature.TLS, self._features, "Context.set_tls")
+        self._set_tls(authority, identity)
+
     @abstractmethod
     def _config(self) -> Any: ...
+
+    @abstractmethod
+    def _is_served(self, api_version: str, kind: str) -> bool: ...
+
+    @abstractmethod
+    def _server_version(self) -> ServerVersion: ...
+
+    @abstractmethod
+    def _set_tls(self, authority: str | None, identity: tuple[str, str] | None) -> None: ...
+
+    @abstractmethod
+    def token(self, service_account: str, audiences: Sequence[str], namespace: str | None = None) -> str:
+        """A token, valid for ten minutes, of an account in `tokens`. Only a cluster-scoped parent names a namespace."""
+
+    @abstractmethod
+    def requester(self) -> User | None:
+        """Who makes the request that `admit` is answering. There is nobody in any other call."""
 
     @abstractmethod
     def secret(self, key: str) -> bytes | None:

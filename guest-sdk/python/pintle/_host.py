@@ -1,18 +1,19 @@
 """The `Context` of a running component. It can be imported only under componentize-py."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from componentize_py_types import Err
-from wit_world.imports import cluster, context
+from wit_world.imports import cluster, context, credentials, discovery, review
 from wit_world.imports import pintle_operator_types as types
 
 from . import _http
-from ._context import Context, Health, Level, Observed, Response
+from ._context import Context, Health, Level, Observed, Response, ServerVersion, User
 from ._errors import Error, Retry
+from ._features import Feature
 from ._values import Json
 from .kinds import Kind, ObjectId
 
@@ -47,12 +48,33 @@ def _reading() -> Iterator[None]:
 
 
 class Host(Context):
-    def __init__(self, children: Sequence[types.Observed] = ()) -> None:
+    def __init__(self, features: Collection[Feature], children: Sequence[types.Observed] = ()) -> None:
         now = _EPOCH + timedelta(milliseconds=context.now_ms())
         super().__init__([_lift_child(child) for child in children], now, context.dry_run())
+        self._features = features
 
     def _config(self) -> Any:
         return json.loads(context.config() or "null")
+
+    def _is_served(self, api_version: str, kind: str) -> bool:
+        with _reading():
+            return bool(discovery.is_served(api_version, kind))
+
+    def _server_version(self) -> ServerVersion:
+        version = discovery.version()
+        return ServerVersion(version.major, version.minor, version.git_version)
+
+    def _set_tls(self, authority: str | None, identity: tuple[str, str] | None) -> None:
+        with _reading():
+            credentials.set_tls(authority, None if identity is None else credentials.ClientIdentity(*identity))
+
+    def token(self, service_account: str, audiences: Sequence[str], namespace: str | None = None) -> str:
+        with _reading():
+            return str(credentials.token(namespace, service_account, list(audiences)))
+
+    def requester(self) -> User | None:
+        user = review.requester()
+        return None if user is None else User(user.name, tuple(user.groups), user.uid)
 
     def secret(self, key: str) -> bytes | None:
         value: bytes | None = context.secret(key)

@@ -49,18 +49,27 @@ class Existing(Parent[Json]):
 
 @dataclass
 class Decorated(Parent[Json]):
-    """Attaches children and metadata to the objects that match both selectors, without owning them."""
+    """Attaches children and metadata to the objects that match both selectors, without owning them.
+
+    With `admit_only` it does nothing but admit: the kind is not watched, and `reconcile` is never called. Then
+    `namespace_labels` can select by the labels of an object's namespace.
+    """
 
     kind: Kind
     _: KW_ONLY
     labels: str = ""
     annotations: str = ""
+    namespace_labels: str = ""
+    admit_only: bool = False
 
     def parse(self, object: Json) -> Json:
         return object
 
     def manifest(self) -> Json:
-        return {"role": "decorator", "selection": {"labels": self.labels, "annotations": self.annotations}}
+        namespaces = self.namespace_labels or None
+        selection = {"labels": self.labels, "annotations": self.annotations, "namespaceLabels": namespaces}
+        manifest: Json = encode({"role": "decorator", "selection": selection, "admitOnly": self.admit_only or None})
+        return manifest
 
 
 @dataclass

@@ -1,11 +1,13 @@
 """What a plugin returns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime, timedelta
 from enum import Enum, auto
 from typing import Any, Final, Self
 
+from ._features import Feature, require
+from ._patch import OnRelease, Patch
 from ._values import Json, encode
 from .kinds import Kind, ObjectId
 
@@ -51,7 +53,8 @@ class Child:
     """An object that the parent should have. `body` is all of it but its kind and name; None values are left out.
 
     It is written only once those in `after` are as desired and ready. The JSON pointers in `yielded_fields` are left
-    alone while another manager owns them.
+    alone while another manager owns them. With `orphan_dependents`, its dependents stay when it is deleted or replaced.
+    `ready_when` is a CEL expression over `self` that says when it is ready.
     """
 
     kind: Kind
@@ -63,6 +66,8 @@ class Child:
     removal: Removal = Removal.STANDARD
     after: Sequence[ObjectId] = ()
     yielded_fields: Sequence[str] = ()
+    orphan_dependents: bool = False
+    ready_when: str | None = None
 
     @property
     def id(self) -> ObjectId:
@@ -102,6 +107,9 @@ class Desired:
     dict) and no `conditions`, the previous status stands. `labels` and `annotations` are held on the parent, and need
     `writes_metadata`. Of the two requeues, the earlier wins.
 
+    `patches` hold fields on objects that are not children, and one that is left out is released. `evict` takes Pods as
+    they were read, and evicts each as soon as its disruption budget allows.
+
     A change of the status brings no call, unless `requeue_on_status_change` asks for one. With `done`, a reply from
     `finalize` is its last: the parent may go once the reply is carried out and its status is stored.
     """
@@ -112,6 +120,8 @@ class Desired:
     conditions: Sequence[Condition] = ()
     keep: Sequence[ObjectId] = ()
     remove: Sequence[ObjectId] = ()
+    patches: Sequence[Patch] = ()
+    evict: Sequence[Json] = ()
     labels: Mapping[str, str] = field(default_factory=dict)
     annotations: Mapping[str, str] = field(default_factory=dict)
     requeue_after: timedelta | None = None
@@ -149,7 +159,32 @@ def metadata_of(desired: Desired, declared: bool) -> Json | None:
 def extensions_of(desired: Desired) -> Json | None:
     """Only the keys that are set, since a host that does not know a key refuses the reply."""
     flags = {"requeueOnStatusChange": desired.requeue_on_status_change, "done": desired.done}
-    return {key: True for key, is_set in flags.items() if is_set} or None
+    lists = {"patches": [_patch(it) for it in desired.patches], "evict": [_eviction(pod) for pod in desired.evict]}
+    return {key: value for key, value in {**flags, **lists}.items() if value} or None
+
+
+def _patch(patch: Patch) -> Json:
+    on_release = None if patch.on_release is OnRelease.REMOVE else patch.on_release
+    options: Json = encode({"subresource": patch.subresource, "force": patch.force or None, "onRelease": on_release})
+    return {"object": patch.object} | options
+
+
+def _eviction(pod: Json) -> Json:
+    return {key: pod["metadata"][key] for key in ("namespace", "name", "uid") if key in pod["metadata"]}
+
+
+def child_extensions_of(child: Child) -> Json | None:
+    propagation = "orphan" if child.orphan_dependents else None
+    return encode({"propagation": propagation, "readyWhen": child.ready_when}) or None
+
+
+def check_features(desired: Desired, declared: Collection[Feature]) -> None:
+    if desired.evict:
+        require(Feature.EVICT, declared, "Desired.evict")
+    if any(child.orphan_dependents for child in desired.children):
+        require(Feature.ORPHAN, declared, "Child.orphan_dependents")
+    if any(child.ready_when is not None for child in desired.children):
+        require(Feature.READY_WHEN, declared, "Child.ready_when")
 
 
 def requeue_of(desired: Desired, now: datetime) -> timedelta | None:

@@ -6,14 +6,14 @@ from datetime import UTC, datetime
 from random import Random
 from typing import Any
 
-from ._context import Context, Health, Level, Observed, Response
+from ._context import Context, Health, Level, Observed, Response, ServerVersion, User
 from ._errors import Error, Retry
-from ._operator import Operator
-from ._reply import Desired
+from ._operator import Controller, Operator, controller_of
+from ._reply import Admitted, Desired, check_features
 from ._values import Json
 from .kinds import Kind, ObjectId
 
-__all__ = ["FakeContext", "observed", "reconcile"]
+__all__ = ["FakeContext", "admit", "observed", "reconcile"]
 
 
 def _id(object: Json) -> ObjectId:
@@ -47,7 +47,9 @@ class FakeContext(Context):
     """Answers from its arguments, and keeps what the plugin reports in `logs`, `events` and `gauges`.
 
     `objects` can be read; one without a namespace is in the parent's. `server` answers HTTP requests, given the
-    method, URL, headers and body.
+    method, URL, headers and body. What `set_tls` was given is in `authority` and `identity`. Every kind is served but
+    those in `not_served`, and an API version is served unless one of those has it. A token is
+    `token:<account>:<audiences>`.
     """
 
     def __init__(
@@ -62,6 +64,9 @@ class FakeContext(Context):
         write_failures: Sequence[tuple[ObjectId, Error]] = (),
         server: Callable[[str, str, Mapping[str, str], bytes], Response] | None = None,
         seed: int = 0,
+        not_served: Sequence[Kind] = (),
+        server_version: tuple[int, int] = (1, 34),
+        requester: User | None = None,
     ) -> None:
         super().__init__(children, now, dry_run)
         self.logs: list[tuple[Level, str]] = []
@@ -69,9 +74,36 @@ class FakeContext(Context):
         self.gauges: dict[str, float] = {}
         self._objects, self._settings, self._secrets = objects, config, secrets or {}
         self._failures, self._server, self._random = write_failures, server, Random(seed)
+        self.authority: str | None = None
+        self.identity: tuple[str, str] | None = None
+        self._not_served = not_served
+        self._version = server_version
+        self._requester = requester
+        # `reconcile` and `admit` set these to the controller's.
+        self._tokens: Mapping[str, Sequence[str]] | None = None
 
     def _config(self) -> Any:
         return self._settings
+
+    def _is_served(self, api_version: str, kind: str) -> bool:
+        return not any(it.api_version == api_version and kind in ("", it.kind) for it in self._not_served)
+
+    def _server_version(self) -> ServerVersion:
+        major, minor = self._version
+        return ServerVersion(major, minor, f"v{major}.{minor}.0")
+
+    def _set_tls(self, authority: str | None, identity: tuple[str, str] | None) -> None:
+        self.authority = authority
+        self.identity = identity
+
+    def token(self, service_account: str, audiences: Sequence[str], namespace: str | None = None) -> str:
+        allowed = audiences if self._tokens is None else self._tokens.get(service_account, ())
+        if not audiences or not set(audiences) <= set(allowed):
+            raise Retry("TokenDenied", f"`tokens` does not declare {service_account} with the audiences {audiences}")
+        return f"token:{service_account}:{','.join(audiences)}"
+
+    def requester(self) -> User | None:
+        return self._requester
 
     def secret(self, key: str) -> bytes | None:
         return self._secrets.get(key)
@@ -91,6 +123,7 @@ class FakeContext(Context):
         def wanted(object: Json) -> bool:
             return (
                 kind.has(_id(object))
+                and kind not in self._not_served
                 and (everywhere or _id(object).namespace == namespace)
                 and _matches(labels, object["metadata"].get("labels", {}).get)
                 and _matches(fields, lambda path: _at(object, path))
@@ -113,6 +146,27 @@ class FakeContext(Context):
         self.gauges[name] = value
 
 
+def _confined(context: Context | None, controller: Controller[Any]) -> Context:
+    """The context, allowing only what the controller declares."""
+    context = context or FakeContext()
+    context._features = controller.uses
+    if isinstance(context, FakeContext):
+        context._tokens = controller.tokens
+    return context
+
+
 def reconcile(operator: Operator[Any], parent: Json, context: Context | None = None) -> Desired:
-    """One call, on the parent as JSON."""
-    return operator.reconcile(operator.parent.parse(parent), context or FakeContext())
+    """One call, on the parent as JSON. If there are several controllers, its `apiVersion` and `kind` choose one."""
+    controller = controller_of(operator, parent)
+    desired = controller.reconcile(controller.parent.parse(parent), _confined(context, controller))
+    check_features(desired, controller.uses)
+    return desired
+
+
+def admit(operator: Operator[Any], object: Json, old: Json | None = None, context: Context | None = None) -> Admitted:
+    """Like `reconcile`, for the admission hook. `old` is the stored object on an update."""
+    controller = controller_of(operator, object)
+    if controller.admit is None:
+        raise ValueError(f"the controller of {controller.parent.kind.kind} has no admit hook")
+    before = None if old is None else controller.parent.parse(old)
+    return controller.admit(controller.parent.parse(object), before, _confined(context, controller)) or Admitted()

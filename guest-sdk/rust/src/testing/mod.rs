@@ -36,6 +36,7 @@ mod admit;
 mod checks;
 mod circumstances;
 mod document;
+mod further;
 mod native;
 mod recording;
 mod results;

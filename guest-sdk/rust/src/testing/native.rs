@@ -6,6 +6,7 @@ use futures::FutureExt;
 use pintle_engine::{Function, Guest, Hooks, Reply};
 use pintle_model::{
     call::{self, Call, Called, Effects, EventType, Observed, ReadError},
+    credentials,
     manifest::Manifest,
     reply::{self, Problem},
 };
@@ -44,7 +45,7 @@ pub(super) struct Native<'a, O> {
     #[cfg(feature = "http")]
     pub server: Option<&'a Server>,
     /// What the call last gave to `set_tls`.
-    pub tls: RefCell<Option<Arc<call::Tls>>>,
+    pub tls: RefCell<Option<Arc<credentials::Tls>>>,
     pub operator: PhantomData<O>,
 }
 
@@ -200,7 +201,7 @@ impl<O> OnDemand for NativeHost<'_, O> {
     }
 
     fn token(&self, namespace: Option<&str>, service_account: &str, audiences: &[&str]) -> Result<String> {
-        let request = call::TokenRequest {
+        let request = credentials::TokenRequest {
             namespace: namespace.map(Into::into),
             service_account: service_account.into(),
             audiences: audiences.iter().map(|&audience| audience.into()).collect(),
@@ -215,8 +216,8 @@ impl<O> OnDemand for NativeHost<'_, O> {
 
     #[cfg(feature = "http")]
     fn set_tls(&self, tls: &crate::http::Tls) -> Result<()> {
-        let identity = tls.identity.clone().map(|(certificate, key)| call::ClientIdentity { certificate, key });
-        let tls = call::Tls { authority: tls.authority.clone(), identity };
+        let identity = tls.identity.clone().map(|(certificate, key)| credentials::ClientIdentity { certificate, key });
+        let tls = credentials::Tls { authority: tls.authority.clone(), identity };
         self.call.imports.set_tls(&tls).map_err(|problem| retried(&problem))?;
         self.guest.tls.replace(Some(Arc::new(tls)));
         Ok(())

@@ -81,8 +81,9 @@ fn call_again<O: Operator>(recorded: &RecordedCall) -> Reply {
 fn parsed(reply: &Reply) -> Value {
     let count = if let Reply::Desired(desired) = reply { desired.children.len() } else { 0 };
     let mut reply = json!(reply);
-    for place in (0..count).map(|index| format!("children/{index}/object")).chain(["status".into(), "metadata".into()])
-    {
+    let of_children =
+        (0..count).flat_map(|index| ["object", "extensions"].map(|key| format!("children/{index}/{key}")));
+    for place in of_children.chain(["status", "metadata", "extensions"].map(String::from)) {
         if let Some(value) = reply.pointer_mut(&format!("/desired/{place}"))
             && let Some(Ok(tree)) = value.as_str().map(serde_json::from_str)
         {

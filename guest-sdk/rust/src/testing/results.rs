@@ -156,7 +156,7 @@ impl<O: Operator> Simulation<O> {
     /// What the last call gave to [`Context::set_tls`](crate::Context::set_tls).
     #[cfg(feature = "http")]
     pub fn tls(&self) -> Option<crate::http::Tls> {
-        let call::Tls { authority, identity } = self.tls.borrow().as_deref()?.clone();
+        let pintle_model::credentials::Tls { authority, identity } = self.tls.borrow().as_deref()?.clone();
         Some(crate::http::Tls { authority, identity: identity.map(|identity| (identity.certificate, identity.key)) })
     }
 

@@ -30,12 +30,13 @@ use crate::{
 const MAX_PASSES: usize = 200;
 
 /// What one pass did.
-struct Passed {
-    writes: Vec<Write>,
+#[derive(Default)]
+pub(super) struct Passed {
+    pub writes: Vec<Write>,
     /// Whether the host would run another at once: a child has changed, or the reply asked for one.
-    brings_another: bool,
+    pub brings_another: bool,
     /// The first write that failed. The others were still made.
-    refusal: Option<Error>,
+    pub refusal: Option<Error>,
 }
 
 /// Running the plugin.
@@ -49,14 +50,21 @@ impl<O: Operator> Simulation<O> {
 
     /// Runs passes as the host does, and returns all that they wrote. It ends with one that writes no child, and that
     /// asks for no other by [`Desired::requeue_on_status_change`](crate::Desired::requeue_on_status_change).
+    ///
+    /// It does so for further parents too. If only one of those is left failing, the error is that one's, and names it.
     #[track_caller]
     pub fn settle(&mut self) -> Result<Vec<Write>> {
         let mut all = Vec::new();
         for _ in 0..MAX_PASSES {
-            let passed = self.pass()?;
-            all.extend(passed.writes);
-            if !passed.brings_another {
-                return passed.refusal.map_or(Ok(all), Err);
+            let version = self.parent.version().to_owned();
+            let own = self.pass().unwrap_or_else(|error| Passed { refusal: Some(error), ..Passed::default() });
+            let further = self.pass_further_parents();
+            all.extend(own.writes);
+            all.extend(further.writes);
+            // Further parents may have read this one, or changed it.
+            let may_wake_others = !self.further.controllers.is_empty() && self.parent.version() != version;
+            if !own.brings_another && !further.brings_another && !may_wake_others {
+                return own.refusal.or(further.refusal).map_or(Ok(all), Err);
             }
         }
         panic!("the plugin never comes to rest; its last writes were {:?}", &all[all.len().saturating_sub(3)..]);
@@ -69,6 +77,9 @@ impl<O: Operator> Simulation<O> {
         for _ in 0..MAX_PASSES {
             all.extend(self.settle()?);
             let mut progressing = self.children();
+            let further = self.cluster.objects().into_iter().filter_map(|object| self.of_further_parent(&object));
+            progressing.extend(further.flat_map(|other| other.children()));
+            progressing.retain(|child| self.further.controller_of(child.kind()).is_none());
             progressing.retain(|child| matches!(self.cluster.health(child), call::Health::Progressing(_)));
             if progressing.is_empty() {
                 return Ok(all);
@@ -94,8 +105,8 @@ impl<O: Operator> Simulation<O> {
     }
 
     /// A pass that finds an object to adopt is run again with it, as in the host.
-    fn pass(&mut self) -> Result<Passed> {
-        let mut passed = Passed { writes: Vec::new(), brings_another: false, refusal: None };
+    pub(super) fn pass(&mut self) -> Result<Passed> {
+        let mut passed = Passed::default();
         self.requeue = None;
         loop {
             let (children, metadata) = (self.children(), self.parent()["metadata"].take());

@@ -16,6 +16,7 @@ use pintle_engine::{
 use pintle_model::{
     call,
     crd::{self, Validator},
+    credentials::Tls,
     id::{Kind, Name, ObjectKey},
     keys,
     manifest::Manifest,
@@ -25,7 +26,7 @@ use pintle_model::{
 };
 use serde_json::{Value, json};
 
-use super::{document::Document, native::checked_manifest, results::Event, translate::host_health};
+use super::{document::Document, further::Further, native::checked_manifest, results::Event, translate::host_health};
 use crate::{observed::Health, operator::Operator, resource::Resource};
 
 /// The field manager of all that a test changes.
@@ -38,7 +39,9 @@ const START: jiff::Timestamp = jiff::Timestamp::constant(1_893_456_000, 0);
 /// Where a method takes the name of an object, `namespace/name` names one outside the parent's namespace. The clock
 /// starts at 2030-01-01T00:00:00Z, and the random bytes are the same in every run.
 pub struct Simulation<O> {
+    /// That of the parent's controller.
     pub(super) manifest: Arc<Manifest>,
+    pub(super) further: Further,
     /// `None` if the plugin brings no CRD.
     pub(super) validator: Option<Arc<Validator>>,
     pub(super) cluster: MemoryCluster,
@@ -58,7 +61,7 @@ pub struct Simulation<O> {
     #[cfg(feature = "http")]
     pub(super) server: Option<std::rc::Rc<super::native::Server>>,
     /// What the last call gave to `set_tls`.
-    pub(super) tls: RefCell<Option<Arc<call::Tls>>>,
+    pub(super) tls: RefCell<Option<Arc<Tls>>>,
     operator: PhantomData<O>,
 }
 
@@ -66,6 +69,7 @@ impl<O> Clone for Simulation<O> {
     fn clone(&self) -> Self {
         Self {
             manifest: self.manifest.clone(),
+            further: self.further.clone(),
             validator: self.validator.clone(),
             cluster: self.cluster.clone(),
             surroundings: self.surroundings.clone(),
@@ -90,12 +94,17 @@ impl<O: Operator> Simulation<O> {
     /// namespace (`default`). It is not validated; [`Simulation::admit`] does that.
     #[track_caller]
     pub fn new(parent: impl Document) -> Self {
-        let manifest = checked_manifest::<O>();
-        let crd = crd::prepare(&manifest).unwrap_or_else(|problem| panic!("{problem}"));
-        let validator = crd.and_then(|crd| Validator::of(&crd, manifest.parent.version())).map(Arc::new);
+        let controllers: Vec<_> = checked_manifest::<O>().controllers().into_iter().map(Arc::new).collect();
+        let manifest = controllers[0].clone();
+        let validator = validator_of(&manifest);
         let schema = validator.as_ref().map(|validator| validator.schema.clone());
         let mut cluster = MemoryCluster::new(manifest.clone(), schema, START);
         cluster.health_when_written = health_when_written;
+        for controller in &controllers[1..] {
+            if let Some(validator) = validator_of(controller) {
+                cluster.add_schema(&controller.parent, validator.schema.clone());
+            }
+        }
 
         let namespace = manifest.parent.namespaced.then_some("default");
         let mut body = json!({ "spec": {} });
@@ -108,6 +117,7 @@ impl<O: Operator> Simulation<O> {
         let mut simulation = Self {
             parent: cluster.put(&manifest.parent, body).expect("the parent is an object with metadata"),
             manifest,
+            further: Further::new(&controllers),
             validator,
             cluster,
             surroundings: Surroundings::default(),
@@ -162,7 +172,8 @@ impl<O: Operator> Simulation<O> {
         self.refresh_parent();
     }
 
-    /// Adds or replaces an object that is not a child: one for the plugin to read, or to collide with.
+    /// Adds or replaces an object that is not a child: one for the plugin to read, patch or collide with. If the plugin
+    /// has several controllers, an object of one of their kinds is a further parent, which `settle` reconciles too.
     #[track_caller]
     pub fn put(&mut self, object: impl Document) {
         let (kind, body) = self.complete(object.into_value());
@@ -205,11 +216,15 @@ impl<O: Operator> Simulation<O> {
         self.cluster.set_health(&self.find_child::<K>(name).key(), host_health(health));
     }
 
-    /// Deletes an object, child or not, behind the plugin's back.
+    /// Deletes an object, child or not, behind the plugin's back. A further parent waits for its finalizer.
     #[track_caller]
     pub fn delete<K: Resource>(&mut self, name: &str) {
-        let key = self.key::<K>(name);
-        assert!(self.cluster.remove(&key), "there is no {key}");
+        let object = self.find_object::<K>(name);
+        if self.further.controller_of(object.kind()).is_some() {
+            self.cluster.delete_gracefully(&object.key());
+        } else {
+            self.cluster.remove(&object.key());
+        }
     }
 
     /// Has the API server refuse to create, change or evict an object, or accept that again.
@@ -236,7 +251,9 @@ impl<O: Operator> Simulation<O> {
 
     /// The plugin cannot see a kind that its manifest lacks, so nothing more needs to be known of one.
     fn kind(&self, api_version: &str, kind: &str) -> Kind {
-        let declared = self.manifest.kinds().find(|declared| declared.is(api_version, kind));
+        let controllers = [&self.manifest].into_iter().chain(&self.further.controllers);
+        let declared =
+            controllers.flat_map(|controller| controller.kinds()).find(|declared| declared.is(api_version, kind));
         declared.cloned().unwrap_or_else(|| Kind::new(api_version, kind, "", true))
     }
 
@@ -255,6 +272,12 @@ impl<O: Operator> Simulation<O> {
         json_patch::merge(&mut body["metadata"], &metadata);
         (kind, body)
     }
+}
+
+#[track_caller]
+fn validator_of(controller: &Manifest) -> Option<Arc<Validator>> {
+    let crd = crd::prepare(controller).unwrap_or_else(|problem| panic!("{problem}"))?;
+    Validator::of(&crd, controller.parent.version()).map(Arc::new)
 }
 
 /// No controller runs here, so a kind that needs one is not ready until the test says so.

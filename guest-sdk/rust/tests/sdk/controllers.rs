@@ -106,7 +106,10 @@ fn each_controller_has_its_own_kinds_and_hooks_and_the_plugin_has_the_rest() {
     assert_eq!(manifest["requires"], json!(["admit-others", "controllers"]));
     assert_eq!(manifest["hosts"], json!(["a.example.com", "b.example.com"]));
     let [themes, pods] = [0, 1].map(|index| &manifest["controllers"][index]);
-    assert_eq!([&manifest, themes, pods].map(|it| it["hooks"].clone()), [json!([]), json!(["finalize"]), json!(["admit"])]);
+    assert_eq!(
+        [&manifest, themes, pods].map(|it| it["hooks"].clone()),
+        [json!([]), json!(["finalize"]), json!(["admit"])]
+    );
     assert_eq!(themes["crd"]["metadata"]["name"], "themes.example.com");
     assert_eq!(pods["role"], "decorator");
 }

@@ -53,6 +53,8 @@ mod on_demand;
 mod operator;
 mod patch;
 pub mod patterns;
+#[cfg(all(feature = "random", target_arch = "wasm32", target_os = "unknown"))]
+mod random;
 mod resource;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;

@@ -5,6 +5,7 @@ mod cargo_component;
 mod dev;
 mod from_crd;
 mod new;
+mod randomness;
 mod reference;
 mod tutorial;
 mod workshop;

@@ -89,11 +89,14 @@ fn gauges(controller: &Controller) -> Vec<Value> {
 }
 
 fn rules(Controller { facts, .. }: &Controller) -> Vec<Value> {
-    const EVICTION: [&[&str]; 3] = [&[""], &["pods/eviction"], &["create"]];
+    const EVICTION: [&[&str]; 4] = [&[""], &["pods/eviction"], &[], &["create"]];
+    let describe = |[groups, resources, names, verbs]: &[&[&str]; 4]| {
+        let mut rule = json!({ "apiGroups": groups, "resources": resources, "verbs": verbs });
+        set_unless_empty(&mut rule, "resourceNames", names.iter().map(|&name| name.into()).collect());
+        rule
+    };
     let eviction = facts.features.contains(&Feature::Evict).then_some(&EVICTION);
-    (facts.rules.iter().chain(eviction))
-        .map(|[groups, resources, verbs]| json!({ "apiGroups": groups, "resources": resources, "verbs": verbs }))
-        .collect()
+    facts.rules.iter().chain(eviction).map(describe).collect()
 }
 
 /// The features that a host must have, since it would otherwise ignore part of the manifest or refuse a reply.

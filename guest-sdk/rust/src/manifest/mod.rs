@@ -65,7 +65,8 @@ pub(crate) struct Facts {
     hosts: Vec<&'static str>,
     pub writes_metadata: bool,
     gauges: Vec<(&'static str, &'static str)>,
-    rules: Vec<[&'static [&'static str]; 3]>,
+    /// API groups, resources, resource names and verbs.
+    rules: Vec<[&'static [&'static str]; 4]>,
 }
 
 /// A kind of children, of reads or of patches.
@@ -252,12 +253,23 @@ impl<P> Manifest<P> {
 
     /// Asks for rights beyond those that follow from the kinds, such as those granted by a Role that is a child.
     pub fn rule(
-        mut self,
+        self,
         api_groups: &'static [&'static str],
         resources: &'static [&'static str],
         verbs: &'static [&'static str],
     ) -> Self {
-        self.facts.rules.push([api_groups, resources, verbs]);
+        self.rule_for_names(api_groups, resources, &[], verbs)
+    }
+
+    /// Like [`Manifest::rule`], for the objects with these names alone, such as the ClusterRoles that it may `bind`.
+    pub fn rule_for_names(
+        mut self,
+        api_groups: &'static [&'static str],
+        resources: &'static [&'static str],
+        names: &'static [&'static str],
+        verbs: &'static [&'static str],
+    ) -> Self {
+        self.facts.rules.push([api_groups, resources, names, verbs]);
         self
     }
 

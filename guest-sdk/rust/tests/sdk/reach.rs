@@ -37,6 +37,7 @@ fn each_declaration_is_described_and_required() {
             .patches_subresource::<Deployment>(Subresource::Scale)
             .patches_parent()
             .token("login", &["vault"])
+            .rule_for_names(&["rbac.authorization.k8s.io"], &["clusterroles"], &["view"], &["bind"])
             .uses(Feature::Evict),
         |_, _| Ok(Desired::new())
     );
@@ -46,7 +47,8 @@ fn each_declaration_is_described_and_required() {
     };
     assert_eq!(facts("children", "optional"), json!([["ServiceMonitor", null, true], ["Namespace", "cluster", null]]));
     assert_eq!(facts("patches", "subresources"), json!([["Deployment", "cluster", ["scale"]], ["Test", null, null]]));
-    assert_eq!(manifest["rules"][0]["resources"], json!(["pods/eviction"]));
+    assert_eq!(manifest["rules"][0]["resourceNames"], json!(["view"]));
+    assert_eq!(manifest["rules"][1]["resources"], json!(["pods/eviction"]));
     assert_eq!(manifest["requires"], json!(["patches", "optional-kinds", "tokens", "outside-children", "evict"]));
     Simulation::<Wide>::new("{}").settle().unwrap();
 }

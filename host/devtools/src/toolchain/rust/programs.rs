@@ -12,8 +12,9 @@ use tokio::process::Command;
 
 use crate::tools::setting;
 
+pub const WITHOUT_WASI: &str = "wasm32-unknown-unknown";
 /// In order of preference: without WASI a component is smaller and starts sooner.
-const TARGETS: [&str; 2] = ["wasm32-unknown-unknown", "wasm32-wasip2"];
+const TARGETS: [&str; 2] = [WITHOUT_WASI, "wasm32-wasip2"];
 
 /// The Rust compiler in effect in a folder, which rustup lets differ from one folder to the next.
 pub struct Compiler {

@@ -10,7 +10,7 @@ use anyhow::{Context, bail};
 use serde::Deserialize;
 use tokio::process::Command;
 
-use super::programs::{self, Compiler};
+use super::programs::{self, Compiler, WITHOUT_WASI};
 use crate::{build::Project, toolchain::Compiled, tools::setting};
 
 /// A profile of our own, so that a workspace's release settings neither change a plugin nor are changed for it.
@@ -28,6 +28,9 @@ const PROFILE: [(&str, &str); 10] = [
     ("OVERFLOW_CHECKS", "false"),
     ("INCREMENTAL", "false"),
 ];
+
+/// Has getrandom 0.3 and 0.4 use the SDK's backend. No cargo feature can choose that.
+const GETRANDOM_BACKEND: &str = r#"--cfg=getrandom_backend="custom""#;
 
 /// What `cargo metadata` says of a workspace, and which of its members to build.
 #[derive(Deserialize)]
@@ -57,6 +60,7 @@ struct Target {
 struct Dependency {
     name: String,
     path: Option<PathBuf>,
+    features: Vec<String>,
 }
 
 /// A `compiler-artifact` message.
@@ -154,7 +158,11 @@ impl Workspace {
             let name = format!("CARGO_PROFILE_PINTLE_{key}");
             cargo.env(&name, setting(&name).unwrap_or_else(|| value.into()));
         }
-        add_rustflags(&mut cargo, compiler.target, self.remappings(&compiler))?;
+        let mut flags = self.remappings(&compiler);
+        if compiler.target == WITHOUT_WASI && self.uses_random_feature() {
+            flags.push(GETRANDOM_BACKEND.into());
+        }
+        add_rustflags(&mut cargo, compiler.target, flags)?;
 
         let messages = programs::output(&mut cargo).await?;
         let artifacts: Vec<Artifact> = messages.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
@@ -172,6 +180,12 @@ impl Workspace {
         Ok(compiled)
     }
 
+    /// It asks of every member, chosen or not, for the reason given at `remappings`.
+    fn uses_random_feature(&self) -> bool {
+        let mut dependencies = self.packages.iter().flat_map(|package| &package.dependencies);
+        dependencies.any(|dependency| dependency.name == "pintle-sdk" && dependency.features.contains(&"random".into()))
+    }
+
     /// Flags that keep this machine's folders out of panic messages. Cargo already names the workspace's own files
     /// by relative paths. Any change to them rebuilds everything, so they do not depend on which plugins are chosen.
     fn remappings(&self, compiler: &Compiler) -> Vec<String> {
@@ -183,7 +197,7 @@ impl Workspace {
             if package.has("custom-build") {
                 prefixes.push((Some(self.target_directory.clone()), "target"));
             }
-            for Dependency { name, path } in &package.dependencies {
+            for Dependency { name, path, .. } in &package.dependencies {
                 prefixes.push((path.clone().filter(|path| !path.starts_with(&self.workspace_root)), name));
             }
         }

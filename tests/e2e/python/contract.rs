@@ -6,7 +6,7 @@ use pintle_harness::{Value, json};
 use pintle_model::{
     call::{
         BoxFuture, Call, Circumstances, Fault, Health, HttpError, HttpRequest, HttpResponse, Imports, Level, Limits,
-        Observed, Query, ReadError,
+        Observed, Query, ReadError, User,
     },
     id::ObjectId,
     reply::{Admitted, Failure, Problem, Progress, RemovalPolicy, UpdatePolicy},
@@ -36,7 +36,11 @@ impl Imports for Echo {
     }
 
     fn http(&self, request: HttpRequest) -> BoxFuture<'_, Result<HttpResponse, HttpError>> {
-        let body = json!([request.method, request.url, request.body.len()]).to_string().into();
+        let body = match &request.tls {
+            Some(tls) => json!([tls.authority, tls.identity.as_ref().map(|it| [&it.certificate, &it.key])]),
+            None => json!([request.method, request.url, request.body.len()]),
+        };
+        let body = body.to_string().into();
         Box::pin(std::future::ready(match request.url.contains("denied") {
             true => Err(HttpError::Denied("not allowed".into())),
             false => Ok(HttpResponse { status: 429, headers: request.headers, body }),
@@ -63,7 +67,7 @@ fn failed_pod() -> [Observed; 1] {
 }
 
 fn mode(mode: &str) -> String {
-    json!({ "mode": mode }).to_string()
+    json!({"apiVersion": "test.pintle.dev/v1", "kind": "Probe", "mode": mode}).to_string()
 }
 
 fn parsed(text: Option<&String>) -> Value {
@@ -72,12 +76,16 @@ fn parsed(text: Option<&String>) -> Value {
 
 #[tokio::test]
 async fn a_python_plugin_can_use_the_whole_contract() {
-    let probe = load(&build("tests/e2e/python/probe", "probe")).await;
+    let component = build("tests/e2e/python/probe", "probe");
+    let probe = load(&component).await;
     sees_and_reports(&probe).await;
     replies_with_every_option(&probe).await;
     fails_with_a_cause(&probe).await;
     draws_random_numbers_from_the_seed(&probe).await;
     has_every_hook(&probe).await;
+    sets_tls_for_its_requests(&probe).await;
+    has_a_second_controller_that_knows_who_asks(&probe).await;
+    tokio::task::spawn_blocking(move || super::reach::in_a_cluster(&component)).await.unwrap();
 }
 
 async fn sees_and_reports(probe: &Plugin) {
@@ -141,15 +149,34 @@ async fn draws_random_numbers_from_the_seed(probe: &Plugin) {
 }
 
 async fn has_every_hook(probe: &Plugin) {
-    assert_eq!(probe.finalize(call_at(0), "{}", &[]).await.result, Ok(Ok(Progress::Done)));
+    let parent = mode("any");
+    assert_eq!(probe.finalize(call_at(0), &parent, &[]).await.result, Ok(Ok(Progress::Done)));
     let pending = Progress::Pending(Default::default());
-    assert_eq!(probe.finalize(call_at(0), "{}", &failed_pod()).await.result, Ok(Ok(pending)));
+    assert_eq!(probe.finalize(call_at(0), &parent, &failed_pod()).await.result, Ok(Ok(pending)));
 
-    let admitted = Admitted { object: Some(r#"{"defaulted":true}"#.into()), warnings: vec!["careful".into()] };
-    assert_eq!(probe.admit(call_at(0), "{}", Some("{}")).await.result, Ok(Ok(admitted)));
+    let admitted = probe.admit(call_at(0), &parent, Some(&parent)).await.result.unwrap().unwrap();
+    assert_eq!(parsed(admitted.object.as_ref())["defaulted"], true);
+    assert_eq!(admitted.warnings, ["careful"]);
     let refusal = Problem::new("InvalidSpec", "spec.size: too small");
-    assert_eq!(probe.admit(call_at(0), "{}", None).await.result, Ok(Err(refusal)));
+    assert_eq!(probe.admit(call_at(0), &parent, None).await.result, Ok(Err(refusal)));
 
-    let converted = probe.convert(call_at(0), r#"{"apiVersion":"a/v1","kept":null}"#, "a/v2").await.result.unwrap();
-    assert_eq!(parsed(converted.ok().as_ref()), json!({"apiVersion": "a/v2", "kept": null, "to": "a/v2"}));
+    let (old, v2) = (json!({"apiVersion": "test.pintle.dev/v1", "kind": "Probe", "kept": null}), "test.pintle.dev/v2");
+    let converted = probe.convert(call_at(0), &old.to_string(), v2).await.result.unwrap();
+    assert_eq!(parsed(converted.ok().as_ref()), json!({"apiVersion": v2, "kind": "Probe", "kept": null, "to": v2}));
+}
+
+async fn sets_tls_for_its_requests(probe: &Plugin) {
+    let made = rcgen::generate_simple_self_signed(["api.test".into()]).unwrap();
+    let (certificate, key) = (made.cert.pem(), made.signing_key.serialize_pem());
+    let mut parent = parsed(Some(&mode("tls")));
+    parent["pem"] = json!([certificate, key]);
+    let desired = probe.reconcile(call_at(0), &parent.to_string(), &[]).await.result.unwrap().unwrap();
+    assert_eq!(parsed(desired.status.as_ref()), json!({"sent": [certificate, [certificate, key]]}));
+}
+
+async fn has_a_second_controller_that_knows_who_asks(probe: &Plugin) {
+    let mut call = call_at(0);
+    call.circumstances.requester = Some(User { name: "ada".into(), uid: "1".into(), groups: vec!["staff".into()] });
+    let admitted = Admitted { object: None, warnings: vec!["ada".into(), "1".into(), "staff".into()] };
+    assert_eq!(probe.admit(call, r#"{"apiVersion":"v1","kind":"Secret"}"#, None).await.result, Ok(Ok(admitted)));
 }

@@ -1,6 +1,7 @@
 //! Plugins written in Python. Building and compiling one takes half a minute, so only two tests do.
 
 mod contract;
+mod reach;
 mod twins;
 
 use std::{io::Write, process::Command};

@@ -5,8 +5,44 @@ import random
 import time
 from datetime import datetime, timedelta
 
-from pintle import DONE, Admitted, Child, Condition, Desired, Existing, Invalid, Kind, Operator, Removal, Retry, Update
-from pintle.kinds import POD
+from reach import ABSENT, SECRETS, reach, send_privately
+
+from pintle import (
+    DONE,
+    Admitted,
+    Child,
+    Condition,
+    Desired,
+    Existing,
+    Feature,
+    Invalid,
+    Kind,
+    Operator,
+    Removal,
+    Retry,
+    Update,
+)
+from pintle.kinds import CONFIG_MAP, POD
+
+PROBE = Kind("test.pintle.dev/v1", "Probe", "probes")
+VERSION = {
+    "name": "v1",
+    "served": True,
+    "storage": True,
+    "subresources": {"status": {}},
+    "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}},
+}
+CRD = {
+    "apiVersion": "apiextensions.k8s.io/v1",
+    "kind": "CustomResourceDefinition",
+    "metadata": {"name": f"{PROBE.plural}.{PROBE.group}"},
+    "spec": {
+        "group": PROBE.group,
+        "scope": "Namespaced",
+        "names": {"kind": PROBE.kind, "plural": PROBE.plural},
+        "versions": [VERSION],
+    },
+}
 
 
 def look(cx):
@@ -30,6 +66,10 @@ def reconcile(parent, cx):
     match parent["mode"]:
         case "look":
             return Desired(status=look(cx))
+        case "reach":
+            return reach(parent, cx)
+        case "tls":
+            return send_privately(parent, cx)
         case "random":
             return Desired(status={"number": random.random()})
         case "retry":
@@ -62,11 +102,19 @@ def admit(parent, old, _cx):
 operator = Operator(
     "probe",
     "0.1.0",
-    Existing(Kind("test.pintle.dev/v1", "Probe", "probes"), crd={}),
+    Existing(PROBE, crd=CRD),
     reconcile,
     finalize=lambda _parent, cx: Desired() if cx.children(POD) else DONE,
     admit=admit,
     convert=lambda object, api_version: object | {"to": api_version},
     gauges={"size": ""},
     writes_metadata=True,
+    children=[ABSENT],
+    children_elsewhere=[CONFIG_MAP],
+    optional=[ABSENT],
+    reads=[POD],
+    patches=[CONFIG_MAP],
+    tokens={"login": ["vault"]},
+    uses=list(Feature),
+    controllers=[SECRETS],
 )

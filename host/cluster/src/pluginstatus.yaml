@@ -40,7 +40,7 @@ spec:
                 digest: {type: string, description: The manifest digest of the image that runs.}
                 plugin: {type: string, description: The plugin's own name.}
                 version: {type: string, description: The plugin's own version.}
-                parentKind: {type: string, description: The kind that the plugin reconciles.}
+                parentKind: {type: string, description: The first kind that the plugin reconciles.}
                 conditions:
                   description: Loaded tells of the image now asked for. Ready is false too when Loaded is.
                   type: array
@@ -62,6 +62,18 @@ spec:
                     ready: {type: integer, description: Parents whose Ready condition is true.}
                     failing: {type: integer, description: Parents whose last pass failed.}
                     children: {type: integer}
+                kinds:
+                  description: The share of objects that each parent kind has, if there are several.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      group: {type: string}
+                      kind: {type: string}
+                      parents: {type: integer}
+                      ready: {type: integer}
+                      failing: {type: integer}
+                      children: {type: integer}
                 warnings:
                   description: What the host cannot do for this plugin, although it runs.
                   type: array

@@ -2,16 +2,17 @@
 
 use jiff::Timestamp;
 use pintle_model::{
+    id::Kind,
     pluginstatus::{Build, PluginStatus},
     reply::Problem,
     rollout::Cohort,
 };
 
-use crate::{Bid, Definition, Job};
+use crate::{Bid, Definition, Definitions, Job};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
-    /// Give the webhooks and the controller these builds, all of which are loaded. This needs no request.
+    /// Give the webhooks and the controllers these builds, all of which are loaded. This needs no request.
     Serve(Box<Serving>),
     /// Tell this host's other registrations what this one wants to run.
     Bid(Option<Bid>),
@@ -58,9 +59,18 @@ pub struct Serving {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Assigned {
     pub build: Build,
-    pub definition: Definition,
+    pub definitions: Definitions,
     pub mode: Mode,
     pub moved: Option<Moved>,
+    pub finalizing: Vec<Finalizing>,
+}
+
+/// A kind that is no longer served, whose last build gets the parents that are being deleted.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finalizing {
+    pub parent: Kind,
+    pub build: Build,
+    pub definition: Definition,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,7 +82,7 @@ pub enum Mode {
     FinalizeOnly,
 }
 
-/// The parents that a rollout has taken from the stable build.
+/// The parents that a rollout has taken from the stable build, and all those of a kind that only the candidate has.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Moved {
     pub cohort: Cohort,

@@ -3,36 +3,52 @@
 //! Registrations decide independently. To keep two from running at once, each first publishes a bid of
 //! [`Stage::Active`], and runs only while it then sees no rival's.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use pintle_model::{
     id::Name,
     manifest::{Hook, Manifest, Role},
     pluginstatus::{FinalizerScope, PluginStatus, Running},
-    registration::Registration,
     reply::Problem,
+    rollout::Rollout,
 };
 
-/// What a plugin cannot share with another.
+use crate::finalizers::finalizer_scopes;
+
+/// What a plugin cannot share with another. It has all of its claim, or none.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Claim {
     pub plugin: String,
-    /// `plural.group`. Decorators share their kind.
-    pub owns: Option<String>,
+    /// As `plural.group`. Decorators share their kinds.
+    pub owns: BTreeSet<String>,
 }
 
 impl Claim {
     pub fn of(manifest: &Manifest) -> Self {
-        let is_owner = manifest.role == Role::Owner;
-        Self { plugin: manifest.name.clone(), owns: is_owner.then(|| manifest.parent.resource()) }
+        Self { plugin: manifest.name.clone(), owns: BTreeSet::new() }.and(manifest)
+    }
+
+    /// That of the stable build, with the kinds that a rollout's candidate serves beside it.
+    pub(crate) fn held(running: &Running, rollout: Option<&Rollout>) -> Self {
+        rollout.iter().flat_map(|rollout| &rollout.added_controllers).fold(Self::of(&running.manifest), Self::and)
+    }
+
+    pub(crate) fn and(mut self, manifest: &Manifest) -> Self {
+        let owned = manifest.parents().filter(|(_, role)| *role == Role::Owner);
+        self.owns.extend(owned.map(|(parent, _)| parent.resource()));
+        self
+    }
+
+    pub(crate) fn covers(&self, other: &Self) -> bool {
+        self.plugin == other.plugin && self.owns.is_superset(&other.owns)
     }
 
     fn clashes_with(&self, other: &Self) -> bool {
-        self.plugin == other.plugin || (self.owns.is_some() && self.owns == other.owns)
+        self.plugin == other.plugin || !self.owns.is_disjoint(&other.owns)
     }
 
     fn conflict(&self, rival: &str, theirs: &Self) -> Problem {
-        let what = match &self.owns {
+        let what = match self.owns.intersection(&theirs.owns).next() {
             Some(resource) if self.plugin != theirs.plugin => format!("the owner of {resource}"),
             _ => format!("the plugin {}", self.plugin),
         };
@@ -64,7 +80,7 @@ pub struct Peer {
     /// What its PluginStatus says that it reconciles.
     pub running: Option<Claim>,
     pub admits: bool,
-    pub finalizes: Option<FinalizerScope>,
+    pub finalizes: Vec<FinalizerScope>,
     /// Whether that PluginStatus is another shard's. Bids are seen only within one process.
     pub is_remote: bool,
     pub bid: Option<Bid>,
@@ -75,38 +91,24 @@ pub struct Peer {
 impl Peer {
     pub fn follow_status(&mut self, status: &PluginStatus, is_remote: bool) {
         let running = status.running.as_ref().filter(|running| running.leaving_since.is_none());
-        self.running = running.map(|running| Claim::of(&running.manifest));
+        self.running = running.map(|running| Claim::held(running, status.rollout.as_ref()));
         self.admits = running.is_some_and(|running| running.manifest.has(Hook::Admit));
-        self.finalizes = finalizer_scope(status);
+        self.finalizes = finalizer_scopes(status);
         self.is_remote = is_remote;
     }
 
     fn claim(&self) -> Option<&Claim> {
-        self.running.as_ref().or(self.bid.as_ref().map(|bid| &bid.claim))
+        match (&self.running, &self.bid) {
+            // An upgrade bids for the kinds that it adds before it stores them.
+            (Some(running), Some(bid)) if bid.claim.covers(running) => Some(&bid.claim),
+            (Some(running), _) => Some(running),
+            (None, bid) => bid.as_ref().map(|bid| &bid.claim),
+        }
     }
 
     fn has_reached(&self, stage: Stage) -> bool {
         self.bid.as_ref().is_some_and(|bid| bid.stage >= stage)
     }
-}
-
-/// Where passes may add the plugin's finalizer under this status, and so will also remove it.
-pub(crate) fn finalizer_scope(status: &PluginStatus) -> Option<FinalizerScope> {
-    let running = status.running.as_ref().filter(|running| running.leaving_since.is_none())?;
-    if !running.manifest.uses_finalizer() && !status.rollout.as_ref().is_some_and(|rollout| rollout.finalizes) {
-        return None;
-    }
-    scope_of(running)
-}
-
-/// Where a registration serves parents, and as which account.
-pub(crate) fn scope_of(running: &Running) -> Option<FinalizerScope> {
-    // Only these keys are parsed, since `config` may be large and this is asked at many decisions.
-    let mut data = running.registration.clone();
-    data.retain(|key, _| ["image", "serviceAccount", "namespaces"].contains(&key.as_str()));
-    let registration = Registration::parse(&data).ok()?;
-    let namespaces = if running.manifest.parent.namespaced { registration.namespaces } else { Vec::new() };
-    Some(FinalizerScope { service_account: registration.service_account, namespaces })
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -146,6 +148,20 @@ impl Peers {
             winners.push(theirs);
         }
         Ok(())
+    }
+
+    /// Fails if an upgrade may not widen `held` to `wider`. It takes no kind from a plugin that runs, however young.
+    pub(crate) fn check_widening(&self, name: &Name, held: &Claim, wider: &Claim) -> Result<(), Problem> {
+        if held.covers(wider) {
+            return Ok(());
+        }
+        for (rival, peer) in self.registered_except(name) {
+            let Some(theirs) = &peer.running else { continue };
+            if wider.owns.difference(&held.owns).any(|added| theirs.owns.contains(added)) {
+                return Err(wider.conflict(&format!("the registration {}", rival.name()), theirs));
+            }
+        }
+        self.check(name, wider, true)
     }
 
     /// Whether another registration on this replica may be writing under a claim that clashes.

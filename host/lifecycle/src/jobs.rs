@@ -1,6 +1,6 @@
 //! The work that the runtime does in the background, and the record of how it went.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use pintle_model::{
@@ -20,14 +20,14 @@ pub enum Job {
     Resolve(Settings),
     /// Pull, verify and compile a build, and read its `configSecret`. Gives [`Output::Loaded`].
     Load(Build),
-    /// Check the account's rights, the kinds and the CRD, and write nothing.
+    /// Check the account's rights, the kinds and the CRDs, and write nothing.
     Check(Build),
-    /// Install one build's CRD and another's admission webhook. Gives [`Output::Definition`].
+    /// Install one build's CRDs and another's admission webhooks. Gives [`Output::Definitions`].
     Install {
         crd: Build,
         admission: Build,
     },
-    /// Read the parent's CRD. Gives [`Output::Definition`].
+    /// Read the CRDs of the parent kinds. Gives [`Output::Definitions`].
     ReadCrd(Build),
     /// Try the candidate on every parent with dry runs. Gives [`Output::Objections`].
     Shadow {
@@ -41,7 +41,7 @@ pub enum Job {
         except: Option<FinalizerScope>,
     },
     RemoveAdmission,
-    /// Keep the CRD's conversions pointed at this host if it still has any. Gives [`Output::Converts`].
+    /// Keep the CRDs' conversions pointed at this host if they still have any. Gives [`Output::Converts`].
     KeepConversion,
     /// Read the ConfigMap live. Succeeds if it is in this shard, or for `None` if it is no registration any more.
     ConfirmShard(Option<String>),
@@ -54,12 +54,13 @@ pub enum Output {
     Done,
     Digest(String),
     Loaded(Arc<Loaded>),
-    Definition(Definition),
+    Definitions(Definitions),
     /// The harm that the candidate would do and the stable build would not.
     Objections(Vec<String>),
     /// How many parents keep the finalizer because they are being deleted.
     Terminating(usize),
-    Converts(bool),
+    /// The CRDs that still need converting.
+    Converts(Vec<String>),
 }
 
 #[derive(Debug)]
@@ -68,7 +69,10 @@ pub struct Loaded {
     pub registration: Registration,
 }
 
-/// The parent's CRD as installed.
+/// By the `plural.group` of each parent kind, whether or not it has a CRD.
+pub type Definitions = BTreeMap<String, Definition>;
+
+/// A parent kind's CRD as installed.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Definition {
     /// Its UID and generation.

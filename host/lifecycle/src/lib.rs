@@ -12,15 +12,16 @@
 mod action;
 mod claims;
 mod decide;
+mod finalizers;
 mod jobs;
 mod observed;
 mod state;
 
 pub use crate::{
-    action::{Action, Assigned, Mode, Moved, Serving, Wait},
+    action::{Action, Assigned, Finalizing, Mode, Moved, Serving, Wait},
     claims::{Bid, Claim, Peer, Peers, Stage},
     decide::{decide, serve_the_same_parents},
-    jobs::{Definition, Failure, Job, Jobs, Loaded, Output},
+    jobs::{Definition, Definitions, Failure, Job, Jobs, Loaded, Output},
     observed::{Observed, Parent, Spec, Watches},
     state::State,
 };

@@ -10,7 +10,7 @@ use pintle_model::{
     id::Name,
     keys,
     object::Object,
-    pluginstatus::{Counts, Settings},
+    pluginstatus::{KindCounts, Settings},
     registration::Registration,
     reply::Problem,
 };
@@ -69,7 +69,7 @@ pub struct Observed {
     pub watches: Watches,
 }
 
-/// What the controller sees, if there is one.
+/// What the plugin's controllers see together, if they run.
 #[derive(Clone, Debug, Default)]
 pub struct Watches {
     /// Since when the controller has had its lists, its builds and their secrets as they are now.
@@ -78,7 +78,8 @@ pub struct Watches {
     pub error: Option<String>,
     /// Whether the API server refuses that watch, as opposed to being out of reach.
     pub is_refused: bool,
-    pub counts: Counts,
+    /// For each parent kind.
+    pub counts: Vec<KindCounts>,
     /// A parent whose last pass failed, with the cause.
     pub first_failure: Option<String>,
     /// Whether every parent has had a pass since the controller started. Some failures show only in a pass.

@@ -54,7 +54,8 @@ impl<'a> State<'a> {
         }
         let Some(running) = running else { return Self::New { spec } };
         let is_running = running.leaving_since.is_none();
-        if let Err(conflict) = observed.peers.check(&observed.name, &Claim::of(&running.manifest), is_running) {
+        let claim = Claim::held(running, stored.rollout.as_ref());
+        if let Err(conflict) = observed.peers.check(&observed.name, &claim, is_running) {
             return Self::Yielding { spec, running, conflict };
         }
         match progressing(stored) {

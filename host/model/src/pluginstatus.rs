@@ -29,10 +29,14 @@ pub struct PluginStatus {
     pub plugin: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub version: String,
+    /// That of the first controller.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub parent_kind: String,
     pub conditions: Vec<Value>,
     pub objects: Counts,
+    /// The share of `objects` that each parent kind has, if there are several.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub kinds: Vec<KindCounts>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -53,6 +57,27 @@ pub struct Counts {
     pub children: usize,
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct KindCounts {
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub group: String,
+    pub kind: String,
+    #[serde(flatten)]
+    pub counts: Counts,
+}
+
+impl std::iter::Sum for Counts {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), |sum, counts| Self {
+            parents: sum.parents + counts.parents,
+            ready: sum.ready + counts.ready,
+            failing: sum.failing + counts.failing,
+            children: sum.children + counts.children,
+        })
+    }
+}
+
 /// The last registration that loaded.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -65,7 +90,7 @@ pub struct Running {
     /// Whether an admission webhook is registered for it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub admission: bool,
-    /// Without the CRD.
+    /// Without the CRDs.
     pub manifest: Manifest,
     /// Child kinds of earlier versions, whose objects nothing looks after now.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -76,9 +101,19 @@ pub struct Running {
     /// Where parents may still hold a finalizer that no pass will remove.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pending_releases: Vec<FinalizerScope>,
+    /// The controllers of the kinds in `pending_releases` that `manifest` does not have.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub former_controllers: Vec<FormerController>,
     /// When it stopped reconciling, because it was unregistered or lost to an older registration.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub leaving_since: Option<Timestamp>,
+}
+
+/// A controller that an upgrade or a rollback has taken away, and the build that can finalize its parents.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FormerController {
+    pub manifest: Manifest,
+    pub build: Build,
 }
 
 /// What a registration asks to have loaded. `paused` is no part of it, since a pause loads nothing.
@@ -122,6 +157,8 @@ pub struct Build {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct FinalizerScope {
+    /// The parent kind, as `plural.group`.
+    pub resource: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub service_account: Option<String>,
     /// Empty means all.
@@ -135,6 +172,9 @@ impl FinalizerScope {
     }
 
     pub fn covers(&self, other: &Self) -> bool {
+        if self.resource != other.resource {
+            return false;
+        }
         match other.namespaces.as_slice() {
             [] => self.namespaces.is_empty(),
             listed => listed.iter().all(|namespace| self.contains(namespace)),
@@ -147,6 +187,12 @@ impl Running {
         Settings::new(&self.registration, &self.reload)
     }
 
+    /// The present controllers, and then the former ones.
+    pub fn controllers_with_former(&self) -> Vec<Manifest> {
+        let former = self.former_controllers.iter().map(|former| former.manifest.clone());
+        self.manifest.controllers().into_iter().chain(former).collect()
+    }
+
     pub fn is_paused(&self) -> bool {
         Registration::parse_paused(&self.registration) == Some(true)
     }
@@ -155,11 +201,18 @@ impl Running {
 impl PluginStatus {
     /// A field that cannot be read, as a later release may have written it, counts as absent. The others stand.
     pub fn of(object: &Object) -> Self {
-        serde_json::from_str(object.status_json()).unwrap_or_else(|_| {
+        let mut status: Self = serde_json::from_str(object.status_json()).unwrap_or_else(|_| {
             let mut fields: Map<String, Value> = serde_json::from_str(object.status_json()).unwrap_or_default();
             fields.retain(|field, value| Self::deserialize(json!({field: value})).is_ok());
             Self::deserialize(Value::Object(fields)).unwrap_or_default()
-        })
+        });
+        // A host that knew one kind for a plugin did not name it.
+        if let Some(Running { manifest, pending_releases, .. }) = &mut status.running {
+            for scope in pending_releases.iter_mut().filter(|scope| scope.resource.is_empty()) {
+                scope.resource = manifest.parent.resource();
+            }
+        }
+        status
     }
 
     pub fn condition(&self, r#type: &str) -> Option<Condition> {
@@ -170,6 +223,15 @@ impl PluginStatus {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_pending_release_that_names_no_kind_is_of_the_only_one() {
+        let manifest = json!({"name": "a", "version": "1", "parent": Kind::new("a.dev/v1", "App", "apps", true)});
+        let running = json!({"registration": {}, "manifest": manifest, "pendingReleases": [{"namespaces": ["x"]}]});
+        let stored = json!({"metadata": {"name": "a"}, "status": {"running": running}});
+        let status = PluginStatus::of(&Object::parse(&kind(), &stored.to_string()).unwrap());
+        assert_eq!(status.running.unwrap().pending_releases[0].resource, "apps.a.dev");
+    }
 
     #[test]
     fn one_unreadable_field_does_not_hide_the_others() {

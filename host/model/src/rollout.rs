@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::{
+    id::Kind,
+    manifest::{Manifest, Role},
     object::Object,
     pluginstatus::{Build, Settings},
     registration::rollout::{Staged, Step},
@@ -33,8 +35,11 @@ pub struct Rollout {
     pub registration: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub reload: String,
-    /// Whether the candidate puts a finalizer on its parents.
+    /// Whether the candidate puts a finalizer on parents of a kind that the stable build serves too.
     pub finalizes: bool,
+    /// The candidate's controllers for kinds that the stable build lacks. They have all their parents from the first step.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub added_controllers: Vec<Manifest>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub started: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -65,11 +70,15 @@ pub enum Phase {
 pub struct Cohort {
     selectors: Vec<Selector>,
     cut: Option<u32>,
+    added_kinds: Vec<Kind>,
 }
 
 impl Cohort {
     pub fn contains(&self, parent: &Object) -> bool {
         if self.cut.is_some_and(|cut| rank(parent) <= cut) {
+            return true;
+        }
+        if self.added_kinds.contains(parent.kind()) {
             return true;
         }
         if self.selectors.is_empty() {
@@ -108,7 +117,7 @@ impl Rollout {
         let cut = match staged.steps.get(self.step) {
             Some(Step::Selector(_)) => None,
             Some(Step::Percent(percent @ ..100)) => {
-                let mut ranks: Vec<_> = parents.map(rank).collect();
+                let mut ranks: Vec<_> = parents.filter(|parent| self.added_for(parent).is_none()).map(rank).collect();
                 ranks.sort_unstable();
                 let count = (ranks.len() * usize::from(*percent)).div_ceil(100);
                 ranks[..count].last().copied()
@@ -129,6 +138,7 @@ impl Rollout {
         self.message = message;
         self.moved = 0;
         self.finalizes = false;
+        self.added_controllers.clear();
         self.cut = None;
         self.exempt.clear();
     }
@@ -138,7 +148,12 @@ impl Rollout {
             Step::Selector(selector) => Some(selector.clone()),
             Step::Percent(_) => None,
         });
-        Cohort { selectors: selectors.collect(), cut: self.cut }
+        let added_kinds = self.added_controllers.iter().map(|added| added.parent.clone()).collect();
+        Cohort { selectors: selectors.collect(), cut: self.cut, added_kinds }
+    }
+
+    fn added_for(&self, parent: &Object) -> Option<&Manifest> {
+        self.added_controllers.iter().find(|added| added.parent == **parent.kind())
     }
 
     /// Whether a parent was created after the first step began.
@@ -146,9 +161,9 @@ impl Rollout {
         parent.meta().creation_timestamp.parse::<Timestamp>().ok() > self.started
     }
 
-    /// Whether a parent was not ready when the first step began.
+    /// Whether a parent was not ready when the first step began. None of a kind that had no owner until then was.
     pub fn is_exempt(&self, parent: &Object) -> bool {
-        self.exempt.contains(&rank(parent))
+        self.exempt.contains(&rank(parent)) || self.added_for(parent).is_some_and(|added| added.role == Role::Owner)
     }
 }
 
@@ -160,7 +175,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::id::Kind;
 
     fn parents(count: usize) -> Vec<Object> {
         let kind = Arc::new(Kind::new("a.dev/v1", "A", "as", false));

@@ -1,1 +1,3 @@
 //! What the wider contract allows, and the walls that it keeps.
+
+mod kinds;

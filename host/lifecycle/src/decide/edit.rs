@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use pintle_model::{
-    manifest::{Hook, Manifest, Role},
+    id::Kind,
+    manifest::{Hook, Manifest},
     pluginstatus::{Build, Running},
     registration::Registration,
     reply::Problem,
@@ -82,13 +83,12 @@ impl Decision<'_> {
     /// Makes a build the stable one, which ends any rollout. Nothing is written before every check has passed.
     pub(super) fn activate(&mut self, spec: &Spec, build: &Build) -> Result<Edit, Blocked> {
         let loaded = self.load(build)?;
-        let claim = Claim::of(&loaded.manifest);
         match &self.stored.running {
-            Some(running) => self.check(running, build, &loaded)?,
-            None => self.check_first(build, &claim)?,
-        }
-        if !self.acquire(claim) {
-            return Err(Blocked::Pending);
+            Some(running) => {
+                self.check(running, build, &loaded)?;
+                self.claim_added_kinds(running, &loaded.manifest)?;
+            }
+            None => self.claim_first(build, Claim::of(&loaded.manifest))?,
         }
         self.is_installing_edit = true;
         self.convert_with(build, &loaded)?;
@@ -107,19 +107,31 @@ impl Decision<'_> {
     }
 
     pub(super) fn check(&mut self, running: &Running, build: &Build, loaded: &Loaded) -> Result<(), Blocked> {
-        check_same_plugin(&running.manifest, &loaded.manifest)?;
+        running.manifest.check_upgrade(&loaded.manifest, &loaded.registration)?;
+        let held = Claim::held(running, self.stored.rollout.as_ref());
+        self.observed.peers.check_widening(&self.observed.name, &held, &held.clone().and(&loaded.manifest))?;
         self.need(&Job::Check(build.clone())).map(drop)
     }
 
+    /// Succeeds once the registration may write to the kinds of `manifest` too. What runs goes on meanwhile.
+    pub(super) fn claim_added_kinds(&mut self, running: &Running, manifest: &Manifest) -> Result<(), Blocked> {
+        let wider = Claim::held(running, self.stored.rollout.as_ref()).and(manifest);
+        if self.observed.peers.is_in_use(&self.observed.name, &wider) || !self.acquire(wider) {
+            return Err(Blocked::Pending);
+        }
+        Ok(())
+    }
+
     /// Waits in line for the claim, and leaves the line if the build turns out unfit to run.
-    fn check_first(&mut self, build: &Build, claim: &Claim) -> Result<(), Blocked> {
+    fn claim_first(&mut self, build: &Build, claim: Claim) -> Result<(), Blocked> {
         self.bid = Some(Bid { claim: claim.clone(), stage: Stage::Waiting });
-        self.observed.peers.check(&self.observed.name, claim, false)?;
+        self.observed.peers.check(&self.observed.name, &claim, false)?;
         let checked = self.need(&Job::Check(build.clone()));
         if problem_of(&checked).is_some() {
             self.bid = None;
         }
-        checked.map(drop)
+        checked?;
+        if self.acquire(claim) { Ok(()) } else { Err(Blocked::Pending) }
     }
 
     /// Succeeds once conversions go to a build that knows the CRD that `build` is about to install.
@@ -152,16 +164,15 @@ impl Decision<'_> {
             registration: build.settings.registration.clone(),
             reload: build.settings.reload.clone(),
             admission: self.serves_hook(manifest, Hook::Admit),
-            manifest: Manifest { crd: None, ..manifest.clone() },
+            manifest: manifest.without_crds(),
             dropped_kinds: Vec::new(),
             converter: None,
             pending_releases: Vec::new(),
+            former_controllers: Vec::new(),
             leaving_since: None,
         };
         if let Some(before) = &self.stored.running {
-            let earlier_kinds = before.dropped_kinds.iter().chain(before.manifest.child_kinds());
-            let dropped = earlier_kinds.filter(|kind| manifest.child_kind(&kind.api_version, &kind.kind).is_none());
-            running.dropped_kinds = dropped.cloned().collect();
+            running.dropped_kinds = dropped_child_kinds(before, &running.manifest);
             running.pending_releases.clone_from(&before.pending_releases);
             if self.is_same_code(before, build) {
                 running.converter.clone_from(&before.converter);
@@ -171,19 +182,18 @@ impl Decision<'_> {
     }
 }
 
-/// An upgrade that changed the name, the role or the parent kind would orphan every child and finalizer.
-fn check_same_plugin(running: &Manifest, candidate: &Manifest) -> Result<(), Problem> {
-    let identity = |manifest: &Manifest| {
-        let role = if manifest.role == Role::Owner { "owns" } else { "decorates" };
-        format!("{}, which {role} {}", manifest.name, manifest.parent.resource())
-    };
-    if identity(running) == identity(candidate) && running.parent.kind == candidate.parent.kind {
-        return Ok(());
+fn dropped_child_kinds(before: &Running, manifest: &Manifest) -> Vec<Kind> {
+    let has = |controller: &Manifest, kind: &Kind| controller.child_kind(&kind.api_version, &kind.kind).is_some();
+    let controllers = manifest.controllers();
+    let mut dropped = before.dropped_kinds.clone();
+    dropped.retain(|kind| !controllers.iter().any(|controller| has(controller, kind)));
+    for controller in &controllers {
+        let Some(earlier) = before.manifest.controller_of(&controller.parent) else { continue };
+        for kind in earlier.child_kinds() {
+            if !has(controller, kind) && !dropped.contains(kind) {
+                dropped.push(kind.clone());
+            }
+        }
     }
-    let message = format!(
-        "this registration runs the plugin {}, but the new image is {}; give that a registration of its own",
-        identity(running),
-        identity(candidate)
-    );
-    Err(Problem::new("PluginChanged", message))
+    dropped
 }

@@ -1,6 +1,6 @@
 //! Letting go: of finalizers, of a claim and of the registration. Nothing but the PluginStatus is deleted.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use jiff::Timestamp;
 use pintle_model::{
@@ -10,11 +10,7 @@ use pintle_model::{
 };
 
 use super::{Blocked, Decision, is_paused, problem_of};
-use crate::{
-    Action, Assigned, Claim, Job, Mode, Output, Spec, Stage,
-    claims::{finalizer_scope, scope_of},
-    state::progressing,
-};
+use crate::{Action, Assigned, Claim, Finalizing, Job, Mode, Output, Spec, Stage, state::progressing};
 
 /// How often a registration that is leaving looks whether it is still needed.
 const CHECK_EVERY: Duration = Duration::from_secs(2);
@@ -50,7 +46,7 @@ impl Decision<'_> {
             if let Some(running) = running {
                 let may_write = running.leaving_since.is_none()
                     && self.observed.serving.controller.is_some()
-                    && self.acquire(Claim::of(&running.manifest));
+                    && self.acquire(Claim::held(running, self.stored.rollout.as_ref()));
                 let mut controller = self.observed.serving.controller.iter();
                 let is_paused = running.is_paused() || controller.any(|controller| controller.mode == Mode::Paused);
                 let _ends_soon = self.serve(running, progressing(self.stored), may_write, is_paused, false);
@@ -95,7 +91,7 @@ impl Decision<'_> {
             self.change_running(|running| running.admission = admission.is_err());
         }
 
-        let except = successor.and_then(|successor| successor.finalizes.clone());
+        let except = successor.map_or(&[][..], |successor| &successor.finalizes);
         let released = self.release_finalizers(running, except, CHECK_EVERY);
         let is_wanted_by_another = successor.is_some() || self.observed.peers.has_bid(name, plugin, Stage::Checked);
         if let Some(problem) = problem_of(&released)
@@ -120,27 +116,55 @@ impl Decision<'_> {
     fn finalize(&mut self, running: &Running) -> Result<(), Blocked> {
         let build = self.stable_build(running);
         self.load(&build)?;
-        let definition = self.read_definition(&Job::ReadCrd(build.clone()))?;
-        if self.acquire(Claim { owns: None, ..Claim::of(&running.manifest) }) {
-            self.serving.controller = Some(Assigned { build, definition, mode: Mode::FinalizeOnly, moved: None });
+        let definitions = self.read_definitions(&Job::ReadCrd(build.clone()))?;
+        if self.acquire(Claim { plugin: running.manifest.name.clone(), owns: BTreeSet::new() }) {
+            let mode = Mode::FinalizeOnly;
+            self.serving.controller = Some(Assigned { build, definitions, mode, moved: None, finalizing: Vec::new() });
         }
-        Ok(())
+        self.finalize_former_kinds(running)
     }
 
-    /// A dead converter would stall garbage collection everywhere, so it stays while the CRD has versions to convert.
+    /// Gives the parents that are being deleted, of a kind that is no longer served, to the build that served it.
+    pub(super) fn finalize_former_kinds(&mut self, running: &Running) -> Result<(), Blocked> {
+        let rollout = progressing(self.stored).filter(|_| running.leaving_since.is_none());
+        let mut result = Ok(());
+        for former in &running.former_controllers {
+            let (parent, build) = (former.manifest.parent.clone(), former.build.clone());
+            let is_served_again = rollout.is_some_and(|it| it.added_controllers.iter().any(|it| it.serves(&parent)));
+            if is_served_again {
+                continue;
+            }
+            let definitions = self.load(&build).and_then(|_| self.read_definitions(&Job::ReadCrd(build.clone())));
+            match (definitions, &mut self.serving.controller) {
+                (Ok(mut definitions), Some(assigned)) => {
+                    let definition = definitions.remove(&parent.resource()).unwrap_or_default();
+                    assigned.finalizing.push(Finalizing { parent, build, definition });
+                }
+                (Ok(_), None) => {}
+                (Err(blocked), _) => result = Err(blocked),
+            }
+        }
+        result
+    }
+
+    /// A dead converter would stall garbage collection everywhere, so it stays while a CRD has versions to convert.
     fn keep_converting(&mut self, running: &Running) -> Result<(), Blocked> {
         let has_successor = self.observed.peers.successor(&self.observed.name, &running.manifest.name).is_some();
         if has_successor || !self.serves_hook(&running.manifest, Hook::Convert) {
             return Ok(());
         }
         self.repeat(&Job::KeepConversion, CHECK_EVERY);
-        match self.need(&Job::KeepConversion) {
-            Ok(Output::Converts(false)) => return Ok(()),
+        let resources = match self.need(&Job::KeepConversion) {
+            Ok(Output::Converts(resources)) => resources,
             Err(Blocked::Pending) => return Err(Blocked::Pending),
             // Without the right to look, the safe answer is that it is needed.
-            _ => {}
-        }
-        let resource = running.manifest.parent.resource();
+            _ => {
+                let converting = running.manifest.controllers().into_iter().filter(|it| it.has(Hook::Convert));
+                converting.map(|controller| controller.parent.resource()).collect()
+            }
+        };
+        // One at a time, so that the message says what to do next.
+        let Some(resource) = resources.first() else { return Ok(()) };
         let message = match problem_of(&self.serve_converter(running)) {
             Some(problem) => format!("{resource} needs it to convert, but it cannot be loaded: {problem}"),
             None => {
@@ -158,45 +182,26 @@ impl Decision<'_> {
         Err(Problem::new("Unregistering", message).into())
     }
 
-    /// Any write that ends the plugin's duty to remove its finalizer somewhere also stores that as a pending release.
-    pub(super) fn schedule_release(&mut self) {
-        if self.next == *self.stored {
-            return;
-        }
-        let Some(mut before) = finalizer_scope(self.stored) else { return };
-        if finalizer_scope(&self.next).is_some_and(|after| after.covers(&before)) {
-            return;
-        }
-        self.change_running(|running| {
-            // An earlier account is used only where the present one has no business, since it may be deleted soon.
-            if let Some(present) = scope_of(running)
-                && present.covers(&before)
-            {
-                before.service_account = present.service_account;
-            }
-            if !running.pending_releases.contains(&before) {
-                running.pending_releases.push(before);
-            }
-        });
-    }
-
     /// Works off the pending releases. Parents in `except` keep the finalizer, since a running plugin answers for it.
     pub(super) fn release_finalizers(
         &mut self,
         running: &Running,
-        except: Option<FinalizerScope>,
+        except: &[FinalizerScope],
         every: Duration,
     ) -> Result<(), Blocked> {
         let mut result = Ok(());
         for scope in &running.pending_releases {
-            let released = match &except {
+            let released = match except.iter().find(|except| except.resource == scope.resource) {
                 Some(except) if except.covers(scope) => Ok(()),
-                _ => self.release(running, &Job::Release { scope: scope.clone(), except: except.clone() }, every),
+                except => self.release(running, &Job::Release { scope: scope.clone(), except: except.cloned() }, every),
             };
             if released.is_ok() {
                 self.change_running(|running| running.pending_releases.retain(|pending| pending != scope));
             }
-            result = result.and(released);
+            // A failure is reported, and answered by finalizing, even while another kind's release is under way.
+            if problem_of(&result).is_none() && released.is_err() {
+                result = released;
+            }
         }
         result
     }

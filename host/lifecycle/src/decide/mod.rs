@@ -6,6 +6,7 @@ mod report;
 mod rollout;
 mod serve;
 mod shard;
+mod side_by_side;
 
 use std::{sync::Arc, time::Duration};
 
@@ -16,10 +17,10 @@ use pintle_model::{
     rollout::Rollout,
 };
 
-pub use self::rollout::serve_the_same_parents;
+pub use self::side_by_side::serve_the_same_parents;
 use crate::{
     Action, Bid, Claim, Failure, Job, Loaded, Observed, Output, Serving, Spec, Stage, State, Wait,
-    claims::finalizer_scope,
+    finalizers::{finalizer_scopes, schedule_releases},
 };
 
 /// `stored` is the default if there is no PluginStatus, and `spec` is `None` if there is no ConfigMap.
@@ -51,7 +52,9 @@ pub fn decide(stored: &PluginStatus, spec: Option<&Spec>, observed: &Observed, n
         State::Yielding { spec, running, conflict } => decision.give_way(spec, running, &conflict),
         State::Unregistering { running } => decision.unregister(running),
     }
-    decision.schedule_release();
+    if decision.next != *stored {
+        schedule_releases(stored, &mut decision.next);
+    }
     decision.into_action(spec.is_some())
 }
 
@@ -69,7 +72,7 @@ struct Decision<'a> {
     wait: Wait,
     /// What to do in place of waiting, once nothing is served.
     end: Option<Action>,
-    /// Whether an edit has passed its checks, so that the CRD is now that edit's to write.
+    /// Whether an edit has passed its checks, so that the CRDs are now that edit's to write.
     is_installing_edit: bool,
 }
 
@@ -141,14 +144,17 @@ impl Decision<'_> {
         self.store_pause(spec);
         self.change_running(|running| running.leaving_since = None);
         let is_paused = is_paused(spec, running);
-        let may_write = self.acquire(Claim::of(&running.manifest)) && running.leaving_since.is_none();
+        let may_write = self.acquire(Claim::held(running, rollout)) && running.leaving_since.is_none();
         let edit = self.apply_edit(spec);
         let stable = self.serve(running, rollout, may_write, is_paused, is_pending(&edit));
         let mut warnings = self.retire_converter(running, is_pending(&edit));
         if may_write && !is_paused && !running.pending_releases.is_empty() {
-            let except = finalizer_scope(self.stored);
-            let released = self.release_finalizers(running, except, Failure::RETRY_AFTER);
-            warnings.extend(problem_of(&released).map(ToString::to_string));
+            let released = self.release_finalizers(running, &finalizer_scopes(self.stored), Failure::RETRY_AFTER);
+            if let Some(problem) = problem_of(&released) {
+                warnings.push(problem.to_string());
+                let unable = self.finalize_former_kinds(running);
+                warnings.extend(problem_of(&unable).map(|cause| format!("their build cannot run: {cause}")));
+            }
         }
         self.report(spec, &edit, &stable, warnings);
     }
@@ -164,7 +170,7 @@ impl Decision<'_> {
     /// Bids for a claim that this registration has won. True once it may write under that claim.
     fn acquire(&mut self, claim: Claim) -> bool {
         let is_free = !self.observed.peers.is_in_use(&self.observed.name, &claim);
-        let is_active = self.published_bid().is_some_and(|bid| bid.stage == Stage::Active && bid.claim == claim);
+        let is_active = self.published_bid().is_some_and(|bid| bid.stage == Stage::Active && bid.claim.covers(&claim));
         self.bid = Some(Bid { claim, stage: if is_free { Stage::Active } else { Stage::Checked } });
         is_free && is_active
     }

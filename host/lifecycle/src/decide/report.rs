@@ -2,7 +2,7 @@
 
 use pintle_model::{
     manifest::Hook,
-    pluginstatus::{Counts, LOADED},
+    pluginstatus::{KindCounts, LOADED},
     reply::Problem,
     rollout::Phase,
     status::{Condition, READY},
@@ -27,7 +27,7 @@ impl Decision<'_> {
         if let Ok(stable) = stable
             && self.observed.watches.synced_since.is_some()
         {
-            self.next.objects = self.counts();
+            self.report_counts();
             self.next.warnings = [self.warnings(&stable.loaded), more_warnings].concat();
         }
         let image = &self.stored.image;
@@ -118,12 +118,22 @@ impl Decision<'_> {
     }
 
     /// Until every parent has had a pass, the failures from before stand, so that a restart writes nothing.
-    fn counts(&self) -> Counts {
-        let (counted, stored) = (self.observed.watches.counts, self.stored.objects);
-        if self.observed.watches.knows_all_failures || counted.failing >= stored.failing {
-            return counted;
+    fn report_counts(&mut self) {
+        let watches = &self.observed.watches;
+        let mut kinds = watches.counts.clone();
+        for KindCounts { group, kind, counts } in &mut kinds {
+            let stored = match self.stored.kinds.iter().find(|stored| stored.group == *group && stored.kind == *kind) {
+                Some(stored) => stored.counts,
+                None if self.stored.kinds.is_empty() && self.stored.parent_kind == *kind => self.stored.objects,
+                None => continue,
+            };
+            if !watches.knows_all_failures && counts.failing < stored.failing {
+                counts.failing = stored.failing.min(counts.parents);
+                counts.ready = stored.ready.min(counts.ready);
+            }
         }
-        Counts { failing: stored.failing.min(counted.parents), ready: stored.ready.min(counted.ready), ..counted }
+        self.next.objects = kinds.iter().map(|kind| kind.counts).sum();
+        self.next.kinds = if kinds.len() > 1 { kinds } else { Vec::new() };
     }
 
     fn warnings(&self, Loaded { manifest, registration }: &Loaded) -> Vec<String> {
@@ -137,6 +147,12 @@ impl Decision<'_> {
         if !manifest.hosts.is_empty() && registration.allowed_hosts.is_empty() {
             let hosts = text::some_of(&manifest.hosts, ", ");
             warnings.push(format!("it wants to reach {hosts}, but the registration has no allowedHosts"));
+        }
+        if manifest.needs_outside_children() && !registration.outside_children {
+            warnings.push(
+                "it wants children outside their parent's namespace, but the registration has no outsideChildren"
+                    .into(),
+            );
         }
         let dropped = self.stored.running.iter().flat_map(|running| &running.dropped_kinds);
         warnings.extend(dropped.map(|kind| {

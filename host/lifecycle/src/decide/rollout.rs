@@ -7,14 +7,14 @@ use pintle_model::{
     manifest::{Manifest, Role},
     object::Object,
     pluginstatus::{Build, Running},
-    registration::{Registration, rollout::Staged},
+    registration::rollout::Staged,
     reply::Problem,
     rollout::{Phase, Rollout},
     status::{Condition, READY, RECONCILED},
     text,
 };
 
-use super::{Blocked, Decision, edit::Edit, is_paused};
+use super::{Blocked, Decision, edit::Edit, is_paused, side_by_side::why_not_side_by_side};
 use crate::{Assigned, Job, Loaded, Mode, Output, Parent, Spec};
 
 /// After a restart, a pause or a new secret, a step gets at least this long, or its whole deadline if that is shorter.
@@ -128,13 +128,17 @@ impl Decision<'_> {
     ) -> Result<Edit, Blocked> {
         // It may have been held for days.
         self.check(running, &rollout.candidate(), candidate)?;
+        self.claim_added_kinds(running, &candidate.manifest)?;
         // A decorator's parents carry no condition of ours, so all are expected to get through their pass.
-        let is_owner = candidate.manifest.role == Role::Owner;
+        let is_owned = |parent: &Object| role_for(&candidate.manifest, parent) == Role::Owner;
         let parents = || self.observed.watches.parents.iter().map(|parent| &*parent.object);
-        let is_unready = |parent: &&Object| is_owner && parent.outline().condition(READY) != Some("True");
+        let is_unready = |parent: &&Object| is_owned(parent) && parent.outline().condition(READY) != Some("True");
         rollout.begin(parents().filter(is_unready), self.now);
         rollout.advance(staged, parents(), self.now);
-        rollout.finalizes = candidate.manifest.uses_finalizer();
+        let controllers = candidate.manifest.without_crds().controllers().into_iter();
+        let (shared, added): (Vec<_>, Vec<_>) = controllers.partition(|it| running.manifest.serves(&it.parent));
+        rollout.finalizes = shared.iter().any(Manifest::uses_finalizer);
+        rollout.added_controllers = added;
         let _stored_with_the_step = self.convert_with(&rollout.candidate(), candidate);
         self.store_progress(rollout, staged);
         Ok(Edit::Staged)
@@ -174,7 +178,8 @@ impl Decision<'_> {
             self.store_progress(rollout, staged);
             return Ok(Edit::Staged);
         }
-        let causes = awaited.iter().map(|parent| why_unready(&parent.object, candidate.manifest.role));
+        let causes =
+            awaited.iter().map(|parent| why_unready(&parent.object, role_for(&candidate.manifest, &parent.object)));
         rollout.roll_back(format!(
             "it was rolled back at step {}, where {} parents were not ready within {}: {}",
             rollout.step,
@@ -210,33 +215,7 @@ fn why_unready(parent: &Object, role: Role) -> String {
     }
 }
 
-/// Whether two builds see the same parents, through the same account.
-pub fn serve_the_same_parents(one: (&Manifest, &Registration), other: (&Manifest, &Registration)) -> bool {
-    let ((ours, a), (theirs, b)) = (one, other);
-    (&ours.parent, ours.role, &ours.selection) == (&theirs.parent, theirs.role, &theirs.selection)
-        && (&a.service_account, &a.namespaces, &a.selector) == (&b.service_account, &b.namespaces, &b.selector)
-}
-
-/// Why the two cannot share one set of watches, and so cannot each serve some parents.
-fn why_not_side_by_side(stable: &Loaded, candidate: &Loaded) -> Option<&'static str> {
-    let (old, new) = (&stable.manifest, &candidate.manifest);
-    let versions = |manifest: &Manifest| {
-        let versions = manifest.crd.iter().filter_map(|crd| crd["spec"]["versions"].as_array()).flatten();
-        versions.map(|version| (version["name"].clone(), version["storage"].clone())).collect::<Vec<_>>()
-    };
-    let child_differs =
-        new.child_kinds().any(|kind| old.child_kind(&kind.api_version, &kind.kind).is_some_and(|old| old != kind));
-    let read_differs = new
-        .reads
-        .iter()
-        .any(|read| old.readable(&read.kind.api_version, &read.kind.kind).is_some_and(|old| old != read));
-    if old.parent != new.parent || versions(old) != versions(new) {
-        Some("it changes the CRD's versions")
-    } else if !serve_the_same_parents((old, &stable.registration), (new, &candidate.registration)) {
-        Some("it comes with another serviceAccount, other namespaces or another selection")
-    } else if child_differs || read_differs {
-        Some("it watches a kind at another version or scope")
-    } else {
-        None
-    }
+fn role_for(manifest: &Manifest, parent: &Object) -> Role {
+    let found = manifest.parents().find(|(kind, _)| *kind == &**parent.kind());
+    found.map_or(manifest.role, |(_, role)| role)
 }

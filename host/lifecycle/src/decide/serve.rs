@@ -10,7 +10,7 @@ use pintle_model::{
 };
 
 use super::{Blocked, Decision, is_pending, problem_of};
-use crate::{Assigned, Definition, Job, Loaded, Mode, Moved, Output, state::progressing};
+use crate::{Assigned, Definitions, Job, Loaded, Mode, Moved, Output, state::progressing};
 
 /// After a start, how long an edit may take to load before the build that it replaces is started in the meantime.
 const HEAD_START: Duration = Duration::from_secs(1);
@@ -82,7 +82,7 @@ impl Decision<'_> {
         }
         let (converter, stable) = (self.load(build), self.load(&self.stable_build(running)));
         if let (Ok(converter), Ok(stable)) = (&converter, &stable)
-            && converter.manifest.crd == stable.manifest.crd
+            && converts_the_same(&converter.manifest, &stable.manifest)
         {
             self.change_running(|running| running.converter = None);
             return Vec::new();
@@ -124,12 +124,16 @@ impl Decision<'_> {
             Ok(crd) => Some(self.install(crd, &build, &loaded.manifest)),
             Err(_) => None,
         };
-        let definition = match (&installed, current.filter(|current| current.mode != Mode::FinalizeOnly)) {
-            (Some(Ok(definition)), _) => definition.clone(),
-            (_, Some(current)) => current.definition.clone(),
+        let knows_every_kind = |current: &&Assigned| {
+            current.mode != Mode::FinalizeOnly
+                && loaded.manifest.parents().all(|(parent, _)| current.definitions.contains_key(&parent.resource()))
+        };
+        let definitions = match (&installed, current.filter(knows_every_kind)) {
+            (Some(Ok(definitions)), _) => definitions.clone(),
+            (_, Some(current)) => current.definitions.clone(),
             (Some(Err(Blocked::Pending)), None) => return Err(Blocked::Pending),
             (Some(Err(failed)), None) if rollout.is_none() => return Err(failed.clone()),
-            _ => self.read_definition(&Job::ReadCrd(build.clone()))?,
+            _ => self.read_definitions(&Job::ReadCrd(build.clone()))?,
         };
 
         // A candidate gets no parent before its CRD is in place.
@@ -150,14 +154,15 @@ impl Decision<'_> {
             }
         });
         let mode = if is_paused { Mode::Paused } else { Mode::Reconcile };
-        self.serving.controller = Some(Assigned { build: build.clone(), definition, mode, moved });
+        self.serving.controller =
+            Some(Assigned { build: build.clone(), definitions, mode, moved, finalizing: Vec::new() });
 
         let health = self.diagnose(&build, installed.as_ref().and_then(problem_of));
         Ok(Stable { loaded, health: health.and(candidate.transpose().map(drop)) })
     }
 
-    /// Installs the CRD and the admission webhook, and again from time to time if there is a reason to.
-    fn install(&mut self, crd: Build, stable: &Build, manifest: &Manifest) -> Result<Definition, Blocked> {
+    /// Installs the CRDs and the admission webhooks, and again from time to time if there is a reason to.
+    fn install(&mut self, crd: Build, stable: &Build, manifest: &Manifest) -> Result<Definitions, Blocked> {
         let job = Job::Install { crd, admission: stable.clone() };
         let (watches, admits) = (&self.observed.watches, self.serves_hook(manifest, Hook::Admit));
         if watches.is_refused || !watches.unfit_status.is_empty() {
@@ -165,17 +170,17 @@ impl Decision<'_> {
         } else if admits || self.serves_hook(manifest, Hook::Convert) {
             self.repeat(&job, CHECK_WEBHOOKS_EVERY);
         }
-        let definition = self.read_definition(&job)?;
+        let definitions = self.read_definitions(&job)?;
         self.change_running(|running| {
             running.admission = admits;
-            running.manifest = Manifest { crd: None, ..manifest.clone() };
+            running.manifest = manifest.without_crds();
         });
-        Ok(definition)
+        Ok(definitions)
     }
 
-    pub(super) fn read_definition(&mut self, job: &Job) -> Result<Definition, Blocked> {
+    pub(super) fn read_definitions(&mut self, job: &Job) -> Result<Definitions, Blocked> {
         match self.need(job)? {
-            Output::Definition(definition) => Ok(definition),
+            Output::Definitions(definitions) => Ok(definitions),
             other => unreachable!("{job:?} gave {other:?}"),
         }
     }
@@ -199,4 +204,10 @@ impl Decision<'_> {
             _ => Ok(()),
         }
     }
+}
+
+/// Whether `stable` has every CRD that `converter` converts, just as that has it.
+fn converts_the_same(converter: &Manifest, stable: &Manifest) -> bool {
+    let mut converting = converter.controllers().into_iter().filter(|controller| controller.has(Hook::Convert));
+    converting.all(|theirs| stable.controller_of(&theirs.parent).is_some_and(|ours| ours.crd == theirs.crd))
 }

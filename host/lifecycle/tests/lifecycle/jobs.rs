@@ -1,12 +1,17 @@
 //! What each job does to the simulated cluster.
 
 use pintle_lifecycle::{Definition, Failure, Job, Output};
-use pintle_model::reply::Problem;
+use pintle_model::{pluginstatus::Build, reply::Problem};
 
 use crate::{
     images::{self, HARMFUL, MISSING},
     world::{Fault, SHARDS, World},
 };
+
+fn definitions(build: &Build) -> Output {
+    let kinds = images::kinds_of(&build.digest);
+    Output::Definitions(kinds.iter().map(|kind| (kind.resource(), Definition::default())).collect())
+}
 
 impl World {
     /// Ends one of the task's jobs, counted round. Tells whether it had any.
@@ -40,17 +45,21 @@ impl World {
                 if !is_stable {
                     unless(Fault::Install, "WebhookFailed")?;
                 }
-                Ok(Output::Definition(Definition::default()))
+                Ok(definitions(crd))
             }
-            Job::ReadCrd(_) => Ok(Output::Definition(Definition::default())),
+            Job::ReadCrd(build) => Ok(definitions(build)),
             Job::Shadow { candidate, .. } if candidate.digest == HARMFUL => Ok(Output::Objections(vec!["harm".into()])),
             Job::Shadow { .. } => Ok(Output::Objections(Vec::new())),
             Job::Release { scope, except } => {
                 unless(Fault::Release, "Forbidden")?;
                 let Some(stored) = self.statuses.get(name) else { return Err("Gone") };
                 let plugin = images::plugin_of(&stored.status.digest);
+                let controllers = stored.status.running.iter().flat_map(|running| running.controllers_with_former());
+                let Some(kind) = controllers.map(|it| it.parent).find(|kind| kind.resource() == scope.resource) else {
+                    return Err("UnknownKind");
+                };
                 let mut terminating = 0;
-                for thing in self.things.iter_mut().filter(|thing| scope.contains(thing.namespace)) {
+                for thing in self.things.iter_mut().filter(|it| *it.kind() == kind && scope.contains(it.namespace)) {
                     match except {
                         Some(except) if except.contains(thing.namespace) => {}
                         _ if thing.is_terminating => terminating += usize::from(thing.finalizers.contains(plugin)),
@@ -60,7 +69,7 @@ impl World {
                 Ok(Output::Terminating(terminating))
             }
             Job::RemoveAdmission => Ok(Output::Done),
-            Job::KeepConversion => Ok(Output::Converts(false)),
+            Job::KeepConversion => Ok(Output::Converts(Vec::new())),
             Job::ConfirmShard(shard) => done_if(self.config_maps.get(name).map(|live| live.shard) == shard.as_deref()),
             Job::AwaitLeaderless(shard) => done_if(!(0..3).any(|at| SHARDS[at] == shard && self.replicas[at].leads)),
         }

@@ -3,6 +3,7 @@
 mod cases;
 mod images;
 mod jobs;
+mod kinds;
 mod orders;
 mod replica;
 mod things;

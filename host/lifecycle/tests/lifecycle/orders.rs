@@ -2,11 +2,11 @@
 
 use std::{ops::Range, time::Duration};
 
-use pintle_model::rollout::Phase;
+use pintle_model::{pluginstatus::Build, rollout::Phase};
 use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng, seq::IndexedRandom};
 
 use crate::{
-    images::{self, BAD, HARMFUL, MISSING},
+    images::{self, HARMFUL, MISSING},
     world::{Fault, NAMES, World},
 };
 
@@ -50,7 +50,10 @@ fn random_event(world: &mut World, rng: &mut ChaCha8Rng) {
             world.faults.insert(fault);
         }
         19 => world.faults.clear(),
-        20 => world.create_thing(pick(rng, &["x", "y"]), rng.random_bool(0.5)),
+        20 => {
+            let kind = if rng.random_bool(0.7) { images::parent_kind() } else { images::second_kind() };
+            world.create(kind, pick(rng, &["x", "y"]), rng.random_bool(0.5));
+        }
         _ => {
             let index = rng.random_range(0..world.things.len());
             world.things[index].is_terminating = true;
@@ -110,22 +113,36 @@ fn assert_the_right_build_runs(world: &World) {
         spec.is_some_and(|spec| spec.registration.is_ok() && spec.settings.image() != MISSING)
     };
     let reconcilers = world.reconcilers();
-    assert!(reconcilers.len() <= 1, "two builds serve the same parents");
-    assert!(reconcilers.len() == 1 || !NAMES.iter().any(can_run), "no registration runs");
+    assert!(!reconcilers.is_empty() || !NAMES.iter().any(can_run), "no registration runs");
     assert!(world.statuses.keys().eq(world.config_maps.keys()), "a PluginStatus is missing or left over");
 
-    let registration = reconcilers.first().map(|(.., build)| (build.settings.parse().unwrap(), &build.digest));
     for thing in &world.things {
+        let mut builds = reconcilers.iter().map(|(.., build)| build);
+        let owner = builds.by_ref().find(|build| images::kinds_of(&build.digest).contains(thing.kind()));
+        let is_shared = builds.any(|build| images::kinds_of(&build.digest).contains(thing.kind()));
+        assert!(!is_shared, "two builds serve the same parents");
         let is_served = |plugin: &&str| {
-            registration.as_ref().is_some_and(|(it, digest)| thing.is_in(it) && images::plugin_of(digest) == *plugin)
+            owner.is_some_and(|it| {
+                thing.is_in(&it.settings.parse().unwrap()) && images::plugin_of(&it.digest) == *plugin
+            })
         };
-        assert!(thing.finalizers.iter().all(is_served), "a finalizer is stranded in {}", thing.namespace);
+        assert!(thing.finalizers.iter().all(is_served), "a finalizer is stranded on {}", thing.objects[0]);
     }
-    let Some((_, name, build)) = reconcilers.first().filter(|(_, name, _)| can_run(name)) else { return };
+    for (_, name, build) in reconcilers.iter().filter(|(_, name, _)| can_run(name)) {
+        assert_rests_for_a_reason(world, name, build);
+    }
+}
+
+fn assert_rests_for_a_reason(world: &World, name: &str, build: &Build) {
     let (spec, status) = (world.config_maps[name].spec(), world.status(name));
     match world.reason(name).as_str() {
         "Running" => assert_eq!((&build.settings, &status.rollout), (&spec.settings, &None)),
-        "RolledBack" => assert_eq!(spec.settings.image(), BAD),
+        "RolledBack" => assert!(images::is_bad(spec.settings.image())),
+        "RegistrationConflict" => {
+            let wanted = images::kinds_of(spec.settings.image());
+            let mut others = world.reconcilers().into_iter().filter(|(_, other, _)| *other != name);
+            assert!(others.any(|(.., other)| images::kinds_of(&other.digest).iter().any(|it| wanted.contains(it))));
+        }
         "PluginChanged" => assert_ne!(images::plugin_of(spec.settings.image()), status.plugin),
         "RolloutHeld" => {
             let rollout = status.rollout.as_ref().unwrap();
@@ -139,6 +156,9 @@ fn run(seeds: Range<u64>) {
     for seed in seeds {
         let (mut rng, mut world) = (ChaCha8Rng::seed_from_u64(seed), World::new());
         eprintln!("seed {seed}");
+        for namespace in ["x", "y"] {
+            world.create(images::second_kind(), namespace, false);
+        }
         world.edit("a", "rollout", pick(&mut rng, &[ROLLOUT, ROLLOUT, ""]));
         world.settle();
         for _ in 0..rng.random_range(1..=EVENTS) {

@@ -8,8 +8,8 @@ use pintle_model::{id::Name, pluginstatus::PluginStatus, rollout::Phase, status:
 use serde_json::json;
 
 use crate::{
-    images::{BAD, WIDER},
-    things::selection,
+    images::{self, WIDER},
+    things::{selection, served_kinds},
     world::{ConfigMap, Fault, NAMES, SHARDS, Stored, World},
 };
 
@@ -104,7 +104,9 @@ impl World {
         task.observed.watches.parents.clear();
         if let Some(controller) = task.observed.serving.controller.as_ref().filter(|_| stored.rollout.is_some()) {
             let registration = selection(&controller.build);
-            for (at, thing) in self.things.iter().enumerate().filter(|(_, thing)| thing.is_selected(&registration)) {
+            let kinds = served_kinds(controller);
+            let things = self.things.iter().enumerate().filter(|(_, thing)| kinds.contains(thing.kind()));
+            for (at, thing) in things.filter(|(_, thing)| thing.is_selected(&registration)) {
                 let object = thing.objects[usize::from(thing.is_ready)].clone();
                 task.observed.watches.parents.push(Parent { object, is_ready: task.readiness.get(&at).copied() });
             }
@@ -138,7 +140,7 @@ impl World {
             }
             Action::Store { status, shard } => {
                 assert!(
-                    status.rejected_digests.iter().all(|digest| digest == BAD),
+                    status.rejected_digests.iter().all(|digest| images::is_bad(digest)),
                     "a healthy candidate is rolled back"
                 );
                 let status: PluginStatus = serde_json::from_value(json!(status)).unwrap();
@@ -193,9 +195,17 @@ impl World {
             return;
         }
         assert_eq!(controller.moved.is_some(), moving.is_some(), "parents move without a stored decision");
+        let kinds = served_kinds(controller);
+        assert!(
+            kinds.iter().all(|kind| controller.definitions.contains_key(&kind.resource())),
+            "a kind is served before its CRD is known"
+        );
+        assert!(controller.finalizing.iter().all(|it| !kinds.contains(&it.parent)), "a kind has two controllers");
         for (other_index, other_name, _) in self.reconcilers() {
+            let other = self.replicas[other_index].tasks[other_name].observed.serving.controller.as_ref().unwrap();
+            let shares_a_kind = served_kinds(other).iter().any(|kind| kinds.contains(kind));
             // Registrations in two shards learn of each other only from what they have stored.
-            let must_exclude = other_name == name || SHARDS[other_index] == SHARDS[index];
+            let must_exclude = other_name == name || (shares_a_kind && SHARDS[other_index] == SHARDS[index]);
             assert!(!must_exclude || (other_index, other_name) == (index, name), "two builds serve the same parents");
         }
     }

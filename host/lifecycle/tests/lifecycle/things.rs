@@ -6,12 +6,12 @@ use std::{
     time::Duration,
 };
 
-use pintle_lifecycle::Mode;
-use pintle_model::{object::Object, pluginstatus::Build, registration::Registration};
+use pintle_lifecycle::{Assigned, Mode};
+use pintle_model::{id::Kind, object::Object, pluginstatus::Build, registration::Registration};
 use serde_json::json;
 
 use crate::{
-    images::{self, BAD, NO_FINALIZER},
+    images::{self, NO_FINALIZER},
     replica::Replica,
     world::World,
 };
@@ -30,6 +30,10 @@ pub struct Thing {
 }
 
 impl Thing {
+    pub fn kind(&self) -> &Kind {
+        self.objects[0].kind()
+    }
+
     pub fn is_in(&self, registration: &Registration) -> bool {
         registration.namespaces.is_empty() || registration.namespaces.iter().any(|listed| listed == self.namespace)
     }
@@ -46,8 +50,17 @@ pub fn selection(build: &Build) -> Registration {
     Registration::parse(&data).unwrap()
 }
 
+/// The kinds whose parents these controllers reconcile.
+pub fn served_kinds(controller: &Assigned) -> Vec<Kind> {
+    images::kinds_of(&controller.candidate().unwrap_or(&controller.build).digest)
+}
+
 impl World {
     pub fn create_thing(&mut self, namespace: &'static str, is_broken: bool) {
+        self.create(images::parent_kind(), namespace, is_broken);
+    }
+
+    pub fn create(&mut self, kind: Kind, namespace: &'static str, is_broken: bool) {
         self.now += Duration::from_secs(1);
         let index = self.things.len();
         let labels = BTreeMap::from([("odd".to_owned(), (index % 3 % 2 == 1).to_string())]);
@@ -58,7 +71,7 @@ impl World {
             });
             let ready = json!({"type": "Ready", "status": ready, "reason": "Probe", "message": "as it answered"});
             let object = json!({"metadata": metadata, "status": {"conditions": [ready]}});
-            Arc::new(Object::parse(&Arc::new(images::parent_kind()), &object.to_string()).unwrap())
+            Arc::new(Object::parse(&Arc::new(kind.clone()), &object.to_string()).unwrap())
         };
         let objects = [object("False"), object("True")];
         let finalizers = BTreeSet::new();
@@ -84,7 +97,15 @@ impl World {
         };
         let (registration, mut has_changed) = (selection(&controller.build), false);
         let plugin = images::plugin_of(&controller.build.digest);
+        let kinds = served_kinds(controller);
         for (at, thing) in self.things.iter_mut().enumerate().filter(|_| is_due()) {
+            if !kinds.contains(thing.kind()) {
+                let former = controller.finalizing.iter().find(|former| former.parent == *thing.kind());
+                if thing.is_terminating && former.is_some_and(|former| thing.is_in(&selection(&former.build))) {
+                    has_changed |= thing.finalizers.remove(plugin);
+                }
+                continue;
+            }
             let moved = controller.moved.as_ref().filter(|moved| moved.cohort.contains(&thing.objects[0]));
             let Some(build) = moved.map_or(Some(&controller.build), |moved| moved.candidate.as_ref()) else { continue };
             if !thing.is_in(&registration) || (controller.mode == Mode::FinalizeOnly && !thing.is_terminating) {
@@ -101,7 +122,7 @@ impl World {
                 NO_FINALIZER => thing.finalizers.remove(plugin),
                 _ => thing.finalizers.insert(plugin),
             };
-            thing.is_ready = !thing.is_broken && build.digest != BAD;
+            thing.is_ready = !thing.is_broken && !images::is_bad(&build.digest);
             thing.served_by = Some(build.digest.clone());
             if moved.is_some() {
                 has_changed |= task.readiness.insert(at, thing.is_ready) != Some(thing.is_ready);

@@ -97,11 +97,6 @@ impl Manifest {
             || self.further_controllers.iter().any(|further| reaches_out(&further.parent, &further.children))
     }
 
-    /// The CRDs that the controllers bring.
-    pub fn crds(&self) -> impl Iterator<Item = &Value> {
-        self.crd.iter().chain(self.further_controllers.iter().flat_map(|controller| &controller.crd))
-    }
-
     /// The manifest as a PluginStatus stores it.
     pub fn without_crds(&self) -> Manifest {
         let mut manifest = Manifest { crd: None, ..self.clone() };

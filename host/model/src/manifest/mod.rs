@@ -2,6 +2,7 @@
 
 mod check;
 mod controller;
+mod upgrade;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

@@ -2,31 +2,29 @@
 
 use std::{collections::HashMap, future::poll_fn, sync::Arc, task::Poll};
 
-use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use futures::FutureExt;
 use jiff::Timestamp;
-use pintle_cluster::{Api, ApiError, fence::Fence, lease, parent, watch::Watched};
+use pintle_cluster::{Api, ApiError, fence::Fence, lease};
 use pintle_lifecycle::{Failure, Job, Jobs, Loaded, Output};
 use pintle_model::{
-    crd::{Schema, prepare},
     id::Name,
-    pluginstatus::{Build, FinalizerScope, Running},
+    pluginstatus::{Build, Running},
     registration::Registration,
     reply::Problem,
-    selector::Selector,
 };
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use super::{
+    crds,
     fleet::{Fleet, shard_of},
     install,
     load::{self, Compiled},
+    release::release,
     serving::Server,
     shadow::{self, ParentAndChildren},
 };
-use crate::{backoff, controller::watched_parents, preview::Shadow, program::Program};
-
-const PARALLEL_RELEASES: usize = 8;
+use crate::{backoff, program::Program};
 
 /// A job's output and, after a load, the program.
 type Outcome = Result<(Output, Option<Program>), Problem>;
@@ -68,8 +66,8 @@ impl Tasks {
 
     pub fn start(&mut self, job: Job, context: Context, server: &Server) {
         let mut inputs = Inputs { programs: server.programs.clone(), compiled: Arc::default(), parents: Vec::new() };
-        match (&job, &server.controller) {
-            (Job::Load(build), _) => {
+        match &job {
+            Job::Load(build) => {
                 if let Some((_, compiled)) = self.compiled.iter().find(|(other, _)| other.digest == build.digest) {
                     inputs.compiled = compiled.clone();
                 }
@@ -77,12 +75,9 @@ impl Tasks {
                 // A pull may hang, and must not keep another program loaded meanwhile.
                 inputs.programs.clear();
             }
-            (Job::Resolve(_), _) => inputs.programs.clear(),
+            Job::Resolve(_) => inputs.programs.clear(),
             // Paused parents are tried too, since they will meet the candidate one day.
-            (Job::Shadow { .. }, Some(controller)) => {
-                let parents = controller.selected_parents().into_iter();
-                inputs.parents = parents.map(|parent| (parent.clone(), controller.children_of(&parent))).collect();
-            }
+            Job::Shadow { .. } => inputs.parents = server.controllers.parents_and_children(),
             _ => {}
         }
         let task = tokio::spawn(context.run(job.clone(), inputs).in_current_span());
@@ -151,20 +146,22 @@ impl Context {
                 let (crd, admission) = (&programs[&crd], &programs[&admission]);
                 let had_admission = self.running.as_ref().is_some_and(|running| running.admission);
                 let api = self.api(&admission.registration)?;
-                Output::Definition(install::install(host, &api, crd, admission, had_admission).await?)
+                Output::Definitions(install::install(host, &api, crd, admission, had_admission).await?)
             }
             Job::ReadCrd(build) => {
                 let program = &programs[&build];
-                Output::Definition(
-                    install::read_definition(&self.api(&program.registration)?, program.manifest()).await?,
+                Output::Definitions(
+                    crds::read_definitions(&self.api(&program.registration)?, program.manifest()).await?,
                 )
             }
             Job::Shadow { stable, candidate } => {
-                let (stable, candidate) =
-                    (self.shadow(&programs[&stable]).await?, self.shadow(&programs[&candidate]).await?);
-                Output::Objections(shadow::objections(stable, candidate, parents).await?)
+                let (stable, candidate) = (&programs[&stable], &programs[&candidate]);
+                let api = self.api(&candidate.registration)?;
+                Output::Objections(shadow::objections(host, &api, stable, candidate, parents).await?)
             }
-            Job::Release { scope, except } => Output::Terminating(self.release(scope, except).await?),
+            Job::Release { scope, except } => {
+                Output::Terminating(release(host, &self.fence, self.running(), scope, except).await?)
+            }
             Job::RemoveAdmission => {
                 let api = self.api(&self.running().settings().parse()?)?;
                 install::remove_admission(&api, &self.running().manifest.name).await?;
@@ -172,7 +169,7 @@ impl Context {
             }
             Job::KeepConversion => {
                 let api = self.api(&self.running().settings().parse()?)?;
-                Output::Converts(install::keep_conversion(host, &api, &self.running().manifest).await?)
+                Output::Converts(crds::keep_conversion(host, &api, &self.running().manifest).await?)
             }
             Job::ConfirmShard(expected) => {
                 self.confirm_shard(expected).await?;
@@ -199,19 +196,6 @@ impl Context {
         self.running.as_ref().expect("this job is only for a plugin that has run")
     }
 
-    async fn shadow(&self, program: &Arc<Program>) -> Result<Shadow, Problem> {
-        let manifest = program.manifest();
-        let readiness = crate::preview::readiness(&self.fleet.host.api, manifest).await;
-        Ok(Shadow {
-            api: self.api(&program.registration)?,
-            program: program.clone(),
-            scope: Arc::new(self.fleet.host.scope(&program.registration)),
-            schema: prepare(manifest)?.and_then(|crd| Schema::of(&crd, manifest.parent.version())),
-            readiness: readiness.map_err(|error| Problem::new("ClusterUnreachable", error))?,
-            show_secrets: false,
-        })
-    }
-
     async fn confirm_shard(&self, expected: Option<String>) -> Result<(), Problem> {
         let registrations = &self.fleet.registrations;
         let live = self.fleet.host.api.get(registrations.kind(), &self.name).await.map_err(unreachable_cluster)?;
@@ -220,25 +204,5 @@ impl Context {
             return Err(Problem::new("WatchFailed", "the watch of the registrations lags"));
         }
         Ok(())
-    }
-
-    /// Returns how many parents keep the finalizer because they are being deleted.
-    async fn release(&self, scope: FinalizerScope, except: Option<FinalizerScope>) -> Result<usize, Problem> {
-        let manifest = &self.running().manifest;
-        let is_excepted = |namespace: &str| except.as_ref().is_some_and(|except| except.contains(namespace));
-        let FinalizerScope { service_account, mut namespaces } = scope;
-        namespaces.retain(|namespace| !is_excepted(namespace));
-        let registration = Registration { service_account, namespaces, ..Registration::new("") };
-        let api = self.api(&registration)?;
-        let failed = |error| Problem::new("ReleaseFailed", error);
-
-        let parents =
-            Watched { labels: Selector::default(), ..watched_parents(&self.fleet.host, manifest, &registration) };
-        let mut marked = parent::marked_by(&api, &parents, &manifest.name).await.map_err(failed)?;
-        marked.retain(|parent| !is_excepted(parent.name().namespace()));
-        let release = |marked| parent::release(&api, marked, &manifest.name, |live| !live.is_terminating());
-        let releases = stream::iter(marked.into_iter().map(release).collect::<Vec<_>>());
-        let released: Vec<bool> = releases.buffer_unordered(PARALLEL_RELEASES).try_collect().await.map_err(failed)?;
-        Ok(released.into_iter().filter(|released| !released).count())
     }
 }

@@ -2,11 +2,14 @@
 //!
 //! What to do about a registration is decided in `pintle_lifecycle`. This module observes and acts.
 
+mod controllers;
+mod crds;
 mod fleet;
 mod install;
 mod jobs;
 mod load;
 mod reconciler;
+mod release;
 mod serving;
 mod shadow;
 

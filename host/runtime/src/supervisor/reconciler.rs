@@ -62,7 +62,7 @@ impl PluginReconciler {
     pub async fn run(mut self, shutdown: CancellationToken) {
         shutdown.run_until_cancelled(self.reconcile()).await;
         self.tasks = Tasks::default();
-        self.server.stop_controller().await;
+        self.server.stop_controllers().await;
     }
 
     async fn reconcile(&mut self) {
@@ -143,7 +143,7 @@ impl PluginReconciler {
     }
 
     fn change_term(&mut self, fence: Option<Fence>) {
-        self.server.drop_controller();
+        self.server.drop_controllers();
         self.observed.change_term(fence.is_some(), Timestamp::now());
         self.tasks.retain(&self.observed.jobs);
         self.fence = fence;
@@ -246,7 +246,7 @@ impl PluginReconciler {
 
 impl Drop for PluginReconciler {
     fn drop(&mut self) {
-        self.server.drop_controller();
+        self.server.drop_controllers();
         self.fleet.set_missing_builds(&self.name, Default::default());
         self.fleet.edit_peer(&self.name, |peer| {
             peer.bid = None;

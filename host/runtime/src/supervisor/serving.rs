@@ -1,4 +1,4 @@
-//! The loaded programs of one registration, and the controller and webhooks that run them.
+//! The loaded programs of one registration, and the controllers and webhooks that run them.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -9,7 +9,7 @@ use std::{
 use jiff::Timestamp;
 use pintle_artifact::Artifact;
 use pintle_cluster::{cache::Cache, fence::Fence};
-use pintle_lifecycle::{Assigned, Job, Jobs, Mode, Parent, Serving, Watches};
+use pintle_lifecycle::{Assigned, Definition, Finalizing, Job, Jobs, Mode, Parent, Serving, Watches};
 use pintle_model::{
     id::Name,
     manifest::{Hook, Manifest},
@@ -21,8 +21,9 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
+use super::controllers::{Controllers, Wanted};
 use crate::{
-    controller::{Assignment, Candidate, Census, Controller},
+    controller::{Assignment, Candidate},
     host::Host,
     metrics::RegistrationMetrics,
     program::{Program, Secrets},
@@ -40,10 +41,10 @@ pub struct Server {
     /// A watch on each `configSecret` that they name.
     secrets: HashMap<String, Cache>,
     secret_changed: Arc<Notify>,
-    pub controller: Option<Controller>,
+    pub controllers: Controllers,
+    /// With the program of the whole plugin.
     candidate: Option<Candidate>,
     synced_since: Option<Timestamp>,
-    census: Option<Census>,
     count_at: Option<Instant>,
     pub metrics: Arc<RegistrationMetrics>,
 }
@@ -57,10 +58,9 @@ impl Server {
             programs: HashMap::new(),
             secrets: HashMap::new(),
             secret_changed,
-            controller: None,
+            controllers: Controllers::default(),
             candidate: None,
             synced_since: None,
-            census: None,
             count_at: None,
         }
     }
@@ -133,102 +133,121 @@ impl Server {
         }
     }
 
-    /// Swaps the controller's programs, or replaces the controller if they need other watches.
     pub async fn assign(&mut self, assigned: Option<&Assigned>, fence: Option<&Fence>) {
-        let (Some(assigned), Some(fence)) = (assigned, fence) else { return self.stop_controller().await };
-        let assignment = self.assignment(assigned);
+        let (Some(assigned), Some(fence)) = (assigned, fence) else { return self.stop_controllers().await };
+        self.follow_candidate(assigned);
+        let wanted = self.wanted(assigned);
         self.synced_since = None;
-        if let Some(controller) = self.controller.as_ref().filter(|controller| controller.can_run(&assignment)) {
-            return controller.swap(assignment);
-        }
-        // The old one ends first, so that the new one's lists hold its last writes.
-        if let Some(old) = self.controller.take() {
-            old.stop().await;
-        }
-        let api = self.host.api_for(&assignment.program.registration).expect("a load checks the account");
-        self.controller = Some(Controller::start(&self.host, &self.name, &api, fence, assignment));
-        self.census = None;
+        self.controllers.assign(&self.host, &self.name, fence, wanted).await;
     }
 
-    fn assignment(&mut self, assigned: &Assigned) -> Assignment {
-        let mut program = Program::clone(&self.programs[&assigned.build]);
-        program.registration.paused = assigned.mode == Mode::Paused;
+    fn follow_candidate(&mut self, assigned: &Assigned) {
         let cohort = assigned.moved.as_ref().map(|moved| moved.cohort.clone());
         let before = self.candidate.take();
-        self.candidate = assigned.candidate().zip(cohort.clone()).map(|(build, cohort)| {
+        self.candidate = assigned.candidate().zip(cohort).map(|(build, cohort)| {
             let program = self.programs[build].clone();
             // What earlier passes found holds from step to step, but not for other settings or secrets.
             let before = before.filter(|before| Arc::ptr_eq(&before.program, &program));
             Candidate { program, cohort, readiness: before.map(|before| before.readiness).unwrap_or_default() }
         });
-        Assignment {
-            program: Arc::new(program),
-            schema: assigned.definition.schema.as_deref().cloned(),
-            crd_revision: assigned.definition.revision.clone(),
-            finalize_only: assigned.mode == Mode::FinalizeOnly,
-            candidate: self.candidate.clone(),
-            withheld: if self.candidate.is_none() { cohort } else { None },
+    }
+
+    fn wanted(&self, assigned: &Assigned) -> Vec<Wanted> {
+        let stable = &self.programs[&assigned.build];
+        let mut programs = stable.controllers();
+        // A kind that only the candidate has is watched where the others are, and its parents are all in the cohort.
+        for added in self.candidate.iter().flat_map(|candidate| candidate.program.controllers()) {
+            if !stable.manifest().serves(&added.manifest().parent) {
+                programs.push(Program { registration: stable.registration.clone(), ..added });
+            }
         }
+
+        let mut wanted = Vec::new();
+        for mut program in programs {
+            program.registration.paused = assigned.mode == Mode::Paused;
+            let parent = program.manifest().parent.clone();
+            let candidate = self.candidate.as_ref().and_then(|candidate| {
+                let program = candidate.program.controller_of(&parent.api_version, &parent.kind)?;
+                Some(Candidate { program: Arc::new(program), ..candidate.clone() })
+            });
+            let cohort = assigned.moved.as_ref().map(|moved| moved.cohort.clone());
+            let definition = assigned.definitions.get(&parent.resource()).cloned().unwrap_or_default();
+            let assignment = Assignment {
+                finalize_only: assigned.mode == Mode::FinalizeOnly,
+                withheld: if candidate.is_none() { cohort } else { None },
+                candidate,
+                ..finalizing(program, &definition)
+            };
+            wanted.push(Wanted { assignment, is_former: false });
+        }
+        for Finalizing { parent, build, definition } in &assigned.finalizing {
+            let program = self.programs[build].controller_of(&parent.api_version, &parent.kind);
+            wanted
+                .extend(program.map(|program| Wanted { assignment: finalizing(program, definition), is_former: true }));
+        }
+        wanted
     }
 
     /// Lets the passes that are under way end.
-    pub async fn stop_controller(&mut self) {
-        if let Some(controller) = self.controller.take() {
-            controller.stop().await;
+    pub async fn stop_controllers(&mut self) {
+        if !self.controllers.is_empty() {
+            std::mem::take(&mut self.controllers).stop().await;
             tracing::info!("plugin stopped");
         }
-        self.drop_controller();
+        self.drop_controllers();
     }
 
-    /// Ends its passes at once.
-    pub fn drop_controller(&mut self) {
-        self.controller = None;
+    /// Ends the passes at once.
+    pub fn drop_controllers(&mut self) {
+        self.controllers = Controllers::default();
         self.candidate = None;
     }
 
     pub fn observe(&mut self, rollout: Option<&Rollout>) -> Watches {
-        let Some(controller) = &self.controller else { return Watches::default() };
-        let state = controller.watch_state();
-        let is_count_due = self.count_at.take_if(|at| *at <= Instant::now()).is_some();
-        if state.synced && (is_count_due || self.census.is_none()) {
-            self.census = Some(controller.count());
+        if self.controllers.is_empty() {
+            return Watches::default();
         }
-        self.synced_since = state.synced.then(|| self.synced_since.unwrap_or_else(Timestamp::now));
+        let is_count_due = self.count_at.take_if(|at| *at <= Instant::now()).is_some();
+        let (is_synced, mut watches) = self.controllers.observe(is_count_due);
+        self.synced_since = is_synced.then(|| self.synced_since.unwrap_or_else(Timestamp::now));
+        watches.synced_since = self.synced_since;
 
-        let mut parents = Vec::new();
         if rollout.is_some_and(|rollout| rollout.phase != Phase::RolledBack) {
-            let objects = controller.parents();
+            let objects = self.controllers.parents();
             let readiness = self.candidate.as_ref().map(|candidate| candidate.readiness.lock());
             for object in objects {
                 let is_ready = readiness.as_ref().and_then(|readiness| readiness.get(object.uid()).copied());
-                parents.push(Parent { object, is_ready });
+                watches.parents.push(Parent { object, is_ready });
             }
         }
-        let census = self.census.clone().unwrap_or_default();
-        Watches {
-            synced_since: self.synced_since,
-            is_refused: state.error.as_ref().is_some_and(|error| !error.is_outage()),
-            error: state.error.map(|error| error.message),
-            counts: census.counts,
-            first_failure: census.first_failure,
-            knows_all_failures: census.is_complete,
-            unfit_status: controller.unfit_status(),
-            is_idle: controller.is_idle(),
-            parents,
-        }
+        watches
     }
 
     /// Waits until the state of the watches changes, or until a while after a pass.
     pub async fn changed(&mut self) {
-        let Some(controller) = &mut self.controller else { return std::future::pending().await };
+        if self.controllers.is_empty() {
+            return std::future::pending().await;
+        }
         loop {
             let count_at = self.count_at;
             tokio::select! {
                 () = sleep_until(count_at.unwrap_or_else(Instant::now)), if count_at.is_some() => return,
-                after_pass = controller.changed(count_at.is_none()) => if !after_pass { return },
+                after_pass = self.controllers.changed(count_at.is_none()) => if !after_pass { return },
             }
-            let parents = self.census.as_ref().map_or(0, |census| census.counts.parents as u32);
+            let parents = self.controllers.count_parents() as u32;
             self.count_at = Some(Instant::now() + COUNT_DELAY + COUNT_DELAY_PER_PARENT * parents);
         }
+    }
+}
+
+/// The least that a controller can be given: it only finalizes the parents that are being deleted.
+fn finalizing(program: Program, definition: &Definition) -> Assignment {
+    Assignment {
+        program: Arc::new(program),
+        schema: definition.schema.as_deref().cloned(),
+        crd_revision: definition.revision.clone(),
+        finalize_only: true,
+        candidate: None,
+        withheld: None,
     }
 }

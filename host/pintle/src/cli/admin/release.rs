@@ -28,7 +28,7 @@ pub struct Release {
     /// Every parent that holds the finalizer
     #[arg(long, conflicts_with = "parents")]
     all: bool,
-    /// The parents' CRD, as PLURAL.GROUP [default: from the PluginStatus]
+    /// The parents' kind, as PLURAL.GROUP [default: all that the PluginStatus names]
     #[arg(long, value_name = "CRD")]
     resource: Option<String>,
     /// Only list the parents
@@ -46,31 +46,8 @@ impl Release {
             bail!("name the parents to release, or give --all; --dry-run lists them");
         }
         let (_, api) = self.cluster.connect().await?;
-        let (plugin, kind) = match &self.resource {
-            Some(resource) => (self.plugin.clone(), kind_defined_by(&api, resource).await?),
-            None => self.registered(&api).await?,
-        };
-        let everywhere = Watched {
-            kind: Arc::new(kind),
-            namespaces: vec![String::new()],
-            labels: Selector::default(),
-            fields: String::new(),
-            idle_timeout: Default::default(),
-        };
-        let finalizer = keys::finalizer(&plugin);
-        let mut held = parent::marked_by(&api, &everywhere, &plugin).await.context("cannot list the parents")?;
-        let is_named = |parent: &Object, named: &String| parent.name().to_string() == *named;
-        held.retain(|parent| parent.meta().has_finalizer(&finalizer));
-        if let Some(unknown) = self.parents.iter().find(|named| !held.iter().any(|parent| is_named(parent, named))) {
-            bail!(
-                "no {} {unknown:?} holds the finalizer {finalizer}; --dry-run lists those that do",
-                everywhere.kind.kind
-            );
-        }
-        held.retain(|parent| self.parents.is_empty() || self.parents.iter().any(|named| is_named(parent, named)));
-        if held.is_empty() {
-            eprintln!("No {} holds the finalizer {finalizer}.", everywhere.kind.kind);
-        }
+        let (plugin, kinds) = self.plugin_and_kinds(&api).await?;
+        let held = self.choose(holding(&api, &plugin, &kinds).await?, &plugin, &kinds)?;
         for parent in held {
             if !self.dry_run {
                 parent::release(&api, parent.clone(), &plugin, |_| true)
@@ -94,25 +71,86 @@ impl Release {
             let Some(running) = &mut status.running else { continue };
             if running.manifest.name == plugin && !running.pending_releases.is_empty() {
                 running.pending_releases.clear();
+                running.former_controllers.clear();
                 pluginstatus::write(api, object.name(), Some(&object), &shard.unwrap_or_default(), &status).await?;
             }
         }
         Ok(())
     }
 
-    async fn registered(&self, api: &Api) -> anyhow::Result<(String, Kind)> {
+    /// The parents that the command line names, or all.
+    fn choose(&self, mut held: Vec<Arc<Object>>, plugin: &str, kinds: &[Kind]) -> anyhow::Result<Vec<Arc<Object>>> {
+        let finalizer = keys::finalizer(plugin);
+        let kinds = kinds.iter().map(|kind| kind.kind.as_str()).collect::<Vec<_>>().join(" or ");
+        for named in &self.parents {
+            let found = held.iter().filter(|parent| parent.name().to_string() == *named);
+            let resources: Vec<_> = found.map(|parent| parent.kind().resource()).collect();
+            match resources.len() {
+                0 => bail!("no {kinds} {named:?} holds the finalizer {finalizer}; --dry-run lists those that do"),
+                1 => {}
+                _ => bail!("{named:?} is the name of several parents; add --resource {}", resources.join(" or ")),
+            }
+        }
+        held.retain(|parent| self.parents.is_empty() || self.parents.contains(&parent.name().to_string()));
+        if held.is_empty() {
+            eprintln!("No {kinds} holds the finalizer {finalizer}.");
+        }
+        Ok(held)
+    }
+
+    async fn plugin_and_kinds(&self, api: &Api) -> anyhow::Result<(String, Vec<Kind>)> {
+        let registered = self.registered(api).await;
+        let Some(resource) = &self.resource else { return registered };
+        let (plugin, kinds) = registered.unwrap_or_else(|_gone| (self.plugin.clone(), Vec::new()));
+        // A built-in kind is known only from the PluginStatus. A CRD also says which version needs no converter.
+        let kind = match (kind_defined_by(api, resource).await, kinds.into_iter().find(|it| it.resource() == *resource))
+        {
+            (Err(_), Some(built_in)) => built_in,
+            (defined, _) => defined?,
+        };
+        Ok((plugin, vec![kind]))
+    }
+
+    /// The plugin's name, and every kind whose objects may hold its finalizer.
+    async fn registered(&self, api: &Api) -> anyhow::Result<(String, Vec<Kind>)> {
         let mut plugins = status::list(api, &self.host.namespace).await?;
         plugins.retain(|listed| listed.status.plugin == self.plugin || listed.name == self.plugin);
         plugins.sort_by_key(|listed| listed.status.plugin != self.plugin);
-        let running = plugins.into_iter().find_map(|listed| listed.status.running).with_context(|| {
+        let ran = plugins.into_iter().find_map(|listed| Some((listed.status.running?, listed.status.rollout)));
+        let (running, rollout) = ran.with_context(|| {
             let namespace = &self.host.namespace;
             format!(
                 "no plugin {:?} has run from the namespace {namespace}; if it is gone, name its CRD with --resource",
                 self.plugin
             )
         })?;
-        Ok((running.manifest.name, running.manifest.parent))
+        let added = rollout.into_iter().flat_map(|rollout| rollout.added_controllers);
+        let mut kinds: Vec<Kind> = Vec::new();
+        for controller in running.controllers_with_former().into_iter().chain(added) {
+            if !controller.admit_only && !kinds.iter().any(|kind| controller.serves(kind)) {
+                kinds.push(controller.parent);
+            }
+        }
+        Ok((running.manifest.name, kinds))
     }
+}
+
+/// The objects of these kinds, in every namespace, that hold the plugin's finalizer.
+async fn holding(api: &Api, plugin: &str, kinds: &[Kind]) -> anyhow::Result<Vec<Arc<Object>>> {
+    let mut held = Vec::new();
+    for kind in kinds {
+        let everywhere = Watched {
+            kind: Arc::new(kind.clone()),
+            namespaces: vec![String::new()],
+            labels: Selector::default(),
+            fields: String::new(),
+            idle_timeout: Default::default(),
+        };
+        let marked = parent::marked_by(api, &everywhere, plugin).await;
+        held.extend(marked.with_context(|| format!("cannot list the parents, {}", kind.resource()))?);
+    }
+    held.retain(|parent| parent.has_finalizer(&keys::finalizer(plugin)));
+    Ok(held)
 }
 
 /// At the storage version, which needs no converter.

@@ -8,7 +8,7 @@ use pintle_cluster::{
     api::Request,
     pluginstatus::{self, PluginStatus},
 };
-use pintle_model::{keys, object::Object, status::READY, text};
+use pintle_model::{keys, object::Object, pluginstatus::KindCounts, status::READY, text};
 use serde_json::{Value, json};
 
 use crate::cli::{
@@ -94,7 +94,7 @@ fn table(plugins: &[Listed]) -> String {
             if is_ready { "True" } else { "False" }.into(),
             reason,
             status.version.clone(),
-            status.parent_kind.clone(),
+            if status.kinds.is_empty() { status.parent_kind.clone() } else { format!("{} kinds", status.kinds.len()) },
             status.objects.parents.to_string(),
             status.objects.failing.to_string(),
             status.objects.children.to_string(),
@@ -102,6 +102,12 @@ fn table(plugins: &[Listed]) -> String {
             shard.clone().unwrap_or_default(),
         ];
         rows.push(row.map(|cell| if cell.is_empty() { "-".into() } else { text::one_line(&cell, 253) }));
+        for KindCounts { kind, counts, .. } in &status.kinds {
+            let [parents, failing, children] =
+                [counts.parents, counts.failing, counts.children].map(|it| it.to_string());
+            let kind = text::one_line(kind, 253);
+            rows.push(["", "", "", "", &kind, &parents, &failing, &children, "", ""].map(String::from));
+        }
         if !message.is_empty() {
             notes += &format!("\n{name}: {}", text::one_line(&message, 4096));
         }

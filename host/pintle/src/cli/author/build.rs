@@ -61,7 +61,9 @@ impl Args {
             Err(error) => bail!("no host would load {name}: {}", error.root_cause()),
         };
         let manifest = loaded.plugin.manifest();
-        crd::prepare(manifest).with_context(|| format!("no host would load {name}"))?;
+        for controller in manifest.controllers() {
+            crd::prepare(&controller).with_context(|| format!("no host would load {name}"))?;
+        }
         for warning in rights::missing_bind(manifest, &[]) {
             report::warning(format_args!("{name}: {warning}"));
         }

@@ -3,12 +3,16 @@
 use anstyle::Style;
 use indicatif::HumanBytes;
 use pintle_model::{
-    manifest::{KindScope, Manifest, Role, Rule},
+    manifest::{Manifest, Rule},
     rights,
 };
 use serde_json::json;
 
-use super::{rbac, target::Target};
+use super::{
+    rbac,
+    reach::{self, Row},
+    target::Target,
+};
 use crate::cli::format::Format;
 
 const EXAMPLES: &str = "Examples:
@@ -47,6 +51,7 @@ impl Args {
                 "signatureVerified": verified,
                 "manifest": manifest,
                 "rules": rules,
+                "registrationKeys": reach::needed_keys(manifest),
             });
             return Ok(format!("{report:#}"));
         }
@@ -62,32 +67,15 @@ impl Args {
     }
 }
 
-fn manifest_rows(manifest: &Manifest) -> [(&'static str, Vec<String>); 8] {
-    let parent = &manifest.parent;
-    let scope = if parent.namespaced { "namespaced" } else { "cluster-scoped" };
-    let crd = if manifest.crd.is_some() { "; brings its CRD" } else { "" };
-    let mut parent_lines = vec![format!("{parent}, {scope}{crd}")];
-    if let Some(selection) = &manifest.selection {
-        for (what, selector) in [("labels", &selection.labels), ("annotations", &selection.annotations)] {
-            if !selector.is_empty() {
-                parent_lines.push(format!("with {what} {selector}"));
-            }
-        }
-    }
-    let reads = manifest.reads.iter().map(|read| match read.scope {
-        KindScope::ParentNamespace => format!("{}, in the parent's namespace", read.kind),
-        KindScope::Cluster => format!("{}, in the whole cluster", read.kind),
-    });
-    [
+fn manifest_rows(manifest: &Manifest) -> Vec<Row> {
+    let mut rows = vec![
         ("Plugin", vec![format!("{} {}", manifest.name, manifest.version)]),
         ("About", manifest.description.lines().map(str::to_owned).collect()),
-        (if manifest.role == Role::Owner { "Owns" } else { "Decorates" }, parent_lines),
-        ("Children", manifest.child_kinds().map(ToString::to_string).collect()),
-        ("Reads", reads.collect()),
-        ("Hosts", manifest.hosts.clone()),
-        ("Hooks", manifest.hooks.iter().map(|hook| format!("{hook:?}").to_lowercase()).collect()),
-        ("Gauges", manifest.gauges.iter().map(|gauge| format!("{}  {}", gauge.name, gauge.help)).collect()),
-    ]
+    ];
+    rows.extend(manifest.controllers().iter().flat_map(reach::of_controller));
+    rows.extend(reach::of_plugin(manifest));
+    rows.push(("Gauges", manifest.gauges.iter().map(|gauge| format!("{}  {}", gauge.name, gauge.help)).collect()));
+    rows
 }
 
 fn rights_table(rules: &[Rule]) -> Vec<String> {

@@ -2,20 +2,22 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
-use anyhow::{Context, bail};
+use anyhow::{bail, ensure};
 use pintle_artifact::Source;
 use pintle_model::{crd, input, manifest::Manifest, registration::Registration, rights};
 use serde_json::{Value, json};
 
 use super::{
     rbac::Account,
+    reach,
     target::{Loaded, Target},
 };
 use crate::cli::{
     cluster::{HostNamespaceInFull, dns_label},
+    files,
     format::Syntax,
 };
 
@@ -48,7 +50,7 @@ pub struct Args {
     /// Serve only these namespaces, with a Role in each [default: all]
     #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = dns_label)]
     namespaces: Vec<String>,
-    /// Print the CRD too, and keep the host from installing it
+    /// Print the CRDs too, and keep the host from installing them
     #[arg(long)]
     crd: bool,
     /// Register the image with its digest, so that a moved tag changes nothing
@@ -57,6 +59,18 @@ pub struct Args {
     /// Give the plugin to the hosts that run with this --shard
     #[arg(long, value_name = "NAME", value_parser = dns_label)]
     shard: Option<String>,
+    /// Let a namespaced parent have children outside its namespace
+    #[arg(long)]
+    outside_children: bool,
+    /// Further certificates to trust in the plugin's own HTTP requests
+    #[arg(long, value_name = "FILE")]
+    ca_bundle: Option<PathBuf>,
+    /// How many HTTP requests one call may send
+    #[arg(long, value_name = "N")]
+    http_request_limit: Option<usize>,
+    /// What becomes of a write while the admit hook cannot answer [default: Fail for its own kinds, Ignore for others]
+    #[arg(long, value_name = "POLICY", value_parser = ["Fail", "Ignore"])]
+    failure_policy: Option<String>,
     /// Add a key to the registration, such as pollInterval=5m
     #[arg(long, value_name = "KEY=VALUE", value_parser = super::key_and_value)]
     set: Vec<(String, String)>,
@@ -87,7 +101,7 @@ impl Args {
 
         let mut objects = Vec::new();
         if self.crd {
-            objects.push(crd_that_is_never_pruned(manifest)?);
+            objects.extend(crds_that_are_never_pruned(manifest)?);
         }
         let needs = |manifest: &Manifest| rights::needed(manifest, &registration.namespaces, registration.install_crd);
         let mut rights = BTreeSet::from_iter(needs(manifest));
@@ -125,6 +139,18 @@ impl Args {
         if self.crd {
             data.insert("installCRD".to_owned(), "false".to_owned());
         }
+        if self.outside_children {
+            data.insert("outsideChildren".to_owned(), "true".to_owned());
+        }
+        if let Some(path) = &self.ca_bundle {
+            data.insert("caBundle".to_owned(), files::read_pem("--ca-bundle", path)?);
+        }
+        if let Some(limit) = self.http_request_limit {
+            data.insert("httpRequestLimit".to_owned(), limit.to_string());
+        }
+        if let Some(policy) = &self.failure_policy {
+            data.insert("failurePolicy".to_owned(), policy.clone());
+        }
         if options.registry.plain_http {
             data.insert("plainHTTP".to_owned(), "true".to_owned());
         }
@@ -152,13 +178,17 @@ impl Args {
     }
 }
 
-fn crd_that_is_never_pruned(manifest: &Manifest) -> anyhow::Result<Value> {
-    let mut crd =
-        crd::prepare(manifest)?.with_context(|| format!("{} brings no CRD; leave out --crd", manifest.name))?;
-    for (key, value) in NO_PRUNE_ANNOTATIONS {
-        crd["metadata"]["annotations"][key] = value.into();
+fn crds_that_are_never_pruned(manifest: &Manifest) -> anyhow::Result<Vec<Value>> {
+    let mut crds = Vec::new();
+    for controller in manifest.controllers() {
+        let Some(mut crd) = crd::prepare(&controller)? else { continue };
+        for (key, value) in NO_PRUNE_ANNOTATIONS {
+            crd["metadata"]["annotations"][key] = value.into();
+        }
+        crds.push(crd);
     }
-    Ok(crd)
+    ensure!(!crds.is_empty(), "{} brings no CRD; leave out --crd", manifest.name);
+    Ok(crds)
 }
 
 /// What the user must still do after applying the output.
@@ -168,8 +198,6 @@ fn notes(loaded: &Loaded, registration: &Registration) -> Vec<String> {
     if let Some(file) = registration.image.strip_prefix("file://") {
         notes.push(format!("the host must have {file:?} in its --plugin-dir; or publish it with `pintle push`"));
     }
-    if !manifest.hosts.is_empty() && registration.allowed_hosts.is_empty() {
-        notes.push(format!("the plugin asks to reach {:?}; allow that with --set allowedHosts=A,B", manifest.hosts));
-    }
+    notes.extend(reach::notes(manifest, registration));
     notes
 }

@@ -5,6 +5,7 @@ mod manifest;
 mod progress;
 mod push;
 mod rbac;
+mod reach;
 pub(crate) mod target;
 
 use std::{

@@ -22,7 +22,10 @@ use pintle_model::{
 use pintle_runtime::preview::Shadow;
 use serde_json::Value;
 
-use self::{report::Report, upgrade::Upgrade};
+use self::{
+    report::Report,
+    upgrade::{Definition, Upgrade},
+};
 use super::{live::Session, terminal};
 use crate::cli::{
     cluster::{ClusterOptions, HostNamespace},
@@ -69,7 +72,6 @@ impl Args {
     pub async fn run(self) -> anyhow::Result<bool> {
         let session = Session::open(&self.cluster, &self.host.namespace).await?;
         let Loaded { name: candidate, artifact, plugin, .. } = self.target.load().await?;
-        let plugin = Arc::new(plugin);
         let manifest = plugin.manifest();
         let plugins = session.plugins().await?;
         // The build that runs has written the statuses itself, so they differ only in what is new in every call.
@@ -82,33 +84,17 @@ impl Args {
             terminal::note("this build may read more than the running one, so the preview allows it no HTTP request");
         }
 
-        let mut shadow = session.shadow(plugin.clone(), artifact, registration).await?;
-        (shadow.schema, shadow.show_secrets) = (upgrade.schema.clone(), self.show_secrets);
-        let (parents, mut children) = tokio::try_join!(parents(&shadow, upgrade.live_crd.as_ref()), async {
-            children_by_parent(&session.api, manifest, &shadow.scope).await.context("cannot list the children")
-        })?;
-        let (paused, parents): (Vec<_>, Vec<_>) = parents.into_iter().partition(|parent| parent.is_paused());
-
-        let mut report = Report::new(&self.name, &candidate, &shadow.program.artifact.digest, upgrade, paused.len());
-        let bar = ProgressBar::new(parents.len() as u64)
-            .with_style(ProgressStyle::with_template("{wide_bar} {pos}/{len} parents")?);
-        let families = parents.iter().map(|parent| (parent, children.remove(parent.name()).unwrap_or_default()));
-        let forecasts = stream::iter(families).map(async |(parent, children)| shadow.forecast(parent, &children).await);
-        let mut forecasts = forecasts.buffered(PARALLEL_PARENTS);
-        while let Some(mut forecast) = forecasts.next().await {
-            if let Some(obstacle) = forecast.obstacle() {
-                bar.finish_and_clear();
-                let advice =
-                    if obstacle.reason == NOT_ALLOWED { "; a dry run needs the same rights as a write" } else { "" };
-                bail!(terminal::one_line(format_args!("cannot preview {}: {obstacle}{advice}", forecast.parent)));
+        let definitions = upgrade.definitions.clone();
+        let mut report = Report::new(&self.name, &candidate, &artifact.digest, upgrade);
+        for (controller, Definition { live_crd, schema }) in plugin.controllers().into_iter().zip(definitions) {
+            if controller.manifest().admit_only {
+                continue;
             }
-            if runs_already {
-                forecast.status.clear();
-            }
-            report.add(forecast);
-            bar.inc(1);
+            let mut shadow = session.shadow(Arc::new(controller), artifact.clone(), registration.clone()).await?;
+            shadow.schema = schema;
+            shadow.show_secrets = self.show_secrets;
+            add_parents(&mut report, &shadow, live_crd.as_ref(), runs_already).await?;
         }
-        bar.finish_and_clear();
         match self.output {
             Format::Json => terminal::print_json(&serde_json::json!(report))?,
             Format::Text => text::page(&report).print()?,
@@ -150,7 +136,7 @@ impl Args {
         };
         let (old, new) = (&running.manifest, candidate);
         ensure!(
-            old.name == new.name && old.parent.is(&new.parent.api_version, &new.parent.kind),
+            old.name == new.name && old.parents().any(|(parent, _)| new.serves(parent)),
             "{} runs the plugin {} for {}, and the host would refuse to replace it with {} for {}",
             self.name,
             old.name,
@@ -173,6 +159,42 @@ impl Args {
         }
         Registration::parse(&data).with_context(|| format!("the registration {}", self.name))
     }
+}
+
+/// Forecasts a pass over each parent of one controller.
+async fn add_parents(
+    report: &mut Report,
+    shadow: &Shadow,
+    live_crd: Option<&Value>,
+    runs_already: bool,
+) -> anyhow::Result<()> {
+    let (parents, mut children) = tokio::try_join!(parents(shadow, live_crd), async {
+        let children = children_by_parent(&shadow.api, shadow.program.manifest(), &shadow.scope).await;
+        children.context("cannot list the children")
+    })?;
+    let (paused, parents): (Vec<_>, Vec<_>) = parents.into_iter().partition(|parent| parent.is_paused());
+    report.summary.paused_parents += paused.len();
+
+    let bar = ProgressBar::new(parents.len() as u64)
+        .with_style(ProgressStyle::with_template("{wide_bar} {pos}/{len} parents")?);
+    let families = parents.iter().map(|parent| (parent, children.remove(parent.name()).unwrap_or_default()));
+    let forecasts = stream::iter(families).map(async |(parent, children)| shadow.forecast(parent, &children).await);
+    let mut forecasts = forecasts.buffered(PARALLEL_PARENTS);
+    while let Some(mut forecast) = forecasts.next().await {
+        if let Some(obstacle) = forecast.obstacle() {
+            bar.finish_and_clear();
+            let advice =
+                if obstacle.reason == NOT_ALLOWED { "; a dry run needs the same rights as a write" } else { "" };
+            bail!(terminal::one_line(format_args!("cannot preview {}: {obstacle}{advice}", forecast.parent)));
+        }
+        if runs_already {
+            forecast.status.clear();
+        }
+        report.add(forecast);
+        bar.inc(1);
+    }
+    bar.finish_and_clear();
+    Ok(())
 }
 
 async fn parents(shadow: &Shadow, live_crd: Option<&Value>) -> anyhow::Result<Vec<Arc<Object>>> {

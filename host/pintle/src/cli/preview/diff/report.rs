@@ -97,12 +97,12 @@ impl Finding {
 }
 
 impl Report {
-    pub fn new(name: &str, candidate: &str, digest: &str, upgrade: Upgrade, paused_parents: usize) -> Self {
+    pub fn new(name: &str, candidate: &str, digest: &str, upgrade: Upgrade) -> Self {
         Self {
             name: name.to_owned(),
             candidate: candidate.to_owned(),
             digest: digest.to_owned(),
-            summary: Summary { paused_parents, ..Summary::default() },
+            summary: Summary::default(),
             upgrade,
             objects: Vec::new(),
             statuses: Vec::new(),
@@ -147,6 +147,7 @@ impl Report {
         self.summary.changed_parents > 0
             || refusal.is_some()
             || *creates_crd
+            || !(self.upgrade.added_parent_kinds.is_empty() && self.upgrade.dropped_parent_kinds.is_empty())
             || !(crd_changes.is_empty() && new_rights.is_empty() && dropped_kinds.is_empty())
     }
 }

@@ -124,6 +124,12 @@ fn write_summary(page: &mut Page, report: &Report) {
     if !upgrade.crd_changes.is_empty() {
         page.line(PLAIN, format_args!("  {} to the CRD", counted(upgrade.crd_changes.len(), "change")));
     }
+    for kind in &upgrade.added_parent_kinds {
+        page.line(NOTABLE, format_args!("  newly served: {kind}"));
+    }
+    for kind in &upgrade.dropped_parent_kinds {
+        page.line(BAD, format_args!("  no longer served: {kind}, whose objects lose the plugin's finalizer"));
+    }
     upgrade.new_rights.iter().for_each(|right| page.line(NOTABLE, format_args!("  new right: {right}")));
     upgrade
         .dropped_kinds

@@ -15,7 +15,7 @@ use pintle_model::{
     rights::{self, Right},
 };
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::cli::preview::live::Session;
 
@@ -30,12 +30,22 @@ pub struct Upgrade {
     pub new_rights: Vec<String>,
     /// Child kinds that the candidate no longer declares. Their objects stay, and nothing looks after them.
     pub dropped_kinds: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub added_parent_kinds: Vec<String>,
+    /// Their objects lose the plugin's finalizer, and keep their children.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dropped_parent_kinds: Vec<String>,
     #[serde(skip)]
     pub reads_more: bool,
+    /// One for each of the candidate's controllers, in their order.
     #[serde(skip)]
+    pub definitions: Vec<Definition>,
+}
+
+#[derive(Clone)]
+pub struct Definition {
     pub live_crd: Option<Value>,
     /// Of the CRD as it would then be.
-    #[serde(skip)]
     pub schema: Option<Schema>,
 }
 
@@ -46,40 +56,69 @@ impl Upgrade {
         registration: &Registration,
         running: Option<&Running>,
     ) -> anyhow::Result<Self> {
-        let live_crd = pintle_cluster::crd::get(&session.api, &candidate.parent).await?;
-        let mut upgrade = Self {
-            schema: live_crd.as_ref().and_then(|crd| Schema::of(crd, candidate.parent.version())),
-            live_crd,
-            new_rights: new_rights(session, candidate, registration, running).await,
-            ..Self::default()
-        };
-        upgrade.refusal = upgrade.examine_crd(candidate, registration.install_crd).err();
-        if let Some(Running { manifest: old, .. }) = running {
-            let dropped =
-                old.child_kinds().filter(|kind| candidate.child_kind(&kind.api_version, &kind.kind).is_none());
-            upgrade.dropped_kinds = dropped.map(ToString::to_string).collect();
-            upgrade.reads_more = candidate.reads.iter().any(|read| !old.reads.contains(read));
+        let mut upgrade =
+            Self { new_rights: new_rights(session, candidate, registration, running).await, ..Self::default() };
+        if let Some(running) = running {
+            upgrade.refusal = running.manifest.check_upgrade(candidate, registration).err();
+            upgrade.compare_kinds(&running.manifest, candidate);
+        }
+        let has_several_kinds = candidate.parents().count() > 1;
+        for controller in candidate.controllers() {
+            let live_crd = pintle_cluster::crd::get(&session.api, &controller.parent).await?;
+            let next = upgrade.examine_crd(&controller, live_crd.as_ref(), registration.install_crd);
+            let next = next.unwrap_or_else(|refusal| {
+                upgrade.refusal.get_or_insert(refusal);
+                None
+            });
+            if let (Some(live), Some(next)) = (&live_crd, &next) {
+                // Among several CRDs, a field's path begins with the plural of the kind.
+                let spec = |crd: &Value| match has_several_kinds {
+                    true => json!({&controller.parent.plural: {"spec": crd["spec"]}}),
+                    false => json!({"spec": crd["spec"]}),
+                };
+                upgrade.crd_changes.extend(changes(&Redactor::default(), spec(live), spec(next)));
+            }
+            let schema =
+                next.as_ref().or(live_crd.as_ref()).and_then(|crd| Schema::of(crd, controller.parent.version()));
+            upgrade.definitions.push(Definition { live_crd, schema });
         }
         Ok(upgrade)
     }
 
-    fn examine_crd(&mut self, candidate: &Manifest, installs: bool) -> Result<(), Problem> {
-        let Some(wanted) = crd::prepare(candidate)? else { return Ok(()) };
-        let Some(live) = &self.live_crd else {
-            self.creates_crd = installs;
-            let missing =
-                || Problem::new("MissingKind", format!("the CRD {} is not installed", candidate.parent.resource()));
-            return if installs { Ok(()) } else { Err(missing()) };
-        };
-        if !installs {
-            return crd::check_compatible(live, &wanted);
+    fn compare_kinds(&mut self, old: &Manifest, candidate: &Manifest) {
+        let kinds = |controllers: Vec<Manifest>| controllers.iter().map(|it| it.parent.to_string()).collect();
+        self.added_parent_kinds = kinds(candidate.controllers_beyond(old));
+        self.dropped_parent_kinds = kinds(old.controllers_beyond(candidate));
+        for new in candidate.controllers() {
+            let Some(old) = old.controller_of(&new.parent) else {
+                // A controller is handed its parents and their children, which is reading too.
+                self.reads_more = true;
+                continue;
+            };
+            let dropped = old.child_kinds().filter(|kind| new.child_kind(&kind.api_version, &kind.kind).is_none());
+            self.dropped_kinds.extend(dropped.map(ToString::to_string));
+            self.reads_more |= new.reads.iter().any(|read| !old.reads.contains(read));
         }
-        if let Some(next) = crd::upgrade(live, &wanted)? {
-            let spec = |crd: &Value| serde_json::json!({"spec": crd["spec"]});
-            self.crd_changes = changes(&Redactor::default(), spec(live), spec(&next));
-            self.schema = Schema::of(&next, candidate.parent.version());
+    }
+
+    /// Returns what the live CRD would be changed to, if it would be.
+    fn examine_crd(
+        &mut self,
+        controller: &Manifest,
+        live: Option<&Value>,
+        installs: bool,
+    ) -> Result<Option<Value>, Problem> {
+        let Some(wanted) = crd::prepare(controller)? else { return Ok(None) };
+        match live {
+            None if installs => self.creates_crd = true,
+            None => {
+                let message = format!("the CRD {} is not installed", controller.parent.resource());
+                return Err(Problem::new("MissingKind", message));
+            }
+            Some(live) if installs => return crd::upgrade(live, &wanted),
+            Some(live) => crd::check_compatible(live, &wanted)?,
         }
-        Ok(())
+        Ok(None)
     }
 }
 
@@ -99,9 +138,13 @@ async fn new_rights(
     }
     let had = running.and_then(|running| {
         let old = Registration::parse(&running.registration).ok()?;
-        // PluginStatus does not keep the CRD, and a plugin that brings one now is taken to have done so then.
-        let manifest = Manifest { crd: candidate.crd.as_ref().map(|_| Value::Null), ..running.manifest.clone() };
-        Some(rights::needed(&manifest, &old.namespaces, old.install_crd))
+        let mut had = Vec::new();
+        for mut controller in running.manifest.controllers() {
+            // PluginStatus does not keep the CRD, and a controller that brings one now is taken to have done so then.
+            controller.crd = candidate.controller_of(&controller.parent).and_then(|now| now.crd);
+            had.extend(rights::needed(&controller, &old.namespaces, old.install_crd));
+        }
+        Some(had)
     });
     needed.iter().filter_map(|right| beyond(right, had.as_deref().unwrap_or_default())).collect()
 }

@@ -26,8 +26,8 @@ pub async fn parent(
     namespace: &str,
     name: &str,
 ) -> anyhow::Result<Arc<Object>> {
-    let manifests: Vec<&Manifest> =
-        plugins.values().filter_map(|status| Some(&status.running.as_ref()?.manifest)).collect();
+    let running = plugins.values().filter_map(|status| status.running.as_ref());
+    let manifests: Vec<Manifest> = running.flat_map(|running| running.manifest.controllers()).collect();
     if manifests.is_empty() {
         bail!("no plugin runs in the namespace {}; name the host's with --host-namespace", session.host_namespace);
     }
@@ -44,7 +44,7 @@ pub async fn parent(
                 return get(session, &manifest.parent, &name).await;
             }
         }
-        if manifests.iter().any(|manifest| manifest.parent.is(&object.kind().api_version, &object.kind().kind)) {
+        if manifests.iter().any(|manifest| !manifest.admit_only && manifest.serves(object.kind())) {
             return Ok(object);
         }
         let Some(owner) = owner_of(session, &object).await? else { break };
@@ -84,7 +84,7 @@ async fn get(session: &Session, kind: &Kind, name: &Name) -> anyhow::Result<Arc<
     found.with_context(|| format!("{} {name} does not exist", kind.kind))
 }
 
-async fn resolve(session: &Session, manifests: &[&Manifest], typed: &str) -> anyhow::Result<Kind> {
+async fn resolve(session: &Session, manifests: &[Manifest], typed: &str) -> anyhow::Result<Kind> {
     let parents = manifests.iter().map(|manifest| &manifest.parent);
     // Kubernetes makes these for the workloads that a plugin returns.
     let below_children = [

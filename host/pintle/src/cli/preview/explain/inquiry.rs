@@ -17,7 +17,7 @@ use pintle_model::{
     call::Health,
     id::Kind,
     keys,
-    manifest::Role,
+    manifest::{Manifest, Role},
     object::Object,
     outcome::Outcome,
     owner::{Owner, Ownership},
@@ -110,28 +110,30 @@ pub fn serving<'a>(
     object: &Object,
 ) -> impl Iterator<Item = (&'a str, &'a PluginStatus, &'a Running)> + use<'a> {
     let all = plugins.iter().filter_map(|(name, status)| Some((name.as_str(), status, status.running.as_ref()?)));
-    let mut found: Vec<_> =
-        all.filter(|(_, _, running)| is_for(running, object) && passes_over(running, object).is_none()).collect();
-    found.sort_by_key(|(_, _, running)| running.manifest.role == Role::Decorator);
+    let mut found: Vec<_> = all
+        .filter(|(_, _, running)| controller_for(running, object).is_some() && passes_over(running, object).is_none())
+        .collect();
+    found.sort_by_key(|(_, _, running)| controller_for(running, object).is_some_and(|it| it.role == Role::Decorator));
     found.into_iter()
 }
 
-fn is_for(running: &Running, object: &Object) -> bool {
-    running.manifest.parent.is(&object.kind().api_version, &object.kind().kind)
+fn controller_for(running: &Running, object: &Object) -> Option<Manifest> {
+    running.manifest.controller_of(object.kind()).filter(|controller| !controller.admit_only)
 }
 
 /// Why a plugin for the object's kind does not serve this object.
 fn passes_over(running: &Running, object: &Object) -> Option<String> {
+    let controller = controller_for(running, object)?;
     let registration = Registration::parse(&running.registration).ok()?;
-    ParentSelection::new(&running.manifest, &registration, "").why_excluded(object)
+    ParentSelection::new(&controller, &registration, "").why_excluded(object)
 }
 
 pub struct Inquiry<'a> {
     session: &'a Session,
     plugins: &'a Plugins,
     pull: &'a PullOptions,
-    /// By registration, or why its plugin cannot be run here.
-    shadows: HashMap<&'a str, Result<Shadow, String>>,
+    /// By registration and parent kind, or why its plugin cannot be run here.
+    shadows: HashMap<(&'a str, Kind), Result<Shadow, String>>,
 }
 
 impl<'a> Inquiry<'a> {
@@ -175,7 +177,7 @@ impl<'a> Inquiry<'a> {
             notes.push("it is in the host's own namespace, which no plugin sees".into());
         }
         for (name, running) in self.plugins.iter().filter_map(|(name, status)| Some((name, status.running.as_ref()?))) {
-            let cause = is_for(running, parent).then(|| passes_over(running, parent)).flatten();
+            let cause = passes_over(running, parent);
             notes.extend(cause.map(|cause| format!("{name} passes it over: {cause}")));
         }
         notes
@@ -205,7 +207,8 @@ impl<'a> Inquiry<'a> {
         parent: &Arc<Object>,
         depth: usize,
     ) -> anyhow::Result<Service> {
-        let (manifest, session) = (&running.manifest, self.session);
+        let session = self.session;
+        let manifest = &controller_for(running, parent).with_context(|| format!("{name} does not serve {parent}"))?;
         let registration =
             Registration::parse(&running.registration).with_context(|| format!("the registration {name}"))?;
         let mut service = Service {
@@ -231,12 +234,14 @@ impl<'a> Inquiry<'a> {
         let owner = Owner::new(manifest, parent);
         observed.retain(|child| !matches!(owner.ownership(child, &child.meta()), Ownership::Foreign(_)));
 
-        if !self.shadows.contains_key(name) {
-            let shadow = self.shadow(status, registration).await.map_err(|error| format!("{error:#}"));
-            self.shadows.insert(name, shadow);
+        let key = (name, manifest.parent.clone());
+        if !self.shadows.contains_key(&key) {
+            let shadow =
+                self.shadow(status, &manifest.parent, registration).await.map_err(|error| format!("{error:#}"));
+            self.shadows.insert(key.clone(), shadow);
         }
         let mut children = Vec::new();
-        match &self.shadows[name] {
+        match &self.shadows[&key] {
             Ok(shadow) => {
                 let forecast = shadow.forecast(parent, &observed).await;
                 (service.failure, service.reads, children) = (forecast.failure, forecast.reads, forecast.children);
@@ -257,9 +262,11 @@ impl<'a> Inquiry<'a> {
         Ok(service)
     }
 
-    async fn shadow(&self, status: &PluginStatus, registration: Registration) -> anyhow::Result<Shadow> {
+    async fn shadow(&self, status: &PluginStatus, parent: &Kind, registration: Registration) -> anyhow::Result<Shadow> {
         let loaded = self.pull.load_digest(&status.image, &status.digest).await?;
-        self.session.shadow(Arc::new(loaded.plugin), loaded.artifact, registration).await
+        let controller = loaded.plugin.controller_of(&parent.api_version, &parent.kind);
+        let controller = controller.with_context(|| format!("{} does not serve {parent}", status.image))?;
+        self.session.shadow(Arc::new(controller), loaded.artifact, registration).await
     }
 
     async fn child(&mut self, child: ChildForecast, readiness: &Readiness, depth: usize) -> anyhow::Result<Child> {

@@ -5,6 +5,7 @@ mod output;
 mod renderer;
 mod scene;
 mod served;
+mod share;
 mod stored;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
@@ -29,6 +30,7 @@ use self::{
     renderer::Renderer,
     scene::{Scene, Setting},
     served::Served,
+    share::Share,
 };
 use super::terminal;
 use crate::cli::{cluster::dns_label, files::Files, format::Syntax, publish::target::Target};
@@ -120,21 +122,10 @@ impl Args {
         }
         let plugin = self.target.load().await?.plugin;
 
-        let setting = Setting { manifest: plugin.manifest(), namespace: &self.namespace, now: self.now };
-        let scene = Scene::new(&setting, given, observed)?;
-        let admission = Admission::new(&plugin)?;
-        let schema = admission.schema(&plugin.manifest().parent.api_version);
-        let mut cluster = MemoryCluster::new(Arc::new(plugin.manifest().clone()), schema, self.now);
-        cluster.discovery = self.served.discovery();
-        scene.readable.values().for_each(|object| cluster.restore(object.clone(), None));
-        let renderer = Renderer { args: &self, plugin: &plugin, admission, scene: &scene, cluster, surroundings };
-
         let mut output = Output::default();
         let mut errors = Vec::new();
-        for (key, parent) in &scene.parents {
-            if let Err(error) = renderer.render(key, parent.clone(), &mut output).await {
-                errors.push(format!("{error:#}"));
-            }
+        for share in share::among(&plugin, given, observed)? {
+            errors.extend(self.render(share, surroundings.clone(), &mut output).await?);
         }
         // Half an answer could be taken for the whole, and the rest be pruned.
         ensure!(errors.is_empty(), errors.join("\nerror: "));
@@ -142,6 +133,32 @@ impl Args {
             Syntax::Json => terminal::print_json(&json!({"apiVersion": "v1", "kind": "List", "items": output.objects})),
             Syntax::Yaml => terminal::print(&output.yaml),
         }?)
+    }
+
+    /// Renders the parents of one controller, and returns the error of each that fails.
+    async fn render(
+        &self,
+        share: Share,
+        surroundings: Surroundings,
+        output: &mut Output,
+    ) -> anyhow::Result<Vec<String>> {
+        let Share { controller: plugin, given, observed } = share;
+        let setting = Setting { manifest: plugin.manifest(), namespace: &self.namespace, now: self.now };
+        let scene = Scene::new(&setting, given, observed)?;
+        let admission = Admission::new(&plugin)?;
+        let schema = admission.schema(&plugin.manifest().parent.api_version);
+        let mut cluster = MemoryCluster::new(Arc::new(plugin.manifest().clone()), schema, self.now);
+        cluster.discovery = self.served.discovery();
+        scene.readable.values().for_each(|object| cluster.restore(object.clone(), None));
+        let renderer = Renderer { args: self, plugin: &plugin, admission, scene: &scene, cluster, surroundings };
+
+        let mut errors = Vec::new();
+        for (key, parent) in &scene.parents {
+            if let Err(error) = renderer.render(key, parent.clone(), output).await {
+                errors.push(format!("{error:#}"));
+            }
+        }
+        Ok(errors)
     }
 
     fn surroundings(&self, files: &mut Files) -> anyhow::Result<Surroundings> {

@@ -93,14 +93,16 @@ impl Args {
     }
 
     async fn replay(&self, number: usize, recorded: &RecordedCall, build: &Loaded) -> anyhow::Result<Replayed> {
-        let manifest = build.plugin.manifest();
+        let kind = &recorded.manifest.parent;
+        let plugin = build.plugin.controller_of(&kind.api_version, &kind.kind).unwrap_or_else(|| build.plugin.clone());
+        let manifest = plugin.manifest();
         let (was, is) = (&recorded.manifest.name, &manifest.name);
         ensure!(was == is, "it was made by the plugin {was:?}, but {} is {is:?}", build.name);
         let (was, is) = (&recorded.manifest.parent, &manifest.parent);
         ensure!(was == is, "it was made with a {was}, but {} is called with a {is}", build.name);
 
         let recorded_pass = recorded.replay(recorded, self.show_secrets).await.map_err(anyhow::Error::msg)?;
-        let new_pass = recorded.replay(&build.plugin, self.show_secrets).await.map_err(anyhow::Error::msg)?;
+        let new_pass = recorded.replay(&plugin, self.show_secrets).await.map_err(anyhow::Error::msg)?;
         let (mut before, mut after) = (shown(&recorded_pass), shown(&new_pass));
         let mut cause = cause(recorded_pass.failure(), new_pass.failure());
         let Report { parent, call, mut redactor, .. } = new_pass;

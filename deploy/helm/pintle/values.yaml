@@ -43,6 +43,8 @@ cache:
 resources:
   requests: {cpu: 100m, memory: 128Mi}
   limits: {cpu: "2", memory: 2Gi}
+# What the host and its plugins may use together, such as 1Gi. Empty means the memory limit above.
+memoryBudget: ""
 # Where the platform assigns ids, as OpenShift does, set the three to null.
 podSecurityContext:
   runAsNonRoot: true

@@ -21,6 +21,7 @@ use serde_json::{Value, json, value::RawValue};
 use crate::{
     ApiError,
     access::Denials,
+    answer::{read_for_plugin, read_text},
     connect::{ConnectError, Connection, Server},
     fence::Fence,
     meter::Meter,
@@ -62,6 +63,8 @@ pub struct Request<'a> {
     accept: &'static str,
     content_type: &'static str,
     body: Bytes,
+    /// The limit on the answer to a plugin's read.
+    max_answer: Option<usize>,
 }
 
 impl<'a> Request<'a> {
@@ -75,6 +78,7 @@ impl<'a> Request<'a> {
             accept: json,
             content_type: json,
             body: Bytes::new(),
+            max_answer: None,
         }
     }
 
@@ -158,6 +162,11 @@ impl<'a> Request<'a> {
     /// Makes a list answer with metadata alone.
     pub fn metadata_only(self) -> Self {
         Self { accept: "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json", ..self }
+    }
+
+    /// Makes the answer count as the current call's memory, and fail once it is longer than `max_bytes`.
+    pub(crate) fn for_plugin(self, max_bytes: usize) -> Self {
+        Self { max_answer: Some(max_bytes), ..self }
     }
 
     pub(crate) fn accepting(self, accept: &'static str) -> Self {
@@ -255,7 +264,13 @@ impl Api {
             loop {
                 let delay = match self.exchange(request).await {
                     Ok(response) if response.status() == 429 && attempt < ATTEMPTS => retry_after(&response),
-                    Ok(response) => return read_text(successful_body(response).await?).await,
+                    Ok(response) => {
+                        let body = successful_body(response).await?;
+                        return match request.max_answer {
+                            Some(max_bytes) => read_for_plugin(body, max_bytes).await,
+                            None => read_text(body).await,
+                        };
+                    }
                     Err(_) if attempt < ATTEMPTS && self.fence.is_open() => Duration::from_millis(50) * attempt,
                     Err(error) => return Err(error),
                 };
@@ -377,11 +392,6 @@ async fn successful_body(response: Response<Body>) -> Result<Body, ApiError> {
         status if status.is_success() => Ok(response.into_body()),
         status => Err(ApiError::answered(status.as_u16(), &read_text(response.into_body()).await?)),
     }
-}
-
-async fn read_text(body: Body) -> Result<String, ApiError> {
-    let bytes = body.collect_bytes().await.map_err(|error| ApiError::transport(&error))?;
-    String::from_utf8(bytes.into()).map_err(|_| ApiError::unanswered("the API server's answer is not UTF-8"))
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! Everything that Pintle says to Kubernetes.
 
 pub mod access;
+mod answer;
 pub mod api;
 pub mod cache;
 pub mod children;

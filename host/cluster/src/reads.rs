@@ -18,7 +18,7 @@ use pintle_model::{
 };
 
 use crate::{
-    Api, ApiError,
+    Api, ApiError, answer,
     api::Request,
     watch::{Depth, Event, WatchStates, Watched, Watches},
 };
@@ -36,15 +36,17 @@ impl Reader<'_> {
         let (kind, name) = self.rules.check_get(id)?;
         self.interests.inspect(|interests| drop(interests.add(&kind, name.clone(), Selector::default())));
         let found = self.api.get(&kind, &name).await.map_err(read_error)?;
+        pintle_budget::charge(found.as_ref().map_or(0, |object| object.json().len())).await;
         Ok(found.map(|object| object.json().to_string()))
     }
 
-    /// Stops at the first page that takes the answer past `max_bytes`, for the caller to refuse.
+    /// Stops reading once a page, or all of them together, pass `max_bytes`.
     pub async fn list(&self, query: &Query, max_bytes: usize) -> Result<Vec<String>, ReadError> {
         let AllowedList { kind, namespace, labels } = self.rules.check_list(query)?;
         let request = Request::list(&kind, &namespace)
             .with("labelSelector", &labels.to_string())
-            .with("fieldSelector", &query.field_selector);
+            .with("fieldSelector", &query.field_selector)
+            .for_plugin(max_bytes);
         let interest = self.interests.map(|interests| interests.add(&kind, Name::new(&namespace, ""), labels));
 
         let (mut found, mut bytes, mut after) = (Vec::new(), 0, String::new());
@@ -55,7 +57,10 @@ impl Reader<'_> {
             bytes += page.objects.iter().map(|object| object.json().len()).sum::<usize>();
             found.extend(page.objects);
             after = page.next;
-            if after.is_empty() || bytes > max_bytes {
+            if bytes > max_bytes {
+                return Err(ReadError::too_large());
+            }
+            if after.is_empty() {
                 break;
             }
         }
@@ -69,6 +74,7 @@ impl Reader<'_> {
 fn read_error(error: ApiError) -> ReadError {
     match error.code {
         403 => denied(error.message),
+        answer::TOO_LARGE => ReadError::too_large(),
         400 | 422 => malformed(error.message),
         _ => ReadError::Unavailable(error.message),
     }

@@ -14,6 +14,9 @@ pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
 const MIB: usize = 1024 * 1024;
 
+/// The reason for a call or a registration that the host has no memory for.
+pub const MEMORY_BUDGET_EXCEEDED: &str = "MemoryBudgetExceeded";
+
 /// The caps on one call. A call that passes one fails by its name, unless it says otherwise here.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
@@ -154,6 +157,13 @@ pub enum ReadError {
     Unavailable(String),
 }
 
+impl ReadError {
+    /// The answer was not read to its end, since it passes the call's limit. The sandbox ends the call on this refusal.
+    pub fn too_large() -> Self {
+        Self::Refused(Problem::new("LimitExceeded", "the answer passes the readSizeLimit"))
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct HttpRequest {
     pub method: String,
@@ -274,6 +284,9 @@ pub enum Fault {
 }
 
 impl Fault {
+    /// The `limit` of a call that the host had no memory for.
+    pub const MEMORY_BUDGET: &str = "memoryBudget";
+
     pub fn cause_mut(&mut self) -> &mut String {
         match self {
             Self::Trap(cause) | Self::Limit { detail: cause, .. } | Self::Unavailable(cause) => cause,
@@ -283,6 +296,7 @@ impl Fault {
     pub fn problem(&self) -> Problem {
         let reason = match self {
             Self::Trap(_) => "PluginTrapped",
+            Self::Limit { limit, .. } if limit == Self::MEMORY_BUDGET => MEMORY_BUDGET_EXCEEDED,
             Self::Limit { .. } => "LimitExceeded",
             Self::Unavailable(_) => "ReadFailed",
         };

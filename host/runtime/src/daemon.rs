@@ -4,6 +4,7 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use pintle_artifact::Store;
+use pintle_budget::Budget;
 use pintle_cluster::{
     Api,
     connect::Server,
@@ -28,7 +29,7 @@ use crate::{
     webhook::{self, Address, Webhooks},
 };
 
-/// How many calls may be under way at once, over all plugins. No one plugin gets more than half.
+/// How many calls of passes may be under way at once, over all plugins. No one plugin gets more than half.
 const SANDBOX_SLOTS: u32 = 64;
 
 /// What the admin chose on the command line.
@@ -37,6 +38,8 @@ pub struct Settings {
     pub shard: Option<String>,
     pub leader_elect: bool,
     pub watch_idle_timeout: Duration,
+    /// In bytes. With `None`, it is what the cgroup allows.
+    pub memory_budget: Option<usize>,
     pub store: Store,
     pub policy: Policy,
     pub admin_address: SocketAddr,
@@ -48,6 +51,7 @@ pub struct Settings {
 pub async fn run(server: &Server, api: Api, settings: Settings, shutdown: CancellationToken) -> anyhow::Result<()> {
     raise_open_file_limit();
     let (webhook_listen_address, webhook_address) = settings.webhooks.unzip();
+    let budget = memory_budget(settings.memory_budget);
     let host = Arc::new(Host {
         start_limiter: Default::default(),
         request_budgets: Default::default(),
@@ -57,8 +61,8 @@ pub async fn run(server: &Server, api: Api, settings: Settings, shutdown: Cancel
         namespace: settings.namespace,
         shard: settings.shard,
         watch_idle_timeout: settings.watch_idle_timeout,
-        loader: Loader::new(settings.store, SANDBOX_SLOTS)?,
-        metrics: Metrics::default(),
+        loader: Loader::within(settings.store, SANDBOX_SLOTS, budget.clone())?,
+        metrics: Metrics::with_memory(budget),
     });
     tracing::info!(version = env!("CARGO_PKG_VERSION"), server = server.url(), shard = host.shard, "starting");
 
@@ -103,6 +107,15 @@ pub async fn run(server: &Server, api: Api, settings: Settings, shutdown: Cancel
         webhook_server.await?;
     }
     Ok(())
+}
+
+fn memory_budget(chosen: Option<usize>) -> Budget {
+    let budget = chosen.map_or_else(Budget::detect, Budget::new);
+    tracing::info!(bytes = budget.total(), "memory budget");
+    if let Some(limit) = pintle_budget::memory_limit().filter(|limit| *limit < budget.total()) {
+        tracing::warn!(limit, "--memory-budget is more than the process may use, so plugins can have the host killed");
+    }
+    budget
 }
 
 async fn listen(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {

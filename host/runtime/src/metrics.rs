@@ -2,6 +2,8 @@
 //!
 //! Series belong to handles, and vanish with them: nothing of a plugin outlives its registration.
 
+mod memory;
+
 use std::{
     collections::BTreeMap,
     fmt,
@@ -12,6 +14,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
+use pintle_budget::Budget;
 use pintle_model::{
     id::{Kind, Name},
     manifest::Gauge as DeclaredGauge,
@@ -41,6 +44,7 @@ type Labels = Vec<(&'static str, String)>;
 pub struct Metrics {
     pub leader: Gauge,
     pub artifact_cache_bytes: Gauge,
+    memory: Option<Budget>,
     plugins: Handles<PluginMetrics>,
     registrations: Handles<RegistrationMetrics>,
 }
@@ -172,6 +176,10 @@ impl<T: Default> Handles<T> {
 }
 
 impl Metrics {
+    pub fn with_memory(budget: Budget) -> Self {
+        Self { memory: Some(budget), ..Self::default() }
+    }
+
     pub fn plugin(&self, name: &str) -> Arc<PluginMetrics> {
         self.plugins.get(name)
     }
@@ -335,6 +343,9 @@ impl Collector for Metrics {
         self.encode_host(&mut out)?;
         self.encode_plugins(&mut out)?;
         self.encode_controllers(&mut out)?;
+        if let Some(budget) = &self.memory {
+            memory::encode(budget, &mut out)?;
+        }
         self.encode_plugin_gauges(&mut out)
     }
 }

@@ -8,24 +8,34 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// How many passes may start at once, over all plugins, so that a restart does not flood the API server.
 const PERMITS: usize = 32;
+/// Further permits for plugins that have no pass under way, so that an edit does not queue behind busy plugins.
+const PERMITS_FOR_IDLE: usize = 4;
 /// A pass that takes longer is waiting for something slow, which must not hold up other plugins.
 const PERMIT_TIMEOUT: Duration = Duration::from_millis(500);
 
-pub struct StartLimiter(Arc<Semaphore>);
+pub struct StartLimiter {
+    common: Arc<Semaphore>,
+    for_idle: Arc<Semaphore>,
+}
 
 /// The right to begin a pass.
 pub struct Permit(Option<OwnedSemaphorePermit>);
 
 impl Default for StartLimiter {
     fn default() -> Self {
-        Self(Arc::new(Semaphore::new(PERMITS)))
+        Self { common: Arc::new(Semaphore::new(PERMITS)), for_idle: Arc::new(Semaphore::new(PERMITS_FOR_IDLE)) }
     }
 }
 
 impl StartLimiter {
     /// Each plugin waits for one permit at a time, so they take turns.
-    pub async fn enter(&self) -> Permit {
-        Permit(self.0.clone().acquire_owned().await.ok())
+    pub async fn enter(&self, passes_under_way: usize) -> Permit {
+        let permit = tokio::select! {
+            biased;
+            permit = self.common.clone().acquire_owned() => permit,
+            permit = self.for_idle.clone().acquire_owned(), if passes_under_way == 0 => permit,
+        };
+        Permit(permit.ok())
     }
 }
 
@@ -52,11 +62,12 @@ mod tests {
     async fn passes_that_hang_fill_the_ramp_only_while_they_are_young() {
         let start_limiter = StartLimiter::default();
         for _ in 0..PERMITS {
-            tokio::spawn(start_limiter.enter().await.hold_during(future::pending::<()>()));
+            tokio::spawn(start_limiter.enter(1).await.hold_during(future::pending::<()>()));
         }
-        assert!(start_limiter.enter().now_or_never().is_none());
+        assert!(start_limiter.enter(1).now_or_never().is_none());
+        assert!(start_limiter.enter(0).now_or_never().is_some());
         let began = tokio::time::Instant::now();
-        assert_eq!(start_limiter.enter().await.hold_during(future::ready(7)).await, 7);
+        assert_eq!(start_limiter.enter(1).await.hold_during(future::ready(7)).await, 7);
         assert_eq!(began.elapsed(), PERMIT_TIMEOUT);
     }
 }

@@ -19,40 +19,24 @@ pub use self::{
     pintle::operator::{cluster, context, credentials, discovery, review, types},
 };
 
-/// The contract's `observed` record with borrowed fields, so that a child is copied only once, from cache to guest.
+/// The contract's `observed` record with the cache's own text, so that a child is copied only once, into the guest.
 #[derive(ComponentType, Lower)]
 #[component(record)]
-pub struct Observed<'a> {
-    id: ObservedId<'a>,
-    object: &'a str,
+pub struct Observed {
+    id: types::ObjectId,
+    object: std::sync::Arc<str>,
     health: types::Health,
 }
 
-#[derive(ComponentType, Lower)]
-#[component(record)]
-pub struct ObservedId<'a> {
-    #[component(name = "api-version")]
-    api_version: &'a str,
-    kind: &'a str,
-    namespace: Option<&'a str>,
-    name: &'a str,
-}
-
-impl<'a> From<&'a call::Observed> for Observed<'a> {
-    fn from(call::Observed { id, object, health }: &'a call::Observed) -> Self {
-        let id = ObservedId {
-            api_version: &id.api_version,
-            kind: &id.kind,
-            namespace: id.namespace.as_deref(),
-            name: &id.name,
-        };
+impl From<&call::Observed> for Observed {
+    fn from(call::Observed { id, object, health }: &call::Observed) -> Self {
         let health = match health {
             call::Health::Ready => types::Health::Ready,
             call::Health::Progressing(why) => types::Health::Progressing(why.clone()),
             call::Health::Failed(why) => types::Health::Failed(why.clone()),
             call::Health::Terminating => types::Health::Terminating,
         };
-        Self { id, object, health }
+        Self { id: id.clone().into(), object: object.clone(), health }
     }
 }
 

@@ -18,7 +18,7 @@ use crate::{
 const PACKAGE: &str = "pintle:operator";
 const VERSION: &str = "1.0.0";
 
-pub type PassArguments<'a> = (&'a str, &'a [Observed<'a>]);
+pub type PassArguments = (String, Vec<Observed>);
 pub type Reconciled = Result<types::Desired, types::Failure>;
 pub type Finalized = Result<Progress, types::Failure>;
 pub type Admission = Result<Admitted, types::Problem>;

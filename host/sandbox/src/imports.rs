@@ -31,15 +31,13 @@ impl State {
         answer: Result<T, ReadError>,
         bytes: impl FnOnce(&T) -> usize,
     ) -> Result<Result<T, types::Problem>> {
+        self.read_bytes += answer.as_ref().map_or(0, bytes);
+        if self.read_bytes > self.limits.read_bytes || answer.as_ref().is_err_and(|it| *it == ReadError::too_large()) {
+            let detail = format!("its reads returned more than {}", size(self.limits.read_bytes));
+            return Err(Limit::ReadBytes.exceeded(detail).into());
+        }
         match answer {
-            Ok(found) => {
-                self.read_bytes += bytes(&found);
-                if self.read_bytes > self.limits.read_bytes {
-                    let detail = format!("its reads returned more than {}", size(self.limits.read_bytes));
-                    return Err(Limit::ReadBytes.exceeded(detail).into());
-                }
-                Ok(Ok(found))
-            }
+            Ok(found) => Ok(Ok(found)),
             Err(ReadError::Refused(problem)) => Ok(Err(problem.into())),
             Err(ReadError::Unavailable(cause)) => Err(Fault::Unavailable(cause).into()),
         }

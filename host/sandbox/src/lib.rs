@@ -7,12 +7,16 @@ mod compile;
 mod contract;
 mod engine;
 mod exports;
+mod footprint;
 mod guest;
 mod image;
 mod imports;
+mod instance;
 mod journal;
 mod limits;
 mod plugin;
+mod processors;
+mod replies;
 mod schedule;
 mod state;
 mod ticker;
@@ -20,6 +24,7 @@ mod wasi;
 
 use std::{fs::File, sync::Arc};
 
+use pintle_budget::{Budget, Purpose};
 use pintle_model::reply::Problem;
 use tokio::sync::Semaphore;
 use wasmtime::component::{HasSelf, Linker};
@@ -27,8 +32,9 @@ use wasmtime::component::{HasSelf, Linker};
 pub use crate::{
     compile::{fingerprint, precompile},
     plugin::Plugin,
+    replies::with_replies,
 };
-use crate::{image::Image, schedule::Scheduler, state::State};
+use crate::{image::Image, processors::CpuShare, schedule::Scheduler, state::State};
 
 /// How many plugins may be mapped at once. Each mapping takes a thread, whose heap stays as long as the plugin does.
 const PARALLEL_MAPPINGS: usize = 2;
@@ -39,23 +45,33 @@ pub struct Sandbox {
     linker: Arc<Linker<State>>,
     scheduler: Arc<Scheduler>,
     mappings: Arc<Semaphore>,
+    /// For work on webhook requests that is no plugin's.
+    requests: Arc<CpuShare>,
 }
 
 impl Sandbox {
-    /// Makes room for `slots` calls at once; further ones wait. An unused slot costs address space and no memory.
+    /// A sandbox in which no call waits for memory.
     pub fn new(slots: u32) -> Result<Self, Problem> {
-        Self::start(slots.max(1))
+        Self::within(slots, Budget::new(Budget::MAX))
+    }
+
+    /// Makes room for `slots` calls at once, and for a quarter as many of hooks beside them; further ones wait. An unused
+    /// slot costs address space and no memory.
+    pub fn within(slots: u32, budget: Budget) -> Result<Self, Problem> {
+        Self::start(slots.max(1), budget)
             .map_err(|error| Problem::new("SandboxFailed", format!("the sandbox cannot start: {error:#}")))
     }
 
-    fn start(slots: u32) -> wasmtime::Result<Self> {
-        let engine = engine::for_calls(slots)?;
+    fn start(slots: u32, budget: Budget) -> wasmtime::Result<Self> {
+        let engine = engine::for_calls(slots + schedule::hook_slots(slots))?;
         let mut linker = Linker::new(&engine);
         wasi::add_to_linker(&mut linker)?;
         contract::FullOperator::add_to_linker::<_, HasSelf<State>>(&mut linker, |state| state)?;
+        let scheduler = Arc::new(Scheduler::new(&engine, slots, budget)?);
         Ok(Self {
             linker: Arc::new(linker),
-            scheduler: Arc::new(Scheduler::new(&engine, slots)?),
+            requests: scheduler.share("", Purpose::Hooks).cpu,
+            scheduler,
             mappings: Arc::new(Semaphore::new(PARALLEL_MAPPINGS)),
         })
     }
@@ -74,6 +90,11 @@ impl Sandbox {
                 Problem::new("CorruptCache", format!("the compiled plugin cannot be mapped: {error}"))
             })??;
         drop(permit);
-        Plugin::link(image, &self.linker, self.scheduler.for_plugin()).await
+        Plugin::link(image, &self.linker, &self.scheduler).await
+    }
+
+    /// Runs long work on a webhook request off the runtime's workers.
+    pub async fn run_beside<F: Future<Output: Send> + Send + 'static>(&self, work: F) -> F::Output {
+        self.requests.run_beside(Box::pin(work)).await
     }
 }

@@ -1,7 +1,10 @@
 //! The limits that no registration changes, the names of all limits, and the faults that they raise.
 
+use pintle_budget::Reservation;
 use pintle_model::call::Fault;
-use wasmtime::ResourceLimiter;
+use wasmtime::ResourceLimiterAsync;
+
+use crate::processors::end_poll;
 
 pub const KIB: usize = 1024;
 pub const MIB: usize = 1024 * KIB;
@@ -23,6 +26,10 @@ pub const HANDLES: usize = 512;
 pub const RANDOM_BYTES: usize = 64 * KIB;
 /// Bytes of one set of HTTP headers.
 pub const HTTP_HEADERS: usize = 32 * KIB;
+/// Bytes that a reply may take once it is parsed. The most children that a reply may have fit, each a Deployment.
+pub const REPLY_MEMORY: usize = 192 * MIB;
+/// An instance with more memory than this leaves the runtime's workers, since one instruction can fill all of it.
+pub const LARGE_INSTANCE: usize = 32 * MIB;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Limit {
@@ -62,6 +69,10 @@ impl Limit {
     }
 }
 
+pub fn out_of_memory(cause: impl ToString) -> Fault {
+    Fault::Limit { limit: Fault::MEMORY_BUDGET.into(), detail: cause.to_string() }
+}
+
 /// A size in the largest unit that holds it exactly.
 pub fn size(bytes: usize) -> String {
     match [(MIB, "MiB"), (KIB, "KiB")].into_iter().find(|(unit, _)| bytes > 0 && bytes.is_multiple_of(*unit)) {
@@ -77,23 +88,41 @@ pub struct GrowthLimiter {
     memory_limit: usize,
     memory: usize,
     table_elements: usize,
+    reservation: Reservation,
 }
 
 impl GrowthLimiter {
-    pub fn new(memory_limit: usize) -> Self {
-        Self { memory_limit, memory: 0, table_elements: 0 }
+    pub fn new(memory_limit: usize, reservation: Reservation) -> Self {
+        Self { memory_limit, memory: 0, table_elements: 0, reservation }
     }
 }
 
-impl ResourceLimiter for GrowthLimiter {
-    fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> wasmtime::Result<bool> {
-        grow(&mut self.memory, self.memory_limit, current, desired, maximum).ok_or_else(|| {
+#[async_trait::async_trait]
+impl ResourceLimiterAsync for GrowthLimiter {
+    async fn memory_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        maximum: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        let before = self.memory;
+        let Some(allowed) = grow(&mut self.memory, self.memory_limit, current, desired, maximum) else {
             let detail = format!("it needs more than {} of memory", size(self.memory_limit));
-            Limit::Memory.exceeded(detail).into()
-        })
+            return Err(Limit::Memory.exceeded(detail).into());
+        };
+        self.reservation.charge(self.memory - before).await;
+        if before <= LARGE_INSTANCE && self.memory > LARGE_INSTANCE {
+            end_poll().await;
+        }
+        Ok(allowed)
     }
 
-    fn table_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> wasmtime::Result<bool> {
+    async fn table_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        maximum: Option<usize>,
+    ) -> wasmtime::Result<bool> {
         grow(&mut self.table_elements, TABLE_ELEMENTS, current, desired, maximum)
             .ok_or_else(|| Limit::Table.exceeded(format!("its tables need more than {TABLE_ELEMENTS} entries")).into())
     }

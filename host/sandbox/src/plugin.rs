@@ -2,6 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
+use pintle_budget::Purpose;
 use pintle_model::{
     call::{Call, Called, Effects, Fault, Observed},
     manifest::Manifest,
@@ -12,9 +13,11 @@ use wasmtime::component::{ComponentExportIndex, ComponentNamedList, InstancePre,
 use crate::{
     contract::{self, types},
     exports::{self, Admission, Converted, Finalized, Hooks, PassArguments, Reconciled, Reconciler},
+    footprint::Weigh,
     image::Image,
+    instance,
     limits::Limit,
-    schedule::{PluginScheduler, Preemption},
+    schedule::{Scheduler, Share},
     state::{CallKind, State},
 };
 
@@ -32,17 +35,16 @@ pub struct Plugin {
 }
 
 impl Plugin {
-    pub(crate) async fn link(
-        image: Image,
-        linker: &Linker<State>,
-        scheduler: PluginScheduler,
-    ) -> Result<Self, Problem> {
-        let runner = Runner { linked: exports::link(linker, &image.component)?, scheduler };
-        let Reconciler { describe, reconcile } = Reconciler::find(&runner.linked)?;
-        let described: Called<String> = runner.run(CallKind::Describe, describe, ()).await;
+    pub(crate) async fn link(image: Image, linker: &Linker<State>, scheduler: &Scheduler) -> Result<Self, Problem> {
+        let linked = exports::link(linker, &image.component)?;
+        let Reconciler { describe, reconcile } = Reconciler::find(&linked)?;
+        let unnamed = scheduler.share("", Purpose::Passes);
+        let described: Called<String> = instance::call(&linked, &unnamed, CallKind::Describe, describe, ()).await;
         let json = described.result.map_err(|fault| invalid_manifest(format!("`describe` failed: {fault}")))?;
         let manifest = Arc::new(Manifest::parse(&json).map_err(invalid_manifest)?);
-        let hooks = Hooks::find(&runner.linked, &manifest)?;
+        let hooks = Hooks::find(&linked, &manifest)?;
+        let share = |purpose| scheduler.share(&manifest.name, purpose);
+        let runner = Runner { linked, passes: share(Purpose::Passes), hooks: share(Purpose::Hooks) };
         // Later calls need few of the pages that mapping and `describe` made resident.
         image.release();
         let controllers = match manifest.further_controllers.as_slice() {
@@ -74,14 +76,18 @@ impl Plugin {
     pub async fn reconcile(&self, call: Call, parent: &str, children: &[Observed]) -> Called<Result<Desired, Failure>> {
         let limit = call.limits.children;
         let children: Vec<_> = children.iter().map(contract::Observed::from).collect();
-        let called = self.call::<PassArguments, Reconciled>(call, Some(self.reconcile), (parent, &children)).await;
+        let called = self
+            .call::<PassArguments, Reconciled>(Purpose::Passes, call, Some(self.reconcile), (parent.into(), children))
+            .await;
         translate(called, |desired| check_list_lengths(desired, limit))
     }
 
     pub async fn finalize(&self, call: Call, parent: &str, children: &[Observed]) -> Called<Result<Progress, Failure>> {
         let limit = call.limits.children;
         let children: Vec<_> = children.iter().map(contract::Observed::from).collect();
-        let called = self.call::<PassArguments, Finalized>(call, self.hooks.finalize, (parent, &children)).await;
+        let called = self
+            .call::<PassArguments, Finalized>(Purpose::Passes, call, self.hooks.finalize, (parent.into(), children))
+            .await;
         translate(called, |progress| match progress {
             contract::Progress::Pending(desired) => check_list_lengths(desired, limit).map(Progress::Pending),
             contract::Progress::Done => Ok(Progress::Done),
@@ -89,11 +95,14 @@ impl Plugin {
     }
 
     pub async fn admit(&self, call: Call, object: &str, old: Option<&str>) -> Called<Result<Admitted, Problem>> {
-        translate(self.call::<_, Admission>(call, self.hooks.admit, (object, old)).await, |it| Ok(it.into()))
+        let arguments = (object.to_owned(), old.map(str::to_owned));
+        let called = self.call::<_, Admission>(Purpose::Hooks, call, self.hooks.admit, arguments).await;
+        translate(called, |admitted| Ok(admitted.into()))
     }
 
     pub async fn convert(&self, call: Call, object: &str, api_version: &str) -> Called<Result<String, Problem>> {
-        translate(self.call::<_, Converted>(call, self.hooks.convert, (object, api_version)).await, Ok)
+        let arguments = (object.to_owned(), api_version.to_owned());
+        translate(self.call::<_, Converted>(Purpose::Hooks, call, self.hooks.convert, arguments).await, Ok)
     }
 
     /// Lets the kernel drop this plugin's resident code. It is safe at any time; the next call pages in what it needs.
@@ -101,8 +110,9 @@ impl Plugin {
         self.image.release();
     }
 
-    async fn call<Arguments: ComponentNamedList + Lower, Reply: Lift + 'static>(
+    async fn call<Arguments: ComponentNamedList + Lower + 'static, Reply: Lift + Weigh + 'static>(
         &self,
+        purpose: Purpose,
         call: Call,
         export: Option<ComponentExportIndex>,
         arguments: Arguments,
@@ -111,7 +121,9 @@ impl Plugin {
             let fault = Fault::Trap("it was called for a hook that its manifest does not name".into());
             return Called { result: Err(fault), effects: Effects::default() };
         };
-        self.runner.run(CallKind::Serve(call, self.manifest.clone()), export, arguments).await
+        let share = if purpose == Purpose::Hooks { &self.runner.hooks } else { &self.runner.passes };
+        instance::call(&self.runner.linked, share, CallKind::Serve(call, self.manifest.clone()), export, arguments)
+            .await
     }
 }
 
@@ -123,31 +135,8 @@ impl fmt::Debug for Plugin {
 
 struct Runner {
     linked: InstancePre<State>,
-    scheduler: PluginScheduler,
-}
-
-impl Runner {
-    /// Makes an instance, calls one function and discards the instance. The clock starts once a slot is free.
-    async fn run<Arguments: ComponentNamedList + Lower, Reply: Lift + 'static>(
-        &self,
-        kind: CallKind,
-        export: ComponentExportIndex,
-        arguments: Arguments,
-    ) -> Called<Reply> {
-        let _slot = self.scheduler.slot().await;
-        let mut store = State::store(self.linked.engine(), kind);
-        let timeout = store.data().limits.timeout;
-        let preemption = Preemption::install(&mut store);
-        let call = async {
-            let instance = self.linked.instantiate_async(&mut store).await?;
-            let function = instance.get_typed_func::<Arguments, (Reply,)>(&mut store, export)?;
-            Ok(function.call_async(&mut store, arguments).await?.0)
-        };
-        // Dropping the future also ends a guest that is asleep in an import, which no epoch would reach.
-        let outcome = tokio::time::timeout(timeout, self.scheduler.run(&preemption, call)).await;
-        let timed_out = |_| Err(Limit::Timeout.exceeded(format!("it did not return within {timeout:?}")).into());
-        store.data().finish(outcome.unwrap_or_else(timed_out))
-    }
+    passes: Share,
+    hooks: Share,
 }
 
 fn translate<A, B, E, F: From<E>>(

@@ -1,134 +1,89 @@
-//! How plugins share the instance pool and the processors.
+//! How plugins share the instance pool, the memory and the processors. Hooks have their own part of each.
 
-use std::{
-    future::poll_fn,
-    io,
-    pin::pin,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-    task::Poll,
-    thread,
-    time::{Duration, Instant},
+use std::{io, sync::Arc};
+
+use pintle_budget::{Account, Budget, Purpose};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use wasmtime::Engine;
+
+use crate::{
+    processors::{CpuShare, Turns},
+    ticker::Ticker,
 };
 
-use tokio::{
-    runtime::{Handle, RuntimeFlavor},
-    sync::{Semaphore, SemaphorePermit},
-};
-use wasmtime::{Engine, Store, UpdateDeadline};
+/// How many slots hooks have, beside the `slots` for passes.
+pub fn hook_slots(slots: u32) -> u32 {
+    slots.div_ceil(4)
+}
 
-use crate::ticker::{TICK, Ticker};
-
-/// A call that has computed for this long counts as a long call, and needs a permit to go on.
-const FIRST_SLICE: Duration = TICK;
-
-/// The instance slots and the ticker, which all plugins share.
+/// What all plugins share.
 pub struct Scheduler {
-    slots: Semaphore,
+    passes: Room,
+    hooks: Room,
+    budget: Budget,
+    ticker: Arc<Ticker>,
+}
+
+/// The slots and the processor turns of all plugins' passes, or of all their hooks.
+struct Room {
+    slots: Arc<Semaphore>,
     /// A plugin's second and further concurrent calls each need one of these permits. There are fewer of them than half
     /// the slots, so busy plugins always leave slots for a plugin that has no call running.
-    spare: Semaphore,
-    max_long_calls: usize,
-    ticker: Ticker,
+    spare: Arc<Semaphore>,
+    turns: Turns,
+}
+
+impl Room {
+    fn new(slots: u32) -> Self {
+        let permits = |count: u32| Arc::new(Semaphore::new(count as usize));
+        Self { slots: permits(slots), spare: permits((slots - 1) / 2), turns: Turns::new() }
+    }
 }
 
 impl Scheduler {
-    pub fn new(engine: &Engine, slots: u32) -> io::Result<Self> {
-        let slots = slots as usize;
-        Ok(Self {
-            slots: Semaphore::new(slots),
-            spare: Semaphore::new((slots - 1) / 2),
-            max_long_calls: thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).max(1)),
-            ticker: Ticker::start(engine)?,
-        })
+    pub fn new(engine: &Engine, slots: u32, budget: Budget) -> io::Result<Self> {
+        let ticker = Arc::new(Ticker::start(engine)?);
+        Ok(Self { passes: Room::new(slots), hooks: Room::new(hook_slots(slots)), budget, ticker })
     }
 
-    pub fn for_plugin(self: &Arc<Self>) -> PluginScheduler {
-        PluginScheduler {
-            all: self.clone(),
-            first_call: Semaphore::new(1),
-            long_calls: Semaphore::new(self.max_long_calls),
+    /// `plugin` is empty for work that is no plugin's yet, such as `describe`.
+    pub fn share(&self, plugin: &str, purpose: Purpose) -> Share {
+        let room = if purpose == Purpose::Hooks { &self.hooks } else { &self.passes };
+        Share {
+            slots: room.slots.clone(),
+            spare: room.spare.clone(),
+            first_call: Arc::new(Semaphore::new(1)),
+            memory: self.budget.account(plugin, purpose),
+            cpu: Arc::new(room.turns.share()),
+            ticker: self.ticker.clone(),
         }
     }
 }
 
-/// One plugin's part of the [`Scheduler`].
-pub struct PluginScheduler {
-    all: Arc<Scheduler>,
-    /// One call of each plugin needs no spare permit.
-    first_call: Semaphore,
-    /// The plugin's long calls take turns at these permits, a tick each, so they use at most half the processors.
-    long_calls: Semaphore,
+/// What one plugin's passes, or its hooks, have of the [`Scheduler`].
+pub struct Share {
+    slots: Arc<Semaphore>,
+    spare: Arc<Semaphore>,
+    /// One call needs no spare permit.
+    first_call: Arc<Semaphore>,
+    pub memory: Account,
+    pub cpu: Arc<CpuShare>,
+    pub ticker: Arc<Ticker>,
 }
 
 /// The permits for one instance. They must outlive the instance's store.
-pub struct Slot<'a> {
-    _permits: [Option<SemaphorePermit<'a>>; 2],
+pub struct Slot {
+    _permits: [Option<OwnedSemaphorePermit>; 2],
 }
 
-impl PluginScheduler {
-    pub async fn slot(&self) -> Slot<'_> {
+impl Share {
+    pub async fn slot(&self) -> Slot {
         // No semaphore here is ever closed, so every acquisition succeeds.
         let permit = tokio::select! {
             biased;
-            first = self.first_call.acquire() => first,
-            spare = self.all.spare.acquire() => spare,
+            first = self.first_call.clone().acquire_owned() => first,
+            spare = self.spare.clone().acquire_owned() => spare,
         };
-        Slot { _permits: [permit.ok(), self.all.slots.acquire().await.ok()] }
-    }
-
-    /// Drives `call`, whose store `preemption` was installed on, giving way to other tasks at every tick.
-    pub async fn run<T>(&self, preemption: &Preemption, call: impl Future<Output = T>) -> T {
-        let mut call = pin!(call);
-        let mut computed = Duration::ZERO;
-        loop {
-            let permit = if computed < FIRST_SLICE { None } else { self.long_calls.acquire().await.ok() };
-            let start = Instant::now();
-            let step = poll_fn(|context| {
-                let mut step = || self.all.ticker.during(|| call.as_mut().poll(context));
-                Poll::Ready(if permit.is_some() { off_the_worker(step) } else { step() })
-            });
-            if let Poll::Ready(outcome) = step.await {
-                return outcome;
-            }
-            computed += start.elapsed();
-            if preemption.0.swap(false, Ordering::Relaxed) {
-                // The permit is held across the yield. A Tokio worker polls its sockets and timers when it has no task
-                // to run, and it would always have one if the next long call could start now.
-                tokio::task::yield_now().await;
-            } else {
-                // The guest is waiting in an import, which will wake this task.
-                drop(permit);
-                futures::pending!();
-            }
-        }
-    }
-}
-
-/// Hands this thread's other tasks to another thread meanwhile, if the runtime can have more than one.
-fn off_the_worker<T>(compute: impl FnOnce() -> T) -> T {
-    match Handle::current().runtime_flavor() {
-        RuntimeFlavor::MultiThread => tokio::task::block_in_place(compute),
-        _ => compute(),
-    }
-}
-
-/// Suspends a store's guest at every tick, and tells [`PluginScheduler::run`] that the guest can resume at once.
-pub struct Preemption(Arc<AtomicBool>);
-
-impl Preemption {
-    pub fn install<T>(store: &mut Store<T>) -> Self {
-        let preempted = Arc::new(AtomicBool::new(false));
-        let flag = preempted.clone();
-        // The first deadline is two ticks away, because the next tick may come at once. A short call that yielded to it
-        // would hold its slot, and keep that slot's pages resident, for as long as the runtime has other work.
-        store.set_epoch_deadline(2);
-        store.epoch_deadline_callback(move |_| {
-            flag.store(true, Ordering::Relaxed);
-            Ok(UpdateDeadline::YieldCustom(1, Box::pin(async { futures::pending!() })))
-        });
-        Self(preempted)
+        Slot { _permits: [permit.ok(), self.slots.clone().acquire_owned().await.ok()] }
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use pintle_budget::Reservation;
 use pintle_model::{
     call::{Call, Called, Fault, Limits},
     manifest::Manifest,
@@ -31,6 +32,8 @@ pub enum CallKind {
 pub struct State {
     pub kind: CallKind,
     pub limits: Limits,
+    /// The call's part of the host's memory budget.
+    pub memory: Reservation,
     /// Shared with the standard streams and with HTTP requests in flight.
     pub journal: Arc<Mutex<Journal>>,
     pub reads: usize,
@@ -42,16 +45,16 @@ pub struct State {
 }
 
 impl State {
-    pub fn store(engine: &Engine, kind: CallKind) -> Store<Self> {
+    pub fn store(engine: &Engine, kind: CallKind, memory: Reservation) -> Store<Self> {
         let limits = match &kind {
             CallKind::Describe => Limits::default(),
             CallKind::Serve(call, _) => call.limits,
         };
         let journal = Arc::new(Mutex::new(Journal::new(limits)));
-        let limiter = GrowthLimiter::new(limits.memory);
-        let state = Self { kind, limits, journal, reads: 0, read_bytes: 0, random: None, wasi: None, limiter };
+        let limiter = GrowthLimiter::new(limits.memory, memory.clone());
+        let state = Self { kind, limits, memory, journal, reads: 0, read_bytes: 0, random: None, wasi: None, limiter };
         let mut store = Store::new(engine, state);
-        store.limiter(|state| &mut state.limiter);
+        store.limiter_async(|state| &mut state.limiter);
         // wasmtime charges each string and list before it copies it, so an oversized reply is never held.
         store.set_hostcall_fuel(limits.output);
         store.set_max_component_handles(limits::HANDLES);

@@ -18,7 +18,12 @@ pub fn built(name: &str) -> PathBuf {
 /// Writes a copy of the CronTab plugin to the plugin folder, with words replaced by others of the same length. The
 /// copy has its own digest, so it shares no compiled code and no page of memory with the original.
 pub fn variant(bench: &Bench, name: &str, replacements: &[(&str, &str)]) -> PathBuf {
-    let mut bytes = fs::read(built("crontab")).expect("`make plugins` has run");
+    variant_of(bench, &built("crontab"), name, replacements)
+}
+
+/// As [`variant`], for any component.
+pub fn variant_of(bench: &Bench, original: &Path, name: &str, replacements: &[(&str, &str)]) -> PathBuf {
+    let mut bytes = fs::read(original).expect("`make plugins` has run");
     for (old, new) in replacements {
         let places: Vec<_> = (0..bytes.len()).filter(|&at| bytes[at..].starts_with(old.as_bytes())).collect();
         assert!(!places.is_empty(), "the component does not hold {old:?}");

@@ -34,6 +34,10 @@ impl Contestant {
 
     /// Returns at once. Each runs with its default settings, under the same account.
     pub fn start(self, bench: &Bench, stage: &Stage) -> Running {
+        self.start_with(bench, stage, &[])
+    }
+
+    pub fn start_with(self, bench: &Bench, stage: &Stage, flags: &[&str]) -> Running {
         let beside_us = |name| Command::new(env::current_exe().expect("this program has a path").with_file_name(name));
         let admin = format!("127.0.0.1:{}", free_port().expect("a port is free"));
         let mut command = match self {
@@ -53,7 +57,7 @@ impl Contestant {
             }
         };
         let log = format!("{}-{admin}", self.name());
-        let process = stage.plane.scratch().spawn(&log, command.env("KUBECONFIG", &stage.kubeconfig));
+        let process = stage.plane.scratch().spawn(&log, command.args(flags).env("KUBECONFIG", &stage.kubeconfig));
         Running {
             process: process.expect("the contestant has been built"),
             admin,
@@ -85,6 +89,15 @@ impl Running {
     /// The most that [`Running::resident`] has been.
     pub fn peak(&self) -> f64 {
         self.memory("VmHWM:")
+    }
+
+    /// [`Running::resident`] with the memory that its child processes do not share with it.
+    pub fn resident_with_children(&self) -> f64 {
+        let processes = fs::read_dir("/proc").expect("this is Linux");
+        // Not every entry is a process, and one may end at any moment.
+        let statuses = processes.filter_map(|entry| fs::read_to_string(entry.ok()?.path().join("status")).ok());
+        let children = statuses.filter(|status| status.contains(&format!("\nPPid:\t{}\n", self.process.id())));
+        self.resident() + children.filter_map(|status| mebibytes(&status, "RssAnon:")).sum::<f64>()
     }
 
     pub fn reset_peak(&self) {
@@ -131,14 +144,17 @@ impl Running {
     }
 
     fn memory(&self, field: &str) -> f64 {
-        let status = self.proc("status");
-        let line = status.lines().find_map(|line| line.strip_prefix(field)).expect("the contestant still runs");
-        line.trim().trim_end_matches(" kB").parse::<f64>().expect("a number") / 1024.0
+        mebibytes(&self.proc("status"), field).expect("the contestant still runs")
     }
 
     fn proc(&self, file: &str) -> String {
         fs::read_to_string(format!("/proc/{}/{file}", self.process.id())).expect("it is our child")
     }
+}
+
+fn mebibytes(status: &str, field: &str) -> Option<f64> {
+    let line = status.lines().find_map(|line| line.strip_prefix(field))?;
+    Some(line.trim().trim_end_matches(" kB").parse::<f64>().expect("a number") / 1024.0)
 }
 
 impl Drop for Running {

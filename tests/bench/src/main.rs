@@ -26,13 +26,15 @@ enum Scenario {
     Fleet,
     /// secret-sync over many namespaces
     FanOut,
+    /// Five plugins that leak, spin, flood and return the largest replies, beside a CronTab
+    Neighbours,
 }
 
 /// Measures Pintle against the same operator written three other ways
 #[derive(Parser)]
 struct Options {
     /// What to run
-    #[arg(long, value_delimiter = ',', default_value = "parents,footprint,fleet,fan-out")]
+    #[arg(long, value_delimiter = ',', default_value = "parents,footprint,fleet,fan-out,neighbours")]
     only: Vec<Scenario>,
     /// Who takes part
     #[arg(long, value_delimiter = ',', default_value = "bare,native,kopf,pintle")]
@@ -52,6 +54,9 @@ struct Options {
     /// Namespaces that secret-sync copies to
     #[arg(long, default_value_t = 1000)]
     namespaces: usize,
+    /// Seconds for which edits are timed, alone and then beside the neighbours
+    #[arg(long, default_value_t = 15)]
+    seconds: u64,
     /// Where to write results.json, results.md and results.svg
     #[arg(long, default_value = "target/bench")]
     out_dir: PathBuf,
@@ -76,6 +81,7 @@ fn main() -> anyhow::Result<()> {
             Scenario::Footprint => scenarios::footprint::run(&bench, &options, &mut results),
             Scenario::Fleet => scenarios::fleet::run(&bench, &options, &mut results),
             Scenario::FanOut => scenarios::fan_out::run(&bench, &options, &mut results),
+            Scenario::Neighbours => scenarios::neighbours::run(&bench, &options, &mut results),
         }
         // After each, so that a later failure loses nothing.
         fs::write(options.out_dir.join("results.json"), format!("{:#}\n", results.to_json()))?;

@@ -57,6 +57,7 @@ fn every_value() -> Value {
         "allowedRegistries": ["a.example.com", "b.example.com/team"],
         "registryCA": "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n",
         "otlpEndpoint": "http://collector:4318",
+        "memoryBudget": "1Gi",
         "cache": {"claim": "123"},
         "tolerations": [{"key": "dedicated", "operator": "Exists"}],
         "priorityClassName": "high",

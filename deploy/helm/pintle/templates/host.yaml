@@ -74,6 +74,9 @@ spec:
             {{- with $values.otlpEndpoint }}
             - {{ print "--otlp-endpoint=" . | quote }}
             {{- end }}
+            {{- with $values.memoryBudget }}
+            - {{ print "--memory-budget=" . | quote }}
+            {{- end }}
             {{- range $values.extraArgs }}
             - {{ quote . }}
             {{- end }}

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pintle_model::{
-    call::Health,
+    call::{Health, MEMORY_BUDGET_EXCEEDED},
     fields::ExtraField,
     id::ObjectKey,
     keys,
@@ -99,7 +99,9 @@ impl Forecast {
 
     /// What kept the preview itself from an answer, which says nothing about the plugin.
     pub fn obstacle(&self) -> Option<&Problem> {
-        self.problems().find(|problem| matches!(problem.reason.as_str(), "ReadFailed" | "WriteFailed" | NOT_ALLOWED))
+        self.problems().find(|problem| {
+            matches!(problem.reason.as_str(), "ReadFailed" | "WriteFailed" | NOT_ALLOWED | MEMORY_BUDGET_EXCEEDED)
+        })
     }
 
     /// Whether the parent reports this failure already, under what runs now.

@@ -57,6 +57,31 @@ fn check_size(text: &str) -> Result<(), ParseError> {
     Ok(())
 }
 
+/// About how many bytes the text takes as a [`Value`]. That can be a hundred times its length, as for `[{"":0},{"":0}]`.
+pub fn parsed_size(json: &str) -> usize {
+    // A map takes a whole node of a B-tree for its first member, and a list has room for up to twice its items.
+    const MAP: usize = 640;
+    const MEMBER: usize = 48;
+    const ITEM: usize = 2 * size_of::<Value>();
+    const ALLOCATION: usize = 16;
+    let (mut size, mut in_string) = (json.len(), false);
+    let mut bytes = json.bytes();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' if in_string => in_string = false,
+            b'\\' if in_string => _ = bytes.next(),
+            _ if in_string => {}
+            b'"' => (in_string, size) = (true, size + ALLOCATION),
+            b'{' => size += MAP,
+            b':' => size += MEMBER,
+            b'[' => size += 2 * ITEM,
+            b',' => size += ITEM,
+            _ => {}
+        }
+    }
+    size
+}
+
 fn floats_to_integers(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(floats_to_integers),

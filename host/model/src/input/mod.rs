@@ -14,6 +14,7 @@ use std::{fmt, sync::Arc};
 
 pub use document::Document;
 pub use emit::{to_yaml, to_yaml_documents};
+pub use json::parsed_size;
 pub use path::{FieldPath, Step};
 use serde_json::Value;
 pub use spelling::{did_you_mean, is_dns_subdomain};

@@ -324,9 +324,9 @@ async fn dispatch(shared: Arc<Shared>, stop: CancellationToken) {
                     while passes.try_join_next().is_some() {}
                     // After a restore of etcd, some caches hold the lost history until they have listed again.
                     watches.synced().await;
-                    let permit = shared.host.start_limiter.enter().await;
+                    let permit = shared.host.start_limiter.enter(passes.len()).await;
                     shared.metrics.plugin.queue_wait_seconds.observe(turn.wanted_since.elapsed().as_secs_f64());
-                    passes.spawn(take_turn(shared.clone(), turn, permit));
+                    passes.spawn(pintle_sandbox::with_replies(take_turn(shared.clone(), turn, permit)));
                     resident = true;
                 }
                 () = async { tokio::time::sleep(IDLE_AFTER).await }, if resident => {

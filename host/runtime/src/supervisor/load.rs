@@ -33,6 +33,7 @@ pub async fn resolve(host: &Host, settings: &Settings) -> Result<String, Problem
 
 pub async fn load(host: &Host, build: &Build, compiled: &Compiled) -> Result<Program, Problem> {
     let registration = build.settings.parse()?;
+    host.loader.check_fits(&registration.limits)?;
     let (source, mut access) = allowed_source(host, &build.settings, &registration)?;
     // What ran before is likely to be cached, and then a login that has since gone must not stop it.
     let login = pull_secret(host, &registration).await;

@@ -1,39 +1,45 @@
 //! Limits the memory that request bodies take together, since anyone who can reach the port can send one.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use axum::body::{Body, HttpBody};
 use http_body_util::BodyExt;
-use tokio::sync::{Mutex, MutexGuard, Semaphore, SemaphorePermit};
+use tokio::sync::{Mutex, OwnedMutexGuard, OwnedSemaphorePermit, Semaphore};
 
 const READ_TIMEOUT: Duration = Duration::from_secs(10);
 /// A body of up to this size is not charged, so an ordinary review never waits for large ones. The limit on
 /// connections bounds the total.
-const FREE_BYTES: usize = 64 << 10;
+pub const FREE_BYTES: usize = 64 << 10;
 
 /// Bytes are charged as they arrive, so a client that declares a large body and sends nothing holds nothing.
 pub struct BodyBudget {
-    shared_bytes: Semaphore,
+    shared_bytes: Arc<Semaphore>,
     /// Once the shared bytes are taken, one body at a time may be read to its end. Otherwise several half-read bodies
     /// would wait for each other until they all timed out.
-    overflow: Mutex<()>,
+    overflow: Arc<Mutex<()>>,
 }
 
 /// A body that stays charged to the budget until it is dropped.
 #[derive(Default)]
-pub struct ChargedBody<'a> {
-    pub bytes: Vec<u8>,
-    charge: Option<SemaphorePermit<'a>>,
-    overflow: Option<MutexGuard<'a, ()>>,
+pub struct ChargedBody {
+    bytes: Vec<u8>,
+    charge: Option<OwnedSemaphorePermit>,
+    overflow: Option<OwnedMutexGuard<()>>,
+}
+
+impl ChargedBody {
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
 }
 
 impl BodyBudget {
     pub fn new(shared_bytes: usize) -> Self {
-        Self { shared_bytes: Semaphore::new(shared_bytes), overflow: Mutex::new(()) }
+        Self { shared_bytes: Arc::new(Semaphore::new(shared_bytes)), overflow: Arc::default() }
     }
 
     /// Gives `None` if the body is longer than `limit`, is cut off, or takes too long.
-    pub async fn read(&self, mut body: Body, limit: usize) -> Option<ChargedBody<'_>> {
+    pub async fn read(&self, mut body: Body, limit: usize) -> Option<ChargedBody> {
         let read_all = async {
             let mut read = ChargedBody::default();
             while let Some(frame) = body.frame().await {
@@ -46,6 +52,10 @@ impl BodyBudget {
                 if length > FREE_BYTES && read.overflow.is_none() {
                     self.charge(&mut read, data.len().try_into().ok()?).await;
                 }
+                if length > FREE_BYTES {
+                    // The buffer doubles as it grows.
+                    pintle_budget::charge(2 * data.len()).await;
+                }
                 read.bytes.extend_from_slice(&data);
             }
             Some(read)
@@ -53,12 +63,12 @@ impl BodyBudget {
         tokio::time::timeout(READ_TIMEOUT, read_all).await.ok()?
     }
 
-    async fn charge<'a>(&'a self, body: &mut ChargedBody<'a>, bytes: u32) {
-        let permit = match self.shared_bytes.try_acquire_many(bytes) {
+    async fn charge(&self, body: &mut ChargedBody, bytes: u32) {
+        let permit = match self.shared_bytes.clone().try_acquire_many_owned(bytes) {
             Ok(permit) => permit,
             Err(_) => tokio::select! {
-                Ok(permit) = self.shared_bytes.acquire_many(bytes) => permit,
-                overflow = self.overflow.lock() => {
+                Ok(permit) = self.shared_bytes.clone().acquire_many_owned(bytes) => permit,
+                overflow = self.overflow.clone().lock_owned() => {
                     body.overflow = Some(overflow);
                     return;
                 }

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use http_body::Body;
 use http_body_util::{BodyExt, Full};
 use parking_lot::Mutex;
+use pintle_budget::Reservation;
 use pintle_model::{
     call::{Fault, HttpError, HttpRequest, HttpResponse, Imports, Limits},
     credentials::Tls,
@@ -45,6 +47,7 @@ pub struct Outbound {
     /// `None` in `describe`.
     imports: Option<Arc<dyn Imports>>,
     limits: Limits,
+    memory: Reservation,
     journal: Arc<Mutex<Journal>>,
     pub tls: Option<Arc<Tls>>,
     requests: usize,
@@ -54,12 +57,18 @@ pub struct Outbound {
 impl Outbound {
     pub fn new(state: &State) -> Self {
         let imports = state.call().map(|call| call.imports.clone());
-        Self { imports, limits: state.limits, journal: state.journal.clone(), tls: None, requests: 0, bodies: 0 }
+        let (memory, journal) = (state.memory.clone(), state.journal.clone());
+        Self { imports, limits: state.limits, memory, journal, tls: None, requests: 0, bodies: 0 }
     }
 
     async fn exchange(&self, request: http::Request<WasiBody>) -> Result<http::Response<WasiBody>, Error> {
         let imports = self.imports.as_ref().ok_or(Error::HttpRequestDenied)?;
-        match imports.http(self.buffer(request).await?).await {
+        let request = self.buffer(request).await?;
+        self.memory.charge(self.limits.http_body).await;
+        let response = imports.http(request).await;
+        let received = response.as_ref().map_or(0, |response| response.body.len());
+        self.memory.refund(self.limits.http_body.saturating_sub(received));
+        match response {
             Ok(response) if response.body.len() <= self.limits.http_body => stream(response),
             Ok(_) | Err(HttpError::TooLarge) => Err(self.too_large("a response")),
             Err(HttpError::Denied(why)) => {
@@ -74,6 +83,7 @@ impl Outbound {
 
     async fn buffer(&self, request: http::Request<WasiBody>) -> Result<HttpRequest, Error> {
         let (head, mut frames) = request.into_parts();
+        let has_body = !frames.is_end_stream();
         let mut body = Vec::new();
         while let Some(frame) = frames.frame().await {
             let data = frame?.into_data().unwrap_or_default();
@@ -81,6 +91,9 @@ impl Outbound {
                 return Err(self.too_large("a request"));
             }
             body.extend_from_slice(&data);
+        }
+        if has_body {
+            self.memory.refund(self.limits.http_body - body.len());
         }
         let headers = head.headers.iter().map(|(name, value)| (name.to_string(), value.as_bytes().to_vec())).collect();
         Ok(HttpRequest {
@@ -136,6 +149,8 @@ impl WasiHttpHooks for Outbound {
     /// A guest may buffer a whole body before it sends the request, but no more bodies than it may send requests.
     fn p2_outgoing_body_buffer_chunks(&mut self) -> usize {
         self.bodies += 1;
+        // What the body does not take of this is refunded once it is complete.
+        self.memory.owe(self.limits.http_body);
         if self.bodies <= self.limits.http_requests { self.limits.http_body / CHUNK + 1 } else { 1 }
     }
 

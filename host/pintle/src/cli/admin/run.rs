@@ -8,6 +8,7 @@ use std::{
 
 use clap::builder::BoolishValueParser;
 use pintle_artifact::Store;
+use pintle_budget::Budget;
 use pintle_cluster::watch::DEFAULT_IDLE_TIMEOUT;
 use pintle_model::{id::Name, registration::values};
 use pintle_runtime::{
@@ -51,6 +52,9 @@ pub struct Run {
     /// Check a watch against a list when it has made no progress for this long [default: 75s]
     #[arg(long, value_name = "DURATION", value_parser = idle_timeout)]
     watch_idle_timeout: Option<Duration>,
+    /// The memory that the host and all its plugins may use, such as 2Gi [default: the container's limit]
+    #[arg(long, value_name = "SIZE", env = "PINTLE_MEMORY_BUDGET", value_parser = memory_budget)]
+    memory_budget: Option<usize>,
 
     /// Let a registration with no serviceAccount use the host's own rights [default: only outside a cluster]
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
@@ -125,6 +129,7 @@ impl Run {
             admin_address: self.admin_addr.unwrap_or((default_ip, ADMIN_PORT).into()),
             namespace: self.host.namespace,
             shard: self.shard,
+            memory_budget: self.memory_budget,
             leader_elect: self.leader_elect,
             watch_idle_timeout: self.watch_idle_timeout.unwrap_or(DEFAULT_IDLE_TIMEOUT),
         };
@@ -154,6 +159,11 @@ impl Run {
 
 fn idle_timeout(text: &str) -> Result<Duration, String> {
     values::duration(text, Duration::from_secs(1)..=Duration::from_secs(3600))
+}
+
+fn memory_budget(text: &str) -> Result<usize, String> {
+    const MOST: usize = 1 << 40;
+    values::bytes(text, Budget::MIN..=MOST)
 }
 
 /// As in Go programs, `localhost:8080` is taken too, and `:8080` means every address of both families.

@@ -14,6 +14,7 @@ use pintle_engine::cluster::Dependents;
 use pintle_model::{
     id::{Kind, Name},
     object::Object,
+    plan::Eviction,
 };
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
@@ -31,6 +32,8 @@ use crate::{
 const TIMEOUT: Duration = Duration::from_secs(40);
 const ATTEMPTS: u32 = 3;
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(5);
+/// The verb of an eviction. To that, a 429 is the answer of a disruption budget, which no quick retry changes.
+const EVICT: &str = "evict";
 const PAGE_SIZE: usize = 250;
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
@@ -134,6 +137,16 @@ impl<'a> Request<'a> {
             Dependents::Orphan => DeleteParams::orphan().preconditions(preconditions),
         };
         Self::get(kind, object.name()).with_body(Method::DELETE, "delete", &json!(options))
+    }
+
+    pub fn evict(pods: &'a Kind, Eviction { name, uid, .. }: &Eviction) -> Self {
+        let body = json!({
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"namespace": name.namespace(), "name": name.name()},
+            "deleteOptions": {"preconditions": {"uid": uid}},
+        });
+        Self::get(pods, name).with_segment("eviction").with_body(Method::POST, EVICT, &body)
     }
 
     pub fn on_status(mut self) -> Self {
@@ -263,7 +276,9 @@ impl Api {
             let mut attempt = 1;
             loop {
                 let delay = match self.exchange(request).await {
-                    Ok(response) if response.status() == 429 && attempt < ATTEMPTS => retry_after(&response),
+                    Ok(response) if response.status() == 429 && attempt < ATTEMPTS && request.verb != Some(EVICT) => {
+                        retry_after(&response)
+                    }
                     Ok(response) => {
                         let body = successful_body(response).await?;
                         return match request.max_answer {

@@ -13,7 +13,8 @@ use pintle_model::{
 };
 
 use crate::{
-    Api,
+    Api, ApiError,
+    api::Request,
     cache::{Cache, Indexer, Listener},
     watch::{WatchStates, Watched},
 };
@@ -36,7 +37,7 @@ impl Children {
         let watch = |kind: &Kind| {
             let watched = Watched {
                 kind: Arc::new(kind.clone()),
-                namespaces: scope.scopes(kind),
+                namespaces: scope.of_children(manifest, kind).scopes(kind),
                 labels: labels.clone(),
                 fields: scope.field_selector(kind),
                 idle_timeout,
@@ -64,6 +65,19 @@ impl Children {
         let mut found = Vec::new();
         self.0.iter().for_each(|cache| cache.collect_by_parent(parent, &mut found));
         found
+    }
+
+    /// Lists those of a kind that is watched in all namespaces, and records them ahead of the watch.
+    pub(crate) async fn relist(&self, api: &Api, kind: &Kind, labels: &str) -> Result<(), ApiError> {
+        let Some(cache) = self.cache(kind) else { return Ok(()) };
+        let request =
+            Request::list(kind, "").with("labelSelector", labels).with("fieldSelector", &cache.watched().fields);
+        match api.list(cache.kind(), &request, |_| true).await {
+            // A kind that is not served has no objects.
+            Err(error) if error.code == 404 => {}
+            listed => listed?.iter().for_each(|child| cache.record(child)),
+        }
+        Ok(())
     }
 
     pub(crate) fn cache(&self, kind: &Kind) -> Option<&Cache> {

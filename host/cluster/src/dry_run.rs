@@ -11,11 +11,12 @@ use pintle_model::{
     call::Health,
     id::{Kind, Name},
     object::Object,
+    plan::Eviction,
 };
 
 use crate::{Api, live::request_for, readiness::Readiness};
 
-/// Deletes, and writes to the parent, are taken to succeed. So a preview needs no right to make them.
+/// Deletes, evictions and writes to the parent are taken to succeed. So a preview needs no right to make them.
 pub struct DryRunCluster<'a> {
     api: &'a Api,
     readiness: &'a Readiness,
@@ -73,5 +74,9 @@ impl Cluster for DryRunCluster<'_> {
 
     fn delete<'a>(&'a self, _object: &'a Object, _dependents: Dependents) -> Response<'a, Option<Arc<Object>>> {
         Box::pin(async { Ok(None) })
+    }
+
+    fn evict<'a>(&'a self, _eviction: &'a Eviction) -> Response<'a, ()> {
+        Box::pin(async { Ok(()) })
     }
 }

@@ -10,6 +10,7 @@ use pintle_model::{
     call::Health,
     id::{Kind, Name},
     object::Object,
+    plan::Eviction,
 };
 
 use crate::{Api, ApiError, api::Request, cache::Cache, children::Children, readiness::Readiness};
@@ -55,6 +56,10 @@ impl Cluster for LiveCluster<'_> {
         }
     }
 
+    fn relist_children<'a>(&'a self, kind: &'a Kind, labels: &'a str) -> Response<'a, ()> {
+        Box::pin(self.children.relist(self.api, kind, labels))
+    }
+
     fn health(&self, child: &Object) -> Health {
         self.readiness.health(child)
     }
@@ -73,6 +78,10 @@ impl Cluster for LiveCluster<'_> {
             // The answer is a Status, the object as it was, or the object as it now is.
             Ok::<_, ApiError>(Object::parse(object.kind(), &answer).ok().filter(Object::is_terminating).map(Arc::new))
         })
+    }
+
+    fn evict<'a>(&'a self, eviction: &'a Eviction) -> Response<'a, ()> {
+        Box::pin(async { self.api.send(&Request::evict(&Eviction::kind(), eviction)).await.map(drop) })
     }
 }
 

@@ -39,8 +39,9 @@ pub async fn children_by_parent(
     manifest: &Manifest,
     scope: &NamespaceScope,
 ) -> Result<HashMap<Name, Vec<Arc<Object>>>, ApiError> {
-    let labels = format!("{}={}", keys::MANAGED_BY, manifest.name);
-    let lists = try_join_all(manifest.child_kinds().map(|kind| list_all(api, kind, scope, &labels))).await?;
+    let labels = &format!("{}={}", keys::MANAGED_BY, manifest.name);
+    let list = |kind| async move { list_all(api, kind, &scope.of_children(manifest, kind), labels).await };
+    let lists = try_join_all(manifest.child_kinds().map(list)).await?;
     let mut families: HashMap<_, Vec<_>> = HashMap::new();
     for child in lists.into_iter().flatten() {
         if let Some(parent) = Owner::parent_named_by(&child, &manifest.parent) {

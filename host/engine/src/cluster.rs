@@ -7,6 +7,7 @@ use pintle_model::{
     health,
     id::{Kind, Name},
     object::Object,
+    plan::Eviction,
 };
 use serde_json::Value;
 
@@ -27,6 +28,11 @@ pub trait Cluster: Sync {
     /// Tells a cache what a request has shown, ahead of its watch: that `seen` is now `live`, or is gone.
     fn update_cache(&self, _cache: Cache, _seen: Option<&Object>, _live: Option<&Arc<Object>>) {}
 
+    /// Brings the cache up to date, ahead of its watch, with the children of a kind that have these labels.
+    fn relist_children<'a>(&'a self, _kind: &'a Kind, _labels: &'a str) -> Response<'a, ()> {
+        Box::pin(async { Ok(()) })
+    }
+
     fn health(&self, child: &Object) -> Health {
         health::of(child)
     }
@@ -38,6 +44,9 @@ pub trait Cluster: Sync {
 
     /// Deletes this very object at this resource version. Returns it if it lingers, as one with finalizers does.
     fn delete<'a>(&'a self, object: &'a Object, dependents: Dependents) -> Response<'a, Option<Arc<Object>>>;
+
+    /// Asks for the eviction of this very Pod, which its disruption budget may refuse.
+    fn evict<'a>(&'a self, eviction: &'a Eviction) -> Response<'a, ()>;
 }
 
 /// A kind can be both parent and child, and then has a cache for each part.

@@ -8,6 +8,8 @@ use serde_json::Value;
 const MAX_MESSAGE_BYTES: usize = 2048;
 /// The longest value that a refusal may quote.
 const MAX_VALUE_BYTES: usize = 512;
+/// The cause with which the server refuses an eviction.
+pub(crate) const DISRUPTION_BUDGET: &str = "DisruptionBudget";
 const MISFIT: &str = "failed to create typed patch object";
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -49,10 +51,12 @@ impl ApiError {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let causes = status["details"]["causes"].as_array().into_iter().flatten();
         let code = status["code"].as_u64().and_then(|code| u16::try_from(code).ok()).unwrap_or(code);
+        // Only the cause says which budget refused, and what it lacks.
+        let budget = causes.clone().find(|cause| cause["reason"] == DISRUPTION_BUDGET);
         Self {
             code,
             reason: text(&status["reason"]),
-            message: match status["message"].as_str() {
+            message: match budget.unwrap_or(&status)["message"].as_str() {
                 Some(message) => text::printable(&without_long_values(message, &status), MAX_MESSAGE_BYTES),
                 None => format!("the API server answered {code}: {}", text::one_line(body, 200)),
             },
@@ -127,6 +131,13 @@ impl ApiError {
 
     pub fn is_namespace_terminating(&self) -> bool {
         self.causes.iter().any(|cause| cause.reason == "NamespaceTerminating")
+    }
+
+    /// Whether a disruption budget refused an eviction, or a webhook that stands in for one. An overloaded server
+    /// answers with the same code.
+    pub(crate) fn is_disruption_refused(&self) -> bool {
+        let is_by_budget = self.causes.iter().any(|cause| cause.reason == DISRUPTION_BUDGET);
+        self.code == 429 && (is_by_budget || self.is_denied_by_admission())
     }
 
     /// The admission plugin OwnerReferencesPermissionEnforcement looks for new kinds only every 30 s.

@@ -5,12 +5,18 @@ use serde_json::Value;
 use crate::{
     call::Health::{self, Failed, Progressing, Ready, Terminating},
     object::Object,
+    ready_when,
 };
 
 pub fn of(object: &Object) -> Health {
-    if object.is_terminating() {
-        return Terminating;
-    }
+    whatever_its_kind(object).unwrap_or_else(|| by_kind(object))
+}
+
+fn whatever_its_kind(object: &Object) -> Option<Health> {
+    if object.is_terminating() { Some(Terminating) } else { ready_when::health(object) }
+}
+
+fn by_kind(object: &Object) -> Health {
     let rule: fn(&Value) -> Health = match (object.kind().group(), object.kind().kind.as_str()) {
         ("apps", "Deployment") => deployment,
         ("apps", "StatefulSet") => stateful_set,
@@ -29,10 +35,10 @@ pub fn of(object: &Object) -> Health {
 
 /// As [`of`], for a kind whose CRD shows that its controller reports `Ready`. Until it has, nothing is known.
 pub fn of_reporting(object: &Object) -> Health {
-    match of(object) {
+    whatever_its_kind(object).unwrap_or_else(|| match by_kind(object) {
         Ready if object.outline().condition("Ready").is_none() => Progressing("it has not reported Ready yet".into()),
         health => health,
-    }
+    })
 }
 
 /// Whether a CRD shows, by a printer column or by the types that its conditions may have, that objects report `Ready`.

@@ -29,8 +29,13 @@ pub fn finalized(plugin: &str) -> String {
 /// On a child.
 pub const MANAGED_BY: &str = "pintle.dev/managed-by";
 pub const PARENT: &str = "pintle.dev/parent";
+/// On a child outside its parent's namespace this is a label too, so that it can be listed without an owner reference.
 pub const PARENT_UID: &str = "pintle.dev/parent-uid";
 pub const REMOVAL: &str = "pintle.dev/removal";
+/// The child's extension `propagation`.
+pub const PROPAGATION: &str = "pintle.dev/propagation";
+/// The child's extension `readyWhen`.
+pub const READY_WHEN: &str = "pintle.dev/ready-when";
 /// A digest of the body last applied, which is how a restarted host knows that nothing changed.
 pub const APPLIED: &str = "pintle.dev/applied";
 /// Which fields that body names. See [`crate::fields::Record`].
@@ -41,7 +46,7 @@ pub const EDITED_BY: &str = "pintle.dev/edited-by";
 pub const ADOPTED_FROM: &str = "pintle.dev/adopted-from";
 /// The host's annotations that say how a child came to be as it is. None is part of the digest.
 pub const BOOKKEEPING: [&str; 4] = [APPLIED, FIELDS, EDITED_BY, ADOPTED_FROM];
-/// On an existing object, from a user: the parent (`Kind/name`) that may take it.
+/// On an existing object, from a user: the parent (`Kind/name` or `Kind/namespace/name`) that may take it.
 pub const ADOPT: &str = "pintle.dev/adopt";
 
 pub fn finalizer(plugin: &str) -> String {

@@ -15,6 +15,7 @@ pub mod outcome;
 pub mod owner;
 pub mod plan;
 pub mod pluginstatus;
+pub mod ready_when;
 pub mod registration;
 pub mod reply;
 pub mod rights;

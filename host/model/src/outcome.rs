@@ -12,6 +12,8 @@ pub enum Outcome {
     Replaced,
     Unchanged,
     Deleted,
+    /// Of a Pod, which need not be a child.
+    Evicted,
     /// Left as it is for now, for this reason.
     Skipped(String),
     Failed(Problem),
@@ -25,6 +27,7 @@ impl Outcome {
             Self::Replaced => "replaced",
             Self::Unchanged => "unchanged",
             Self::Deleted => "deleted",
+            Self::Evicted => "evicted",
             Self::Skipped(_) => "skipped",
             Self::Failed(_) => "failed",
         }
@@ -35,7 +38,7 @@ impl Outcome {
     }
 
     pub fn is_write(&self) -> bool {
-        matches!(self, Self::Created | Self::Configured | Self::Replaced | Self::Deleted)
+        matches!(self, Self::Created | Self::Configured | Self::Replaced | Self::Deleted | Self::Evicted)
     }
 }
 

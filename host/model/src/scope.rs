@@ -1,6 +1,6 @@
 //! The namespaces in which a plugin may act.
 
-use crate::{id::Kind, registration::Registration};
+use crate::{id::Kind, manifest::Manifest, registration::Registration};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct NamespaceScope {
@@ -8,11 +8,26 @@ pub struct NamespaceScope {
     pub host_namespace: String,
     /// The registration's `namespaces`; empty for all.
     pub namespaces: Vec<String>,
+    /// Whether a namespaced parent may have children outside its namespace.
+    pub outside_children: bool,
 }
 
 impl NamespaceScope {
     pub fn of(registration: &Registration, host_namespace: &str) -> Self {
-        Self { host_namespace: host_namespace.into(), namespaces: registration.namespaces.clone() }
+        Self {
+            host_namespace: host_namespace.into(),
+            namespaces: registration.namespaces.clone(),
+            outside_children: registration.outside_children,
+        }
+    }
+
+    /// Where to look for children of a kind. `namespaces` does not bound those that may be outside the parent's.
+    pub fn of_children(&self, manifest: &Manifest, kind: &Kind) -> Self {
+        let mut scope = self.clone();
+        if manifest.reaches_outside(kind) {
+            scope.namespaces.clear();
+        }
+        scope
     }
 
     /// Why an object is out of bounds, if it is.

@@ -25,9 +25,9 @@ impl ParentSelection {
         }
     }
 
-    /// What the manifest alone selects.
+    /// What the manifest alone selects, with every grant that it may need.
     pub fn unregistered(manifest: &Manifest) -> Self {
-        Self::new(manifest, &Registration::new(""), "")
+        Self::new(manifest, &Registration { outside_children: true, ..Registration::new("") }, "")
     }
 
     pub fn includes(&self, object: &Object) -> bool {

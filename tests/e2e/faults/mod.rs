@@ -21,6 +21,6 @@ mod sandbox;
 mod scope;
 mod secrets;
 mod stale_views;
-mod support;
+pub mod support;
 mod surroundings;
 mod unregistration;

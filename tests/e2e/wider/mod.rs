@@ -1,3 +1,4 @@
 //! What the wider contract allows, and the walls that it keeps.
 
+mod children;
 mod kinds;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
-use pintle_model::{object::Object, outcome::Outcome};
+use pintle_model::{object::Object, outcome::Outcome, owner::orphans_dependents};
 
 use super::{ChildReport, Execution, Executor, PARALLEL_WRITES, Stop};
 use crate::cluster::{Cache, Dependents};
@@ -13,7 +13,10 @@ impl Executor<'_> {
         if execution.outdated.is_some() {
             return;
         }
-        let deletions = stream::iter(0..children.len()).map(|index| self.delete(&children[index], Dependents::Delete));
+        let deletions = stream::iter(0..children.len()).map(|index| {
+            let child = &children[index];
+            self.delete(child, if orphans_dependents(child) { Dependents::Orphan } else { Dependents::Delete })
+        });
         let results: Vec<_> = deletions.buffered(PARALLEL_WRITES).collect().await;
         for (child, result) in children.iter().zip(results) {
             let report = |live| ChildReport::new(child.id(), Outcome::Deleted, live);

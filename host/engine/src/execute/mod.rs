@@ -1,6 +1,7 @@
-//! Carries out a [`Plan`]: writes children in the order that it gives, and then deletes.
+//! Carries out a [`Plan`]: writes children in the order that it gives, and then deletes and evicts.
 
 mod delete;
+mod evict;
 mod replace;
 mod report;
 mod update;
@@ -59,6 +60,7 @@ pub(crate) async fn execute(cluster: &dyn Cluster, owner: &Owner<'_>, plan: &Pla
     let mut execution = Execution::default();
     executor.write_steps(plan.steps(), &mut execution).await;
     executor.delete_all(plan.removals(), &mut execution).await;
+    executor.evict_all(plan.evictions(), &mut execution).await;
 
     // A child that is left out may be what still serves while its successor is not there.
     let is_incomplete = execution

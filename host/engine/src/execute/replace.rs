@@ -20,8 +20,9 @@ impl Executor<'_> {
         live: &Arc<Object>,
         mut refusal: ApiError,
     ) -> Result<ChildReport, Stop> {
-        let dependents = if successor_adopts_pods(live, body) { Dependents::Orphan } else { Dependents::Delete };
-        if matches!(dependents, Dependents::Delete) && takes_its_claims_along(live) {
+        let orphans = step.orphans_dependents || successor_adopts_pods(live, body);
+        let dependents = if orphans { Dependents::Orphan } else { Dependents::Delete };
+        if !orphans && takes_its_claims_along(live) {
             refusal.message =
                 format!("it is not replaced, since its retention policy would delete its claims: {refusal}");
             return Err(refusal.into());

@@ -19,6 +19,8 @@ pub struct Execution {
     pub steps: Vec<ChildReport>,
     /// The removals and prunes that were tried.
     pub deletions: Vec<ChildReport>,
+    /// The evictions that were tried. A skipped one waits for its disruption budget.
+    pub evictions: Vec<ChildReport>,
     /// Why the reply was abandoned part-way, if the plugin turned out to have been shown an outdated view.
     pub outdated: Option<String>,
     /// Objects in the way of a create that are this parent's after all, and must be observed next time.
@@ -65,7 +67,7 @@ impl From<ApiError> for Stop {
 
 impl Execution {
     pub fn reports(&self) -> impl Iterator<Item = &ChildReport> {
-        self.steps.iter().chain(&self.deletions)
+        self.steps.iter().chain(&self.deletions).chain(&self.evictions)
     }
 
     /// Completes the report on a child that was not written.

@@ -42,7 +42,7 @@ pub struct MemoryCluster {
     manifest: Arc<Manifest>,
     store: Arc<Mutex<Store>>,
     pub discovery: Discovery,
-    /// Objects that it refuses to create or change.
+    /// Objects that it refuses to create or change, and Pods whose eviction it refuses as a disruption budget does.
     pub refused: BTreeSet<ObjectKey>,
     /// The health of a child of a kind from when a pass writes its spec, in place of what its status says.
     pub health_when_written: fn(&Kind) -> Option<Health>,

@@ -9,6 +9,7 @@ use pintle_model::{
     keys,
     object::Object,
     owner::Owner,
+    plan::Eviction,
 };
 use serde_json::{Value, json};
 
@@ -20,6 +21,7 @@ use super::{
 use crate::{
     ApiError, Cluster,
     cluster::{Dependents, Response, Verb, Write},
+    error::DISRUPTION_BUDGET,
 };
 
 impl Cluster for MemoryCluster {
@@ -51,9 +53,24 @@ impl Cluster for MemoryCluster {
             let preconditions = json!({"uid": object.uid(), "resourceVersion": object.version()});
             existing(&store, &object.key(), &preconditions)?;
             if dependents == Dependents::Orphan {
-                store.objects.remove(&object.key());
+                store.orphan_dependents(object.uid());
             }
             Ok(store.delete(&object.key()))
+        })
+    }
+
+    fn evict<'a>(&'a self, eviction: &'a Eviction) -> Response<'a, ()> {
+        Box::pin(async move {
+            let (mut store, key) = (self.store.lock(), eviction.id().key());
+            if existing(&store, &key, &Value::Null)?.object.uid() != eviction.uid {
+                return Err(refusal(409, "Conflict", &key, "it has another UID"));
+            }
+            if self.refused.contains(&key) {
+                let cause = json!({"reason": DISRUPTION_BUDGET, "message": "the test's disruption budget refuses it"});
+                return Err(ApiError::answered(429, &json!({"details": {"causes": [cause]}}).to_string()));
+            }
+            store.delete(&key);
+            Ok(())
         })
     }
 }
@@ -100,7 +117,8 @@ impl MemoryCluster {
         if before.is_none_or(|before| before["spec"] != object.value()["spec"])
             && let Some(stored) = store.objects.get_mut(&key)
         {
-            stored.health = (self.health_when_written)(object.kind());
+            let has_own_rule = object.annotation(keys::READY_WHEN).is_some();
+            stored.health = if has_own_rule { None } else { (self.health_when_written)(object.kind()) };
         }
         Ok(object)
     }

@@ -97,6 +97,22 @@ impl Store {
         self.update(&stored, body, stored.managers.clone()).ok()
     }
 
+    /// Takes an owner out of the references of all that it owns.
+    pub fn orphan_dependents(&mut self, owner_uid: &str) {
+        let is_dependent =
+            |stored: &&Stored| stored.object.meta().owner_references.iter().any(|owner| owner.uid == owner_uid);
+        for old in self.objects.values().filter(is_dependent).cloned().collect::<Vec<_>>() {
+            let mut owners = old.object.meta().owner_references;
+            owners.retain(|owner| owner.uid != owner_uid);
+            let mut body = old.object.value();
+            json_patch::merge(
+                &mut body["metadata"],
+                &json!({"ownerReferences": (!owners.is_empty()).then_some(owners)}),
+            );
+            self.update(&old, body, old.managers.clone()).expect("it was stored before");
+        }
+    }
+
     fn collect_garbage(&mut self, owner_uid: &str) {
         let is_dependent = |stored: &&Stored| {
             let owners = stored.object.meta().owner_references;

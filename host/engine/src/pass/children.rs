@@ -22,6 +22,7 @@ use pintle_model::{
 
 use super::{
     Conclusion, Exit, Run,
+    evictions::{self, EVICTION_POLL},
     notes::{CLAIMS_STAY, describe},
     throttle::{Allowance, REPAIRS, UPDATES},
 };
@@ -60,6 +61,7 @@ impl Run<'_> {
         self.redact_failures(&mut execution);
         self.remember_writes(&plan, &execution);
         self.report_changes(&execution);
+        self.report_evictions(&execution);
         self.state.unwatched = self.unwatched_children(&execution);
         let conclusion = match execution.outdated.clone() {
             Some(cause) => Err(Exit::Outdated(cause)),
@@ -100,7 +102,7 @@ impl Run<'_> {
     }
 
     fn redact_failures(&self, execution: &mut Execution) {
-        for report in execution.steps.iter_mut().chain(&mut execution.deletions) {
+        for report in execution.steps.iter_mut().chain(&mut execution.deletions).chain(&mut execution.evictions) {
             let Outcome::Failed(problem) = &mut report.outcome else { continue };
             match &report.refusal {
                 Some(error) if error.may_quote_values() => self.report.redactor.refusal(&mut problem.message),
@@ -141,7 +143,7 @@ impl Run<'_> {
                 Outcome::Deleted => deleted.push(&report.id),
                 Outcome::Replaced => {
                     let mut message = format!("{} replaced, since an immutable field had to change", report.id);
-                    if report.id.kind == "StatefulSet" {
+                    if report.id.kind == "StatefulSet" && self.leaves_claims_alone() {
                         message = format!("{message}; {CLAIMS_STAY}");
                     }
                     self.add_event(EventType::Normal, "Replaced", message);
@@ -176,6 +178,9 @@ impl Run<'_> {
         }
         if !self.state.unwatched.is_empty() {
             delays.push(UNWATCHED_POLL);
+        }
+        if self.state.eviction_waits {
+            delays.push(EVICTION_POLL);
         }
 
         let undeleted = self.undeleted(plan, execution, &mut problems).await;
@@ -242,6 +247,7 @@ impl Run<'_> {
         healths
             .filter(|(_, health)| *health != Health::Ready)
             .map(|(step, health)| (step.key.clone(), health))
+            .chain(evictions::unready(execution))
             .collect()
     }
 }

@@ -35,10 +35,13 @@ impl Run<'_> {
     /// Succeeds once `finalize` is done and the children that waited for it are deleted.
     async fn clean_up(&mut self, guest: &impl Guest, has_finalizer: bool) -> Result<(), Exit> {
         let plugin = &self.manifest.name;
+        let relisted = self.relist_outside_children().await;
         self.observe().await;
         // This is stored even on a paused parent, since a restart could forget it.
         self.record_orphaning().await?;
         self.check_not_paused()?;
+        relisted?;
+        self.check_nothing_is_stranded()?;
 
         let must_finalize =
             has_finalizer && self.manifest.has(Hook::Finalize) && !parent::is_finalized(self.parent(), plugin);

@@ -3,8 +3,10 @@
 mod call;
 mod children;
 mod conclude;
+mod evictions;
 mod finalize;
 mod notes;
+mod outside;
 mod report;
 mod state;
 mod status;
@@ -72,6 +74,8 @@ struct Run<'a> {
     state: &'a mut ParentState,
     report: Report,
     children: Vec<Arc<Object>>,
+    /// The children outside the parent's namespace, if the registration does not allow any.
+    withheld: Vec<Arc<Object>>,
     /// Whether the pass has changed anything.
     wrote: bool,
 }
@@ -121,7 +125,8 @@ impl Pass<'_> {
         state.begin_pass(&parent, manifest.role, self.options.revision);
         let is_leaving = self.options.deselected || parent.is_terminating();
         let report = Report::new(parent, Redactor::new(self.options.show_secrets));
-        let mut run = Run { pass: self, manifest, state, report, children: Vec::new(), wrote: false };
+        let mut run =
+            Run { pass: self, manifest, state, report, children: Vec::new(), withheld: Vec::new(), wrote: false };
         let ending = if is_leaving { run.release_parent(guest).await } else { run.reconcile(guest).await };
         run.end(ending).await
     }
@@ -133,11 +138,15 @@ impl Run<'_> {
             return Err(Exit::Skip(Next::Never));
         }
         self.check_not_paused()?;
-        // The finalizer is stored before anything is made that `finalize` would have to undo.
-        self.set_finalizer(if self.manifest.has(Hook::Finalize) { Finalizer::Add } else { Finalizer::Remove }).await?;
+        // The finalizer is stored before anything is made that `finalize`, or the host itself, would have to undo.
+        self.set_finalizer(if self.needs_finalizer() { Finalizer::Add } else { Finalizer::Remove }).await?;
         self.observe().await;
         let plan = self.call(guest, Function::Reconcile).await?.unwrap_or_default();
         self.carry_out(plan).await
+    }
+
+    fn needs_finalizer(&self) -> bool {
+        self.manifest.has(Hook::Finalize) || self.manifest.needs_outside_children()
     }
 
     fn parent(&self) -> &Arc<Object> {
@@ -172,6 +181,7 @@ impl Run<'_> {
         });
         self.state.verified.retain(children.iter());
         self.children = children;
+        self.withhold_outside_children();
     }
 
     fn plan(&self, desired: &Desired) -> Result<Plan, Problem> {

@@ -11,7 +11,7 @@ use pintle_model::{
     text,
 };
 
-use super::Run;
+use super::{Run, evictions};
 use crate::execute::Execution;
 
 pub(super) const CLAIMS_STAY: &str = "its existing PersistentVolumeClaims are as they were";
@@ -34,7 +34,7 @@ impl Run<'_> {
             if !remains.is_empty() {
                 notes.push(format!("{} was edited, and keeps what the edit added: {}", report.id, describe(&remains)));
             }
-            if step.kind.is("apps/v1", "StatefulSet") {
+            if step.kind.is("apps/v1", "StatefulSet") && self.leaves_claims_alone() {
                 let note = format!("{} was replaced, and {CLAIMS_STAY}", report.id);
                 if report.outcome == Outcome::Replaced || self.has_noted(&note) {
                     notes.push(note);
@@ -51,6 +51,11 @@ impl Run<'_> {
         notes
     }
 
+    /// A plugin that patches claims sees to those of a replaced StatefulSet itself.
+    pub(super) fn leaves_claims_alone(&self) -> bool {
+        self.manifest.patchable("v1", "PersistentVolumeClaim").is_none()
+    }
+
     /// Nothing but the status remembers a replacement, so its note stands until the parent is edited again.
     fn has_noted(&self, note: &str) -> bool {
         self.parent().is_observed()
@@ -64,7 +69,7 @@ impl Run<'_> {
         execution: &Execution,
         problems: &mut Vec<Problem>,
     ) -> Vec<String> {
-        let mut notes = Vec::new();
+        let mut notes: Vec<_> = evictions::notes(execution).chain(self.note_on_withheld()).collect();
         if execution.pruning_waits && !plan.prunes().is_empty() {
             notes.push(format!(
                 "{} will be pruned only once every child is written",

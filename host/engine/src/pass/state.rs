@@ -30,6 +30,8 @@ pub struct ParentState {
     pub(super) failing: Option<Box<str>>,
     /// Hashes of the plugin's Events in the last call, which are not recorded again. `None` before the first call.
     pub(super) events: Option<Box<[u64]>>,
+    /// Whether a disruption budget refused an eviction in the last pass.
+    pub(super) eviction_waits: bool,
     pub(super) verified: Verified,
     pub(super) throttle: Throttle,
     /// The next call is told of these.

@@ -32,7 +32,8 @@ pub struct Forecast {
     pub parent: Arc<Object>,
     /// Why there is no plan: the plugin's own failure, a fault, or an invalid reply.
     pub failure: Option<Problem>,
-    /// The reply's children, then those that it deletes, then those that it leaves out and that stay.
+    /// The reply's children, then those that it deletes, then those that it leaves out and that stay, then
+    /// the Pods that it evicts.
     pub children: Vec<ChildForecast>,
     /// The changes to the parent's own labels and annotations.
     pub metadata: Vec<FieldChange>,
@@ -85,6 +86,15 @@ impl Forecast {
         let stays = Outcome::Skipped("the reply leaves it out, and it stays".into());
         for (child, outcome) in deleted.chain(plan.spared().iter().map(|child| (child, stays.clone()))) {
             forecast.children.push(ChildForecast::new(child.key(), Some(child.clone()), outcome));
+        }
+        for tried in execution.evictions.iter().filter(|tried| tried.outcome != Outcome::Unchanged) {
+            let outcome = match (&tried.outcome, &tried.refusal) {
+                (Outcome::Failed(problem), Some(error)) if error.is_missing_right() => {
+                    Outcome::Failed(Problem::new(NOT_ALLOWED, problem))
+                }
+                (outcome, _) => outcome.clone(),
+            };
+            forecast.children.push(ChildForecast::new(tried.id.key(), tried.live.clone(), outcome));
         }
         if let Some(wanted) = plan.metadata() {
             let held = held_metadata(&forecast.parent, plugin);
@@ -218,7 +228,8 @@ fn restarts(step: &Step, before: &Value, after: &Value, replaced: bool) -> bool 
     };
     if is("apps/v1", &["Deployment", "StatefulSet", "DaemonSet"]) {
         let rolls = after["spec"]["updateStrategy"]["type"] != "OnDelete";
-        let keeps_pods = step.live.as_ref().is_some_and(|live| successor_adopts_pods(live, after));
+        let keeps_pods = step.live.as_ref().is_some_and(|live| successor_adopts_pods(live, after))
+            || step.orphans_dependents && before["spec"]["selector"] == after["spec"]["selector"];
         replaced && !keeps_pods || (rolls && before["spec"]["template"] != after["spec"]["template"])
     } else if is("v1", &["Pod"]) {
         replaced || images(before) != images(after)

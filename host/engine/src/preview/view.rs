@@ -21,6 +21,8 @@ pub struct View {
     pub keeps: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub deletes: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub evicts: Vec<String>,
     /// Children that the reply left out, and that stay.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub spares: Vec<String>,
@@ -58,6 +60,7 @@ impl View {
             children: returned.iter().zip(children).map(|(step, child)| ChildView::new(step, child, plan)).collect(),
             keeps: kept.iter().map(|step| step.key.to_string()).collect(),
             deletes: [names(plan.removals()), names(plan.prunes())].concat(),
+            evicts: plan.evictions().iter().map(|eviction| eviction.id().to_string()).collect(),
             spares: names(plan.spared()),
             status: report.plugins_status.clone(),
             metadata: plan.metadata().cloned(),
@@ -94,6 +97,7 @@ impl ChildView {
 pub(super) fn without_identity(mut object: Value) -> Value {
     for (place, key) in [
         ("/metadata", "ownerReferences"),
+        ("/metadata/labels", keys::PARENT_UID),
         ("/metadata/annotations", keys::PARENT_UID),
         ("/metadata/annotations", keys::APPLIED),
     ] {

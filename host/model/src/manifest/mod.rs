@@ -2,6 +2,7 @@
 
 mod check;
 mod controller;
+mod outside;
 mod upgrade;
 
 use serde::{Deserialize, Serialize};

@@ -9,12 +9,16 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::PlanContext;
+use super::{
+    Eviction, Extensions, PlanContext, eviction,
+    extensions::{ChildExtensions, ExtensionKeys},
+};
 use crate::{
     id::{Kind, ObjectId, ObjectKey, is_dns_label, is_path_segment, version_of},
     keys,
     manifest::{Hook, Role},
     owner::Removal,
+    ready_when::MAX_EXPRESSIONS,
     reply::{Child, Desired, RemovalPolicy, UpdatePolicy},
 };
 
@@ -39,20 +43,12 @@ pub struct ParentMetadata {
     pub annotations: BTreeMap<String, String>,
 }
 
-/// The keys of a reply's `extensions`.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Extensions {
-    /// Call the plugin again if this reply changes the status, which otherwise brings no pass.
-    pub requeue_on_status_change: bool,
-    /// `finalize` is done once this reply is carried out and its status is stored.
-    pub done: bool,
-}
-
 pub(super) struct Checked {
     pub extensions: Extensions,
     /// The returned children in the reply's order, then the kept ones.
     pub entries: Vec<Entry>,
     pub remove: BTreeSet<ObjectKey>,
+    pub evictions: Vec<Eviction>,
     pub status: Option<Map<String, Value>>,
     pub metadata: Option<ParentMetadata>,
     pub requeue_after: Option<Duration>,
@@ -72,10 +68,11 @@ pub(super) struct Wanted {
     pub removal: Removal,
     pub if_version: Option<String>,
     pub yielded: Vec<String>,
+    pub extensions: ChildExtensions,
 }
 
 pub(super) fn check(context: &PlanContext, desired: &Desired) -> Result<Checked, String> {
-    let [requeue_on_status_change, done] = flags(desired.extensions.as_deref(), ["requeueOnStatusChange", "done"])?;
+    let mut keys = ExtensionKeys::of_reply(desired.extensions.as_deref())?;
     let mut entries = Vec::with_capacity(desired.children.len() + desired.keep.len());
     for (index, child) in desired.children.iter().enumerate() {
         let mut body = object(&child.object).map_err(|cause| format!("child {index} {cause}"))?;
@@ -83,8 +80,10 @@ pub(super) fn check(context: &PlanContext, desired: &Desired) -> Result<Checked,
         let (key, kind) = locate(context, &id)?;
         let if_version = normalise(&mut body, &key).map_err(|cause| format!("{key} {cause}"))?;
         let removal = check_options(context, child, &kind).map_err(|cause| format!("{key}: {cause}"))?;
+        let extensions =
+            ChildExtensions::check(child.extensions.as_deref()).map_err(|cause| format!("{key}: {cause}"))?;
         let yielded = child.yielded_fields.clone();
-        let wanted = Wanted { body: body.into(), update: child.update, removal, if_version, yielded };
+        let wanted = Wanted { body: body.into(), update: child.update, removal, if_version, yielded, extensions };
         entries.push(Entry { key, kind, after: Vec::new(), wanted: Some(wanted) });
     }
     for id in &desired.keep {
@@ -107,9 +106,11 @@ pub(super) fn check(context: &PlanContext, desired: &Desired) -> Result<Checked,
         }
     }
     refuse_cycles(&entries)?;
+    check_ready_when(context, &entries)?;
 
     Ok(Checked {
-        extensions: Extensions { requeue_on_status_change, done },
+        extensions: keys.take_flags()?,
+        evictions: eviction::check(context, &mut keys)?,
         entries,
         remove,
         status: desired.status.as_deref().map(|status| check_status(context, status)).transpose()?,
@@ -119,7 +120,7 @@ pub(super) fn check(context: &PlanContext, desired: &Desired) -> Result<Checked,
 }
 
 /// The error never quotes the text, which may be a Secret's.
-fn object(json: &str) -> Result<Map<String, Value>, String> {
+pub(super) fn object(json: &str) -> Result<Map<String, Value>, String> {
     match serde_json::from_str(json) {
         Ok(Value::Object(members)) => Ok(members),
         Ok(_) => Err("is not a JSON object".into()),
@@ -162,20 +163,32 @@ fn locate(context: &PlanContext, id: &ObjectId) -> Result<(ObjectKey, Kind), Str
         (false, Some(_)) => return Err(format!("{id} has a namespace, but its kind is cluster-scoped")),
         (true, None) if home.is_empty() => return Err(format!("{id} needs a namespace, since its parent has none")),
         (true, None) => home,
-        (true, Some(named)) if !home.is_empty() && named != home => {
-            return Err(format!("{id} is outside its parent's namespace, {home}"));
-        }
         (true, Some(named)) if !is_dns_label(named) => return Err(format!("{named:?} cannot be a namespace's name")),
         (true, Some(named)) => named,
     };
     let key = ObjectKey { namespace: namespace.to_owned(), ..id.key() };
-    if let Some(cause) = context.scope.excludes(declared, namespace, &id.name) {
-        return Err(format!("{key} is out of bounds: {cause}"));
-    }
+    check_bounds(context, declared, &key)?;
     if parent.kind().is(&id.api_version, &id.kind) && key == parent.key() {
         return Err(format!("{key} is the parent itself"));
     }
     Ok((key, Kind { api_version: id.api_version.clone(), ..declared.clone() }))
+}
+
+fn check_bounds(context: &PlanContext, kind: &Kind, key: &ObjectKey) -> Result<(), String> {
+    let (manifest, home) = (context.owner.manifest, context.owner.parent.name().namespace());
+    let excluded = if context.owner.is_outside(&key.namespace) {
+        let needs = |what| Err(format!("{key} is outside its parent's namespace, {home}, which needs {what}"));
+        if !manifest.reaches_outside(kind) {
+            return needs("the scope \"cluster\" on its kind in the manifest");
+        }
+        if !context.scope.outside_children {
+            return needs("outsideChildren: \"true\" in the registration");
+        }
+        context.scope.of_children(manifest, kind).excludes(kind, &key.namespace, &key.name)
+    } else {
+        context.scope.excludes(kind, &key.namespace, &key.name)
+    };
+    excluded.map_or(Ok(()), |cause| Err(format!("{key} is out of bounds: {cause}")))
 }
 
 /// Makes a body fit to apply, and returns the resource version that it was conditional on.
@@ -253,7 +266,6 @@ fn refuse_reserved(mut keys: impl Iterator<Item = impl AsRef<str>>) -> Result<()
 }
 
 fn check_options(context: &PlanContext, child: &Child, kind: &Kind) -> Result<Removal, String> {
-    flags(child.extensions.as_deref(), [])?;
     if child.removal == RemovalPolicy::AfterFinalize && !context.owner.manifest.has(Hook::Finalize) {
         return Err("the removal policy after-finalize needs the finalize hook".into());
     }
@@ -272,19 +284,25 @@ fn check_options(context: &PlanContext, child: &Child, kind: &Kind) -> Result<Re
     Ok(Removal::resolve(child.removal, kind))
 }
 
-/// The value of each known extension. Any other is refused, since it may ask for something that matters.
-fn flags<const N: usize>(extensions: Option<&str>, known: [&str; N]) -> Result<[bool; N], String> {
-    let extensions = extensions.map(object).transpose().map_err(|cause| format!("extensions {cause}"))?;
-    let extensions = extensions.unwrap_or_default();
-    for (key, value) in &extensions {
-        if !known.contains(&key.as_str()) {
-            return Err(format!("this host does not know the extension {key:?}; upgrade Pintle"));
-        }
-        if !value.is_boolean() {
-            return Err(format!("the extension {key:?} must be true or false"));
-        }
+/// The children that the reply does not return count too, or replies could pile up expressions without end.
+fn check_ready_when(context: &PlanContext, entries: &[Entry]) -> Result<(), String> {
+    let returned = || entries.iter().filter_map(|entry| Some((&entry.key, &entry.wanted.as_ref()?.extensions)));
+    let mut expressions: HashSet<_> = returned().filter_map(|(_, extensions)| extensions.ready_when.clone()).collect();
+    if expressions.is_empty() {
+        return Ok(());
     }
-    Ok(known.map(|key| extensions.get(key) == Some(&Value::Bool(true))))
+    let rewritten: HashSet<_> = returned().map(|(key, _)| key).collect();
+    let others = context.children.iter().filter(|child| !rewritten.contains(&child.key()));
+    expressions.extend(others.filter_map(|child| child.annotation(keys::READY_WHEN)));
+    if expressions.len() > MAX_EXPRESSIONS {
+        let count = expressions.len();
+        return Err(format!(
+            "the children would have {count} different readyWhen expressions, and the limit is {MAX_EXPRESSIONS}; \
+             compare fields of self, such as self.metadata.name, and write no child's own values into one"
+        ));
+    }
+    returned()
+        .try_for_each(|(key, extensions)| extensions.check_ready_when().map_err(|cause| format!("{key}: {cause}")))
 }
 
 /// Peels off entries that nothing unpeeled precedes. Whatever remains is on a cycle, or behind one.

@@ -5,6 +5,8 @@
 mod body;
 mod check;
 mod digest;
+mod eviction;
+mod extensions;
 mod step;
 #[cfg(test)]
 mod tests;
@@ -14,7 +16,9 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use serde_json::{Map, Value};
 
 pub use self::{
-    check::{Extensions, ParentMetadata},
+    check::ParentMetadata,
+    eviction::Eviction,
+    extensions::Extensions,
     step::{Action, Step, Verified},
 };
 use crate::{
@@ -70,7 +74,7 @@ impl<'a> PlanContext<'a> {
             let parent = self.owner.parent.meta();
             parent.has_finalizer("orphan")
                 || parent.is_set(keys::ORPHAN)
-                || self.children.iter().any(|child| self.owner.was_orphaned(&child.meta()))
+                || self.children.iter().any(|child| self.owner.was_orphaned(child))
         }
     }
 }
@@ -82,6 +86,7 @@ pub struct Plan {
     prunes: Vec<Arc<Object>>,
     spared: Vec<Arc<Object>>,
     unobserved_removals: Vec<ObjectKey>,
+    evictions: Vec<Eviction>,
     extensions: Extensions,
     status: Option<Map<String, Value>>,
     metadata: Option<ParentMetadata>,
@@ -102,6 +107,7 @@ impl Plan {
         let mut plan = Self {
             steps: checked.entries.into_iter().map(decide).collect(),
             unobserved_removals,
+            evictions: checked.evictions,
             extensions: checked.extensions,
             status: checked.status,
             metadata: checked.metadata,
@@ -128,8 +134,11 @@ impl Plan {
         let goes = |member: &Member| match member.removal(&context.owner.manifest.name) {
             _ if orphaning || member.object.is_terminating() => false,
             Some(Removal::AfterFinalize) => true,
-            // With a dying parent these are the garbage collector's.
-            Some(Removal::Prune) => !dying,
+            Some(Removal::Prune | Removal::WithParent) if dying => {
+                // The others have an owner reference, and are the garbage collector's.
+                context.owner.is_outside(member.object.name().namespace())
+            }
+            Some(Removal::Prune) => true,
             _ => false,
         };
         Self {
@@ -147,6 +156,11 @@ impl Plan {
     /// Children to delete however the steps fare.
     pub fn removals(&self) -> &[Arc<Object>] {
         &self.removals
+    }
+
+    /// Pods to evict however the steps fare.
+    pub fn evictions(&self) -> &[Eviction] {
+        &self.evictions
     }
 
     /// Children to delete last, and only if no step failed or waits.

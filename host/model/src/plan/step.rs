@@ -42,6 +42,8 @@ pub struct Step {
     pub if_version: Option<String>,
     /// Whether the child may be deleted and made again when an immutable field must change.
     pub replaceable: bool,
+    /// Whether what the child owns stays when it is replaced.
+    pub orphans_dependents: bool,
     /// Whether no later reply can change the child once it is made.
     pub create_only: bool,
     /// The JSON pointers of the fields that the plugin yields to other managers.
@@ -125,6 +127,7 @@ pub(super) fn decide(context: &PlanContext, entry: Entry, member: Option<Member>
         after: entry.after,
         if_version: None,
         replaceable: false,
+        orphans_dependents: false,
         create_only: false,
         yielded: Vec::new(),
         fingerprint: 0,
@@ -138,17 +141,12 @@ pub(super) fn decide(context: &PlanContext, entry: Entry, member: Option<Member>
         let owned = matches!(member.ownership, Ownership::Owned(_));
         !member.object.is_terminating() && (owned || !context.owner.parent.is_terminating())
     });
-    if let (Some(member), Some(removal)) = (changeable, removal)
-        && member.ownership != Ownership::Owned(removal)
-    {
-        let mut claim = context.owner.claim(&member.meta, removal);
-        if let Some(former) = former_managers(member, &context.owner.manifest.name) {
-            claim["metadata"]["annotations"][keys::ADOPTED_FROM] = former.into();
-        }
-        step.claim = Some(claim);
+    if let (Some(member), Some(removal)) = (changeable, removal) {
+        step.claim = claim(context, member, removal, entry.wanted.as_ref());
     }
 
     let (Some(mut wanted), Some(removal)) = (entry.wanted, removal) else { return step };
+    wanted.extensions.mark(&mut wanted.body["metadata"]);
     let digest = add_marks(context, &mut wanted.body, removal);
     // This follows the digest, which must stay what earlier hosts stored.
     drop_aggregated_rules(&step.kind, &mut wanted.body);
@@ -165,11 +163,29 @@ pub(super) fn decide(context: &PlanContext, entry: Entry, member: Option<Member>
         && removal == Removal::Prune
         && member.is_some_and(|member| member.ownership == Ownership::Owned(Removal::Prune))
         && !context.is_orphaning();
+    step.orphans_dependents = wanted.extensions.orphans_dependents;
     step.create_only = wanted.update == UpdatePolicy::CreateOnly;
     step.if_version = wanted.if_version;
     step.yielded = wanted.yielded;
     step.body = Some(wanted.body);
     step
+}
+
+/// The marks go in a patch of their own, so that they hold for a child whose body is never written, or is refused.
+fn claim(context: &PlanContext, member: &Member, removal: Removal, wanted: Option<&Wanted>) -> Option<Value> {
+    let changes = wanted.map_or_else(Vec::new, |wanted| wanted.extensions.changes_from(&member.meta));
+    if member.ownership == Ownership::Owned(removal) && changes.is_empty() {
+        return None;
+    }
+    let mut claim = context.owner.claim(member.object.name().namespace(), &member.meta, removal);
+    let annotations = &mut claim["metadata"]["annotations"];
+    if let Some(former) = former_managers(member, &context.owner.manifest.name) {
+        annotations[keys::ADOPTED_FROM] = former.into();
+    }
+    for (key, value) in changes {
+        annotations[key] = value;
+    }
+    Some(claim)
 }
 
 /// A kept child must be labelled, or no watch would see it. One that has no policy gets that which changes nothing.
@@ -181,7 +197,8 @@ fn removal_as_it_stands(meta: &Meta) -> Removal {
 fn removal_now(context: &PlanContext, wanted: Removal, member: Option<&Member>) -> Removal {
     let referenced = member.is_some_and(|member| member.meta.controller().is_some());
     match member.map(|member| &member.ownership) {
-        _ if !context.owner.parent.is_terminating() || !wanted.has_owner_reference() || referenced => wanted,
+        _ if !context.owner.parent.is_terminating() || !wanted.goes_with_parent() || referenced => wanted,
+        Some(Ownership::Owned(stored)) if stored.goes_with_parent() => wanted,
         Some(Ownership::Owned(Removal::Retain)) => Removal::Retain,
         _ => Removal::AfterFinalize,
     }

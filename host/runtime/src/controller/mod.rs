@@ -30,7 +30,7 @@ use pintle_cluster::{
 };
 use pintle_model::{
     id::Name,
-    manifest::{Hook, Manifest, Role},
+    manifest::{Manifest, Role},
     object::Object,
     registration::Registration,
     scope::NamespaceScope,
@@ -251,7 +251,7 @@ impl Shared {
 
     /// Whether an object that leaves the label selector, and so the watch, can have anything of ours to clean up.
     fn tracks_departures(&self, manifest: &Manifest) -> bool {
-        !self.parents.watched().labels.is_empty() && (manifest.role == Role::Decorator || manifest.has(Hook::Finalize))
+        !self.parents.watched().labels.is_empty() && (manifest.role == Role::Decorator || manifest.uses_finalizer())
     }
 
     async fn learn_readiness(&self) {
@@ -274,7 +274,7 @@ impl Shared {
         let assignment = self.assignment();
         let manifest = assignment.program.manifest();
         let everything = Watched { labels: Selector::default(), ..self.parents.watched().clone() };
-        let leaves_marks = manifest.has(Hook::Finalize) || manifest.writes_metadata;
+        let leaves_marks = manifest.uses_finalizer() || manifest.writes_metadata;
         for failures in (1..).take_while(|_| leaves_marks && self.tracks_departures(manifest)) {
             match parent::marked_by(&self.api, &everything, &manifest.name).await {
                 Ok(marked) => return marked.iter().for_each(|parent| self.queue.push(parent.name(), Priority::Resync)),

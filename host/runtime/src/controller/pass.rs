@@ -126,7 +126,8 @@ async fn run_engine(
     let pass = Pass {
         cluster: &LiveCluster { api, parents: &shared.parents, children: &shared.children, readiness },
         call: imports.into_call(),
-        scope: &shared.scope,
+        // A grant may come or go while the watches stay.
+        scope: &shared.host.scope(&program.registration),
         schema: assignment.schema.as_ref(),
         options: Options {
             deselected: !shared.selection.includes(&parent),

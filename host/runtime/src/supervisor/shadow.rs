@@ -135,6 +135,7 @@ fn harms(forecast: &Forecast) -> Vec<Harm> {
     let children = forecast.children.iter().filter_map(|child| {
         let (what, why) = match &child.outcome {
             Outcome::Deleted => ("delete", String::new()),
+            Outcome::Evicted => ("evict", String::new()),
             Outcome::Replaced => ("replace", String::new()),
             Outcome::Failed(problem) => ("fail to write", format!(": {problem}")),
             _ => return None,

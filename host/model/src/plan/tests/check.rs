@@ -94,6 +94,56 @@ fn options_status_and_metadata_are_checked_too() {
 }
 
 #[test]
+fn a_childs_extensions_are_checked_and_the_child_is_named() {
+    for (extensions, cause) in [
+        (json!({"propagation": "foreground"}), "ConfigMap home/b: the extension \"propagation\" must be \"orphan\""),
+        (json!({"readyWhen": true}), "ConfigMap home/b: the extension \"readyWhen\" must be CEL"),
+        (json!({"readyWhen": "status.ready"}), "ConfigMap home/b: readyWhen names status"),
+        (json!({"evict": []}), "ConfigMap home/b: this host does not know"),
+    ] {
+        assert_invalid(
+            &World::default(),
+            two(|reply| reply.children[1].extensions = Some(extensions.to_string())),
+            cause,
+        );
+    }
+}
+
+#[test]
+fn children_that_stay_count_against_the_limit_on_expressions() {
+    let judged = |numbers: std::ops::Range<u32>| {
+        let mut desired = returning(numbers.clone().map(|number| config_map(&format!("c{number}"), json!({}))));
+        for (child, number) in desired.children.iter_mut().zip(numbers) {
+            child.extensions = Some(json!({"readyWhen": format!("self.a == {number}")}).to_string());
+        }
+        desired
+    };
+    let mut world = World::default();
+    world.pass(&judged(0..32));
+    assert_eq!(world.pass(&judged(0..32)), 0);
+    assert_invalid(&world, judged(32..33), "33 different readyWhen expressions");
+}
+
+#[test]
+fn an_eviction_that_is_malformed_or_could_hit_any_pod_of_its_name_is_invalid() {
+    let mut world = World::default();
+    let rule = json!({"apiGroups": [""], "resources": ["pods/eviction"], "verbs": ["create"]});
+    world.manifest.rules.push(serde_json::from_value(rule).unwrap());
+    let pod = json!({"name": "a", "uid": "1"});
+    for (evict, cause) in [
+        (json!([{"name": "a"}]), "have a name, a uid"),
+        (json!([{"name": "a", "uid": "1", "force": true}]), "have a name, a uid"),
+        (json!([{"name": "a", "uid": ""}]), "Pod home/a cannot be evicted: its uid is empty"),
+        (json!([{"name": "../a", "uid": "1"}]), "cannot be the name"),
+        (json!([{"namespace": "a/b", "name": "a", "uid": "1"}]), "cannot be a namespace's name"),
+        (json!([pod, pod]), "evicts Pod home/a twice"),
+        (json!(vec![&pod; 101]), "the limit for one reply is 100"),
+    ] {
+        assert_invalid(&world, two(|reply| reply.extensions = Some(json!({"evict": evict}).to_string())), cause);
+    }
+}
+
+#[test]
 fn text_that_is_not_json_or_nests_too_deeply_is_never_quoted() {
     for object in [r#"{"password": hunter22}"#.to_owned(), "[".repeat(10_000)] {
         let desired = Desired { children: vec![Child { object, ..Child::default() }], ..Desired::default() };

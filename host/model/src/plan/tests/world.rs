@@ -63,7 +63,7 @@ impl World {
         decide(&PlanContext {
             owner: &Owner::new(&self.manifest, &parent),
             children: &self.objects.iter().map(child).collect::<Vec<_>>(),
-            scope: &NamespaceScope { host_namespace: "host".into(), namespaces: Vec::new() },
+            scope: &NamespaceScope { host_namespace: "host".into(), namespaces: Vec::new(), outside_children: true },
             // As after a restart, which is the harder case.
             verified: &Verified::default(),
         })

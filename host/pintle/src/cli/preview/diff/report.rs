@@ -30,6 +30,7 @@ pub struct Summary {
     pub updates: usize,
     pub replacements: usize,
     pub deletions: usize,
+    pub evictions: usize,
     pub failures: usize,
     pub restarts: usize,
     pub statuses: usize,
@@ -51,7 +52,7 @@ pub struct Subject {
 pub struct Finding {
     pub parent: Subject,
     pub object: Subject,
-    /// `created`, `configured`, `replaced`, `deleted`, `skipped` or `failed`.
+    /// `created`, `configured`, `replaced`, `deleted`, `evicted`, `skipped` or `failed`.
     pub outcome: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub problem: Option<Problem>,
@@ -126,6 +127,7 @@ impl Report {
                 Outcome::Configured => Some(&mut self.summary.updates),
                 Outcome::Replaced => Some(&mut self.summary.replacements),
                 Outcome::Deleted => Some(&mut self.summary.deletions),
+                Outcome::Evicted => Some(&mut self.summary.evictions),
                 Outcome::Failed(_) => Some(&mut self.summary.failures),
                 Outcome::Unchanged | Outcome::Skipped(_) => None,
             };
@@ -152,14 +154,16 @@ impl Report {
     }
 }
 
-/// Whether the parent reports already that this fails, or that this child waits to be made.
+/// Whether the parent reports already that this fails, or that this object waits to be made or evicted.
 fn is_so_already(forecast: &Forecast, child: &ChildForecast) -> bool {
+    let says = |words: String| {
+        let reconciled = status::Condition::find(&forecast.parent.status(), status::RECONCILED);
+        reconciled.is_some_and(|now| now.message.contains(&words))
+    };
     match &child.outcome {
         Outcome::Failed(problem) => forecast.is_known(problem),
-        Outcome::Created if !child.waits_for.is_empty() => {
-            let reconciled = status::Condition::find(&forecast.parent.status(), status::RECONCILED);
-            reconciled.is_some_and(|now| now.message.contains(&child.key.to_string()))
-        }
+        Outcome::Created if !child.waits_for.is_empty() => says(child.key.to_string()),
+        Outcome::Evicted => says(format!("{} is not evicted yet", child.key)),
         _ => false,
     }
 }

@@ -11,12 +11,13 @@ use crate::cli::preview::terminal::{BAD, GOOD, NOTABLE, PLAIN, Page, STRONG, cou
 
 const INDENT: &str = "    ";
 /// In the order shown: an outcome, its sign, what would happen, and its colour.
-const OUTCOMES: [(&str, &str, &str, Style); 6] = [
+const OUTCOMES: [(&str, &str, &str, Style); 7] = [
     ("skipped", "=", "would be left out of the reply, and stay", PLAIN),
     ("created", "+", "would be created", GOOD),
     ("configured", "~", "would be configured", NOTABLE),
     ("replaced", "±", "would be deleted and made again", BAD),
     ("deleted", "-", "would be deleted", BAD),
+    ("evicted", "-", "would be evicted", BAD),
     ("failed", "!", "would fail", BAD),
 ];
 
@@ -109,6 +110,7 @@ fn write_summary(page: &mut Page, report: &Report) {
         (summary.updates, "configured", PLAIN),
         (summary.replacements, "replaced", BAD),
         (summary.deletions, "deleted", BAD),
+        (summary.evictions, "evicted", BAD),
         (summary.failures, "failed", BAD),
         (summary.restarts, "restarted", NOTABLE),
         (summary.statuses, "with another status", PLAIN),

@@ -13,7 +13,6 @@ use pintle_model::{
     id::ObjectKey,
     input::{self, Document, FieldPath},
     keys,
-    manifest::Hook,
     outcome::Outcome,
     owner::Owner,
     reply::Problem,
@@ -82,7 +81,7 @@ impl Renderer<'_> {
     fn set_up(&self, cluster: &MemoryCluster, document: &Document) -> anyhow::Result<Option<String>> {
         let manifest = self.plugin.manifest();
         let parent = stored::object(document, &manifest.parent)?;
-        if parent.is_terminating() && !manifest.has(Hook::Finalize) {
+        if parent.is_terminating() && !manifest.uses_finalizer() {
             return Ok(Some("it is being deleted".into()));
         }
         if let Some(cause) = ParentSelection::unregistered(manifest).why_excluded(&parent) {

@@ -125,7 +125,8 @@ impl Scene {
         stored::complete(&mut document, declared, home.unwrap_or(setting.namespace), setting.now)?;
         self.add_readable(setting, document.clone(), setting.namespace)?;
         let key = stored::object(&document, declared)?.key();
-        match parent.filter(|parent| parent.namespace.is_empty() || parent.namespace == key.namespace) {
+        let may_be_anywhere = !setting.manifest.parent.namespaced || setting.manifest.reaches_outside(declared);
+        match parent.filter(|parent| may_be_anywhere || parent.namespace == key.namespace) {
             Some(parent) => self.children.entry(parent).or_default().push((declared.clone(), document)),
             None => terminal::note(format!("{key} is not observed, since it is the child of no parent given")),
         }

@@ -1,5 +1,6 @@
 //! The example plugins, and the SDK that they are written with.
 
+mod certificates;
 mod crontab;
 mod dns_record;
 mod myapp;

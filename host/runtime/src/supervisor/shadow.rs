@@ -62,16 +62,16 @@ fn unreachable_cluster(error: ApiError) -> Problem {
     Problem::new("ClusterUnreachable", error)
 }
 
-async fn shadow(host: &Host, api: &Api, program: Program) -> Result<Shadow, Problem> {
+async fn shadow(host: &Host, api: &Api, program: Program) -> Result<Arc<Shadow>, Problem> {
     let manifest = program.manifest();
-    Ok(Shadow {
+    Ok(Arc::new(Shadow {
         api: api.clone(),
         scope: Arc::new(host.scope(&program.registration)),
         schema: prepare(manifest)?.and_then(|crd| Schema::of(&crd, manifest.parent.version())),
         readiness: preview::readiness(&host.api, manifest).await.map_err(unreachable_cluster)?,
         show_secrets: false,
         program: Arc::new(program),
-    })
+    }))
 }
 
 /// No cache holds the parents of a kind that the candidate adds.
@@ -88,8 +88,8 @@ async fn list_parents(shadow: &Shadow) -> Result<Vec<ParentAndChildren>, ApiErro
 
 /// `awaited` is a kind that the candidate uses, and whose CRD comes only with the first step.
 async fn compare(
-    stable: Option<&Shadow>,
-    candidate: &Shadow,
+    stable: Option<&Arc<Shadow>>,
+    candidate: &Arc<Shadow>,
     parents: Vec<ParentAndChildren>,
     awaited: Option<&Kind>,
 ) -> Result<Vec<String>, Problem> {
@@ -115,10 +115,11 @@ async fn compare(
     Ok(found.concat())
 }
 
-async fn forecast(shadow: &Shadow, parent: &Arc<Object>, children: &[Arc<Object>]) -> Result<Forecast, Problem> {
+async fn forecast(shadow: &Arc<Shadow>, parent: &Arc<Object>, children: &[Arc<Object>]) -> Result<Forecast, Problem> {
     let manifest = shadow.program.manifest();
     let declared = children.iter().filter(|child| manifest.has_child_kind(child.kind()));
-    let forecast = shadow.forecast(parent, &declared.cloned().collect::<Vec<_>>()).await;
+    let (shadow, tried, children) = (shadow.clone(), parent.clone(), declared.cloned().collect::<Vec<_>>());
+    let forecast = pintle_sandbox::with_replies(async move { shadow.forecast(&tried, &children).await }).await;
     match forecast.obstacle() {
         Some(obstacle) => Err(Problem::new(&obstacle.reason, format!("{parent}: {obstacle}"))),
         None => Ok(forecast),

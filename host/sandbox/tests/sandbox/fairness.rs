@@ -95,3 +95,30 @@ async fn a_dropped_call_gives_its_slot_back() {
     hanging.shutdown().await;
     all_reply(start(&plugin, 1, &call(), json!({"mode": "fine"}))).await;
 }
+
+#[tokio::test]
+async fn a_hook_runs_while_passes_have_every_slot() {
+    let (plugin, world) = (rogue_in(&Sandbox::new(1).unwrap()).await, Arc::<World>::default());
+    let _hanging = start(&plugin, 5, &call_in(&world), at_the_gate());
+    world.arrived.acquire().await.unwrap().forget();
+    assert!(matches!(plugin.admit(call(), &parent(json!({})), None).await.result, Ok(Ok(_))));
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_plugin_that_goes_on_spinning_moves_to_a_thread_of_lower_priority() {
+    use rustix::process::{Pid, getpriority_process};
+
+    let usual = getpriority_process(None).unwrap();
+    let has_lower_priority = |thread: std::fs::DirEntry| {
+        let id = Pid::from_raw(thread.file_name().to_str().unwrap().parse().unwrap());
+        // No priority is lower than 19.
+        getpriority_process(id).is_ok_and(|niceness| niceness > usual || niceness == 19)
+    };
+    let mut spinning = start(&rogue_in(&Sandbox::new(1).unwrap()).await, 1, &call(), json!({"mode": "spin"}));
+    while !std::fs::read_dir("/proc/self/task").unwrap().flatten().any(has_lower_priority) {
+        assert!(spinning.try_join_next().is_none());
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    assert_eq!(getpriority_process(None).unwrap(), usual);
+}

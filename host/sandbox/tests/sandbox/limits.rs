@@ -24,6 +24,7 @@ async fn each_runaway_fails_by_the_name_of_its_limit_and_leaves_its_slot_usable(
         (call(), json!({"mode": "grow"}), "memoryLimit"),
         (call(), json!({"mode": "flood"}), "memoryLimit"),
         (limited(|limits| limits.memory = 512 * MIB), json!({"mode": "flood"}), "outputLimit"),
+        (call(), json!({"mode": "dense", "count": 1}), "outputLimit"),
         (call(), json!({"mode": "children"}), "childLimit"),
         (call(), json!({"mode": "keep"}), "childLimit"),
         (call(), json!({"mode": "log", "text": ""}), "logLimit"),

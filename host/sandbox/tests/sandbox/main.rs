@@ -5,6 +5,7 @@ mod fairness;
 mod http;
 mod limits;
 mod loading;
+mod memory;
 mod shapes;
 mod support;
 mod wasi;

@@ -25,13 +25,17 @@ class Installation:
         self.binary = os.environ["PINTLE_BIN"]
         self.registry = os.environ["NODE_REGISTRY"]
         self.plain_http = ["--plain-http"] if "NODE_PRIVATE" in os.environ else []
+        self.image_digest = ""
 
     def install(self) -> None:
         existing = run("kubectl", "get", "namespace", "pintle-system", "--ignore-not-found", "--show-labels")
         assert not existing or OURS in existing, "this cluster has a Pintle of its own, which the tests would disturb"
 
-        image = {"name": "pintle", "newName": f"{self.registry}/pintle", "newTag": digest_of(Path(self.binary))}
-        run(str(ROOT / "deploy/push-image"), self.binary, f"{image['newName']}:{image['newTag']}")
+        # This is all that `make image` does after the build. The Pods get the digest that it prints.
+        repository = f"{self.registry}/pintle"
+        pushed = run(str(ROOT / "deploy/push-image"), self.binary, f"{repository}:{digest_of(Path(self.binary))}")
+        self.image_digest = pushed.strip().rpartition("@")[2]
+        image = {"name": "pintle", "newName": repository, "digest": self.image_digest}
         overlay = Path(os.environ["NODE_STATE"]) / "overlay"
         overlay.mkdir(exist_ok=True)
         kustomization = {

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from database import IMAGE, Database
 from installation import PLUGINS, Installation
-from kube import CommandError, Namespace, run, wait
+from kube import CommandError, Namespace, is_ready, run, wait
 
 
 def crontab(namespace: Namespace, name: str, **spec: object) -> None:
@@ -16,6 +16,11 @@ def crontab(namespace: Namespace, name: str, **spec: object) -> None:
 
 def allow_root(namespace: Namespace) -> None:
     run("kubectl", "label", "--overwrite", "namespace", namespace.name, "pod-security.kubernetes.io/enforce=baseline")
+
+
+def test_the_replicas_run_the_image_that_make_image_pushes(pintle: Installation) -> None:
+    running = [pod["status"]["containerStatuses"][0]["imageID"] for pod in pintle.pods()]
+    assert running == [f"{pintle.registry}/pintle@{pintle.image_digest}"] * 2
 
 
 def test_a_crontabs_job_runs_and_only_the_plugin_may_write_it(namespace: Namespace) -> None:
@@ -89,3 +94,32 @@ def test_a_plugin_is_swapped_with_no_pod_restart(pintle: Installation, namespace
     namespace.patch("crontab", "steady", spec={"cronSpec": "5 4 1 1 *"})
     wait("the new build reconciles", lambda: namespace.get("cronjob", "steady")["spec"]["schedule"] == "5 4 1 1 *")
     assert (containers(), namespace.get("cronjob", "steady")["metadata"]["uid"]) == before
+
+
+def test_a_rolling_update_waits_while_the_new_pod_cannot_load_what_the_old_ones_run(
+    pintle: Installation, namespace: Namespace
+) -> None:
+    host = pintle.namespace
+    host.kubectl("create", "secret", "generic", "settings")
+    host.patch("configmap", "crontab", data={"configSecret": "settings"})
+    wait(
+        "the plugin runs with the Secret",
+        lambda: "configSecret" in host.get("pluginstatus", "crontab")["status"]["running"]["registration"],
+    )
+    old = {pod["metadata"]["name"] for pod in pintle.pods()}
+
+    # The leader keeps the values that it has, and a new Pod cannot get them.
+    host.kubectl("delete", "secret", "settings")
+    host.kubectl("rollout", "restart", "deployment/pintle")
+    [new] = wait("there is a new Pod", lambda: {pod["metadata"]["name"] for pod in pintle.pods()} - old)
+    wait("it says what it lacks", lambda: "has not loaded crontab@" in host.kubectl("logs", new))
+    crontab(namespace, "meanwhile")
+    namespace.wait_ready("crontab", "meanwhile")
+    assert pintle.leader() in old
+    assert not is_ready(host.get("pod", new))
+
+    host.kubectl("create", "secret", "generic", "settings")
+    pintle.wait_rolled_out()
+    assert not old & {pod["metadata"]["name"] for pod in pintle.pods()}
+    host.patch("configmap", "crontab", data={"configSecret": None})
+    host.kubectl("delete", "secret", "settings")

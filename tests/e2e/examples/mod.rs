@@ -8,4 +8,5 @@ mod provider;
 mod sdk;
 mod secret_sync;
 mod service_per_pod;
+mod vault_secret;
 mod website;

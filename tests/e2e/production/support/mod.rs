@@ -1,5 +1,6 @@
 //! Registries of several sorts, their outside clients, and a client of our own.
 
+mod authority;
 mod client;
 mod cosign;
 mod fake;
@@ -8,6 +9,7 @@ mod server;
 
 use std::process::Command;
 
+pub use authority::Authority;
 pub use client::{Client, component};
 pub use cosign::{Layout, Signer};
 pub use fake::{Fake, digest_of, image_of};

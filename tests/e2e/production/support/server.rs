@@ -19,6 +19,10 @@ pub struct Request {
     /// By lower-case name.
     pub headers: BTreeMap<String, String>,
     pub body: Vec<u8>,
+    /// The number of the connection that it came on.
+    pub connection: usize,
+    /// The client's certificate, as DER.
+    pub client: Option<Vec<u8>>,
 }
 
 #[derive(Clone)]
@@ -35,6 +39,7 @@ type Handler = dyn Fn(&Request) -> Answer + Send + Sync;
 struct State {
     handler: Box<Handler>,
     requests: Mutex<Vec<Request>>,
+    keeps_alive: bool,
 }
 
 pub struct Server {
@@ -58,9 +63,18 @@ impl Answer {
 
 impl Server {
     pub fn start(tls: Option<ServerConfig>, handler: impl Fn(&Request) -> Answer + Send + Sync + 'static) -> Self {
+        Self::listen(tls, State { handler: Box::new(handler), requests: Mutex::default(), keeps_alive: false })
+    }
+
+    /// One that takes many requests on a connection.
+    pub fn keeping_alive(tls: ServerConfig, handler: impl Fn(&Request) -> Answer + Send + Sync + 'static) -> Self {
+        Self::listen(Some(tls), State { handler: Box::new(handler), requests: Mutex::default(), keeps_alive: true })
+    }
+
+    fn listen(tls: Option<ServerConfig>, state: State) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap().to_string();
-        let state = Arc::new(State { handler: Box::new(handler), requests: Mutex::default() });
+        let state = Arc::new(state);
         let weak = Arc::downgrade(&state);
         thread::spawn(move || accept(&listener, tls.map(Arc::new), &weak));
         Self { address, state: Some(state) }
@@ -88,30 +102,42 @@ pub fn serving_tls(certificate: &rcgen::Certificate, key: &rcgen::KeyPair) -> Se
 }
 
 fn accept(listener: &TcpListener, tls: Option<Arc<ServerConfig>>, state: &Weak<State>) {
-    while let (Ok((socket, _)), Some(state)) = (listener.accept(), state.upgrade()) {
+    for (connection, socket) in listener.incoming().enumerate() {
+        let (Ok(mut socket), Some(state)) = (socket, state.upgrade()) else { return };
         let tls = tls.clone();
-        thread::spawn(move || match tls {
-            Some(tls) => serve(StreamOwned::new(ServerConnection::new(tls).unwrap(), socket), &state),
-            None => serve(socket, &state),
+        thread::spawn(move || {
+            socket.set_nodelay(true)?;
+            let Some(tls) = tls else { return serve(socket, &state, connection, None) };
+            let mut session = ServerConnection::new(tls).unwrap();
+            session.complete_io(&mut socket)?;
+            let client = session.peer_certificates().map(|chain| chain[0].to_vec());
+            serve(StreamOwned::new(session, socket), &state, connection, client)
         });
     }
 }
 
-fn serve(stream: impl Read + Write, state: &State) -> io::Result<()> {
+fn serve(stream: impl Read + Write, state: &State, connection: usize, client: Option<Vec<u8>>) -> io::Result<()> {
     let mut reader = BufReader::new(stream);
-    let request = read_request(&mut reader)?;
+    loop {
+        let request = Request { connection, client: client.clone(), ..read_request(&mut reader)? };
+        respond(reader.get_mut(), state, request)?;
+        if !state.keeps_alive {
+            return Ok(());
+        }
+    }
+}
+
+fn respond(stream: &mut (impl Read + Write), state: &State, request: Request) -> io::Result<()> {
     let answer = (state.handler)(&request);
     let is_head = request.method == "HEAD";
     state.requests.lock().push(request);
-    let stream = reader.get_mut();
     match answer {
-        Answer::Whole(status, headers, body) => {
+        Answer::Whole(status, mut headers, body) => {
+            if !state.keeps_alive {
+                headers.push(("connection", "close".into()));
+            }
             let headers: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
-            write!(
-                stream,
-                "HTTP/1.1 {status} \r\n{headers}content-length: {}\r\nconnection: close\r\n\r\n",
-                body.len()
-            )?;
+            write!(stream, "HTTP/1.1 {status} \r\n{headers}content-length: {}\r\n\r\n", body.len())?;
             stream.write_all(if is_head { &[] } else { &body })?;
             stream.flush()
         }
@@ -133,5 +159,6 @@ fn read_request(reader: &mut impl BufRead) -> io::Result<Request> {
     let headers: BTreeMap<_, _> = pairs.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
     let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
     reader.read_exact(&mut body)?;
-    Ok(Request { method: words.next().unwrap_or_default(), path: words.next().unwrap_or_default(), headers, body })
+    let (method, path) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
+    Ok(Request { method, path, headers, body, connection: 0, client: None })
 }

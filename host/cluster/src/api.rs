@@ -13,6 +13,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use pintle_engine::cluster::Dependents;
 use pintle_model::{
     id::{Kind, Name},
+    manifest::Subresource,
     object::Object,
     plan::Eviction,
 };
@@ -117,10 +118,16 @@ impl<'a> Request<'a> {
 
     /// A server-side apply that takes the fields it names from any other manager.
     pub fn apply(kind: &'a Kind, name: &Name, manager: &str, body: &Value) -> Self {
+        Self::apply_with(kind, name, manager, body, true)
+    }
+
+    /// Without `force`, it fails where it would change a field that another manager holds.
+    pub fn apply_with(kind: &'a Kind, name: &Name, manager: &str, body: &Value, force: bool) -> Self {
         let mut request = Self::get(kind, name).with_body(Method::PATCH, "apply", body);
         request.body = yaml_safe(request.body);
         // An apply refuses unknown fields in any case. Validation would parse the body again, to look for repeated keys.
-        let request = request.with("fieldManager", manager).with("force", "true").with("fieldValidation", "Ignore");
+        let request =
+            request.with("fieldManager", manager).with("force", &force.to_string()).with("fieldValidation", "Ignore");
         Self { content_type: "application/apply-patch+yaml", ..request }
     }
 
@@ -149,8 +156,13 @@ impl<'a> Request<'a> {
         Self::get(pods, name).with_segment("eviction").with_body(Method::POST, EVICT, &body)
     }
 
-    pub fn on_status(mut self) -> Self {
-        self.target.insert_str(self.target.find('?').unwrap_or(self.target.len()), "/status");
+    pub fn on_status(self) -> Self {
+        self.on(Subresource::Status)
+    }
+
+    pub fn on(mut self, subresource: Subresource) -> Self {
+        let end_of_path = self.target.find('?').unwrap_or(self.target.len());
+        self.target.insert_str(end_of_path, &format!("/{}", subresource.as_str()));
         self
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use pintle_engine::{
     Cluster,
-    cluster::{Dependents, Response, Verb, Write},
+    cluster::{Dependents, PatchWrite, Response, Verb, Write},
 };
 use pintle_model::{
     call::Health,
@@ -14,9 +14,13 @@ use pintle_model::{
     plan::Eviction,
 };
 
-use crate::{Api, live::request_for, readiness::Readiness};
+use crate::{
+    Api,
+    live::{request_for, request_for_patch},
+    readiness::Readiness,
+};
 
-/// Deletes, evictions and writes to the parent are taken to succeed. So a preview needs no right to make them.
+/// Deletes, evictions and the host's own writes to the parent are taken to succeed. So a preview needs no right to make them.
 pub struct DryRunCluster<'a> {
     api: &'a Api,
     readiness: &'a Readiness,
@@ -69,6 +73,15 @@ impl Cluster for DryRunCluster<'_> {
                 Verb::Create | Verb::Apply | Verb::Merge => request_for(write).dry_run(),
             };
             self.api.object(&kind, &request).await
+        })
+    }
+
+    fn patch<'a>(&'a self, mut patch: PatchWrite<'a>) -> Response<'a, Arc<Object>> {
+        Box::pin(async move {
+            // The parent may have changed since it was listed, and a preview does not start again for that.
+            patch.body["metadata"].as_object_mut().map(|metadata| metadata.remove("resourceVersion"));
+            let kind = Arc::new(patch.target.kind.clone());
+            self.api.object(&kind, &request_for_patch(PatchWrite { dry_run: true, ..patch })).await
         })
     }
 

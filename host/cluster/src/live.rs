@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pintle_engine::{
     Cluster,
-    cluster::{self, Dependents, Response, Verb, Write},
+    cluster::{self, Dependents, PatchWrite, Response, Verb, Write},
 };
 use pintle_model::{
     call::Health,
@@ -13,7 +13,7 @@ use pintle_model::{
     plan::Eviction,
 };
 
-use crate::{Api, ApiError, api::Request, cache::Cache, children::Children, readiness::Readiness};
+use crate::{Api, ApiError, api::Request, cache::Cache, children::Children, readiness::Readiness, reads::Interests};
 
 /// No object has this resource version, so an apply that demands it fails on any that exists, yet creates one that
 /// does not. Unlike a POST, it leaves the fields to the manager that later applies use.
@@ -25,6 +25,8 @@ pub struct LiveCluster<'a> {
     pub parents: &'a Cache,
     pub children: &'a Children,
     pub readiness: &'a Readiness,
+    /// Where to note the targets of patches.
+    pub interests: Option<&'a Interests>,
 }
 
 impl LiveCluster<'_> {
@@ -72,6 +74,14 @@ impl Cluster for LiveCluster<'_> {
         Box::pin(async { self.api.object(&self.shared_kind(write.kind), &request_for(write)).await })
     }
 
+    fn watch(&self, kind: &Kind, name: &Name) {
+        self.interests.inspect(|interests| interests.add_object(kind, name));
+    }
+
+    fn patch<'a>(&'a self, patch: PatchWrite<'a>) -> Response<'a, Arc<Object>> {
+        Box::pin(async { self.api.object(&self.shared_kind(&patch.target.kind), &request_for_patch(patch)).await })
+    }
+
     fn delete<'a>(&'a self, object: &'a Object, dependents: Dependents) -> Response<'a, Option<Arc<Object>>> {
         Box::pin(async move {
             let answer = self.api.send(&Request::delete_with(object.kind(), object, dependents)).await?;
@@ -83,6 +93,20 @@ impl Cluster for LiveCluster<'_> {
     fn evict<'a>(&'a self, eviction: &'a Eviction) -> Response<'a, ()> {
         Box::pin(async { self.api.send(&Request::evict(&Eviction::kind(), eviction)).await.map(drop) })
     }
+}
+
+pub(crate) fn request_for_patch(
+    PatchWrite { target, manager, mut body, force, dry_run }: PatchWrite<'_>,
+) -> Request<'_> {
+    if target.is_scale() {
+        body["apiVersion"] = "autoscaling/v1".into();
+        body["kind"] = "Scale".into();
+    }
+    let mut request = Request::apply_with(&target.kind, &target.key.to_name(), manager, &body, force);
+    if let Some(subresource) = target.subresource {
+        request = request.on(subresource);
+    }
+    if dry_run { request.dry_run() } else { request }
 }
 
 pub(crate) fn request_for(Write { verb, kind, name, manager, mut body, on_status }: Write<'_>) -> Request<'_> {

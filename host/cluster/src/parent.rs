@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pintle_engine::{
     cluster::{Verb, Write},
-    parent::{Finalizer, finalizer_patch, has_finalizer},
+    parent::{Finalizer, finalizer_patch, has_finalizer, has_patch_record},
 };
 use pintle_model::{keys, object::Object};
 
@@ -13,10 +13,13 @@ use crate::{Api, ApiError, live::request_for, watch::Watched};
 /// How often to try on a parent that keeps changing.
 const RELEASE_ATTEMPTS: usize = 5;
 
-/// Reads live, as metadata alone, the parents that hold the plugin's finalizer or its labels and annotations.
+/// Reads live, as metadata alone, the parents that hold the plugin's finalizer, its labels and annotations, or a record of
+/// its patches.
 pub async fn marked_by(api: &Api, parents: &Watched, plugin: &str) -> Result<Vec<Arc<Object>>, ApiError> {
     let manager = keys::metadata_manager(plugin);
-    let is_marked = |parent: &Object| has_finalizer(parent, plugin) || parent.applied_by(&manager, "").is_some();
+    let is_marked = |parent: &Object| {
+        has_finalizer(parent, plugin) || has_patch_record(parent, plugin) || parent.applied_by(&manager, "").is_some()
+    };
     let mut marked = Vec::new();
     for namespace in &parents.namespaces {
         match api.list(&parents.kind, &parents.list(namespace).metadata_only(), is_marked).await {

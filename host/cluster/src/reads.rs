@@ -171,6 +171,10 @@ impl Interests {
         self.posted.lock().is_empty()
     }
 
+    pub(crate) fn add_object(&self, kind: &Kind, name: &Name) {
+        self.add(kind, name.clone(), Selector::default());
+    }
+
     /// Called before the read, so that no change can fall between the two.
     fn add(&self, kind: &Kind, place: Name, labels: Selector) -> Arc<Interest> {
         let interest = Arc::new(Interest { parent: self.parent.clone(), labels, answer: Mutex::new(None) });

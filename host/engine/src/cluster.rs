@@ -7,6 +7,7 @@ use pintle_model::{
     health,
     id::{Kind, Name},
     object::Object,
+    patch::Target,
     plan::Eviction,
 };
 use serde_json::Value;
@@ -42,6 +43,12 @@ pub trait Cluster: Sync {
 
     fn write<'a>(&'a self, write: Write<'a>) -> Response<'a, Arc<Object>>;
 
+    /// Has a change to an object that is not a child, or its arrival, bring another pass over the parent.
+    fn watch(&self, _kind: &Kind, _name: &Name) {}
+
+    /// The answer to a patch of the scale has the target's metadata, and nothing else of it.
+    fn patch<'a>(&'a self, patch: PatchWrite<'a>) -> Response<'a, Arc<Object>>;
+
     /// Deletes this very object at this resource version. Returns it if it lingers, as one with finalizers does.
     fn delete<'a>(&'a self, object: &'a Object, dependents: Dependents) -> Response<'a, Option<Arc<Object>>>;
 
@@ -65,6 +72,17 @@ pub struct Write<'a> {
     pub body: Value,
     /// Whether it goes to the status subresource.
     pub on_status: bool,
+}
+
+/// A server-side apply to an object that exists. `body` has its UID, and may have a resource version.
+#[derive(Clone)]
+pub struct PatchWrite<'a> {
+    pub target: &'a Target,
+    pub manager: &'a str,
+    pub body: Value,
+    /// Whether it takes fields from other managers. If not, it fails where it would change one of theirs.
+    pub force: bool,
+    pub dry_run: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

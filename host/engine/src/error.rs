@@ -10,6 +10,8 @@ const MAX_MESSAGE_BYTES: usize = 2048;
 const MAX_VALUE_BYTES: usize = 512;
 /// The cause with which the server refuses an eviction.
 pub(crate) const DISRUPTION_BUDGET: &str = "DisruptionBudget";
+/// The cause with which the server refuses an apply that would change another manager's field.
+pub(crate) const FIELD_MANAGER_CONFLICT: &str = "FieldManagerConflict";
 const MISFIT: &str = "failed to create typed patch object";
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -28,6 +30,8 @@ pub struct ApiError {
 struct Cause {
     reason: String,
     field: String,
+    /// Who holds the field, in a conflict between managers.
+    manager: Option<String>,
 }
 
 impl ApiError {
@@ -62,7 +66,11 @@ impl ApiError {
             },
             names_object: status["details"]["name"].is_string(),
             causes: causes
-                .map(|cause| Cause { reason: text(&cause["reason"]), field: text(&cause["field"]) })
+                .map(|cause| Cause {
+                    reason: text(&cause["reason"]),
+                    field: text(&cause["field"]),
+                    manager: manager_in(cause),
+                })
                 .collect(),
         }
     }
@@ -108,6 +116,11 @@ impl ApiError {
         let is_about_size = |cause: &&Cause| matches!(cause.reason.as_str(), "FieldValueTooLong" | "FieldValueTooMany");
         let fields = self.causes.iter().filter(|cause| !is_about_size(cause)).map(|cause| cause.field.as_str());
         fields.map(keys_in).collect()
+    }
+
+    /// Each field that kept an apply from being made, with the manager that holds it.
+    pub(crate) fn field_conflicts(&self) -> Vec<(&str, &str)> {
+        self.causes.iter().filter_map(|cause| Some((cause.field.as_str(), cause.manager.as_deref()?))).collect()
     }
 
     pub(crate) fn is_invalid(&self) -> bool {
@@ -169,6 +182,15 @@ impl ApiError {
     fn is_misfit(&self) -> bool {
         self.message.contains(MISFIT)
     }
+}
+
+/// The cause of a conflict reads `conflict with "helm" using apps/v1`.
+fn manager_in(cause: &Value) -> Option<String> {
+    if cause["reason"] != FIELD_MANAGER_CONFLICT {
+        return None;
+    }
+    let message = cause["message"].as_str().unwrap_or_default();
+    Some(text::one_line(message.split('"').nth(1).unwrap_or(message), 200))
 }
 
 /// The server quotes a refused value before it gives the cause. A whole Pod template would push the cause past our limit.

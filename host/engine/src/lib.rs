@@ -12,6 +12,7 @@ pub mod hooks;
 pub mod memory;
 pub mod parent;
 pub mod pass;
+pub mod patch;
 pub mod preview;
 pub mod reads;
 pub mod recording;

@@ -79,6 +79,11 @@ pub fn has_finalizer(parent: &Object, plugin: &str) -> bool {
     parent.has_finalizer(&keys::finalizer(plugin))
 }
 
+/// Whether a parent has the annotation that lists the targets of the plugin's patches.
+pub fn has_patch_record(parent: &Object, plugin: &str) -> bool {
+    parent.annotation(&keys::patched(plugin)).is_some()
+}
+
 /// Whether the parent records that the plugin's `finalize` is done.
 pub(crate) fn is_finalized(parent: &Object, plugin: &str) -> bool {
     parent.annotation(&keys::finalized(plugin)).is_some_and(|uid| uid == parent.uid())

@@ -26,6 +26,11 @@ pub fn finalized(plugin: &str) -> String {
     format!("finalized.{PREFIX}{plugin}")
 }
 
+/// On a parent, from the host. See [`crate::patch::Record`].
+pub fn patched(plugin: &str) -> String {
+    format!("patched.{PREFIX}{plugin}")
+}
+
 /// On a child.
 pub const MANAGED_BY: &str = "pintle.dev/managed-by";
 pub const PARENT: &str = "pintle.dev/parent";

@@ -13,6 +13,7 @@ pub mod manifest;
 pub mod object;
 pub mod outcome;
 pub mod owner;
+pub mod patch;
 pub mod plan;
 pub mod pluginstatus;
 pub mod ready_when;

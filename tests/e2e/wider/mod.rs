@@ -3,3 +3,4 @@
 mod children;
 mod kinds;
 mod imports;
+mod patches;

@@ -12,7 +12,8 @@ type Path = Vec<String>;
 pub(super) struct Writer {
     pub manager: String,
     pub applies: bool,
-    pub on_status: bool,
+    /// Empty for the object itself.
+    pub subresource: &'static str,
 }
 
 #[derive(Clone, Default, PartialEq)]
@@ -29,15 +30,32 @@ impl Managers {
             }
         }
         for (path, value) in &applied {
-            let current = path.iter().try_fold(&*object, |inner, key| inner.get(key));
-            // An empty map asks only that there be a map.
-            let is_same = current.is_some_and(|current| current == *value || value.is_object() && current.is_object());
-            if !is_same {
+            if !is_set(object, path, value) {
                 self.release(path);
                 *place(object, path) = (*value).clone();
             }
         }
         self.0.insert(writer, applied.into_keys().collect());
+        self.0.retain(|_, held| !held.is_empty());
+    }
+
+    /// The fields that an apply of `body` would change and that others hold, each with its manager.
+    pub fn conflicts(&self, writer: &Writer, object: &Value, body: &Value) -> Vec<(String, &str)> {
+        let mut conflicts = Vec::new();
+        for (path, _) in leaves(body).iter().filter(|(path, value)| !is_set(object, path, value)) {
+            let holds = |held: &BTreeSet<Path>| held.iter().any(|held| held.starts_with(path));
+            let holders = self.0.iter().filter(|(other, held)| *other != writer && holds(held));
+            conflicts.extend(holders.map(|(other, _)| (format!(".{}", path.join(".")), other.manager.as_str())));
+        }
+        conflicts
+    }
+
+    /// Gives the fields that nobody holds to the manager that the API server makes up for them.
+    pub fn assign_unheld(&mut self, object: &Value) {
+        let mut unheld: BTreeSet<Path> = leaves(object).into_keys().collect();
+        unheld.retain(|path| !self.0.values().any(|held| held.contains(path)));
+        let writer = Writer { manager: "before-first-apply".into(), applies: false, subresource: "" };
+        self.0.entry(writer).or_default().extend(unheld);
         self.0.retain(|_, held| !held.is_empty());
     }
 
@@ -80,7 +98,7 @@ impl Managers {
             json!({
                 "manager": writer.manager,
                 "operation": if writer.applies { "Apply" } else { "Update" },
-                "subresource": if writer.on_status { "status" } else { "" },
+                "subresource": writer.subresource,
                 "fieldsV1": fields,
             })
         };
@@ -104,6 +122,12 @@ fn leaves(object: &Value) -> BTreeMap<Path, &Value> {
         }
     }
     leaves
+}
+
+/// Whether the field at `path` has this value already. An empty map asks only that there be a map.
+fn is_set(object: &Value, path: &Path, value: &Value) -> bool {
+    let current = path.iter().try_fold(object, |inner, key| inner.get(key));
+    current.is_some_and(|current| current == value || value.is_object() && current.is_object())
 }
 
 fn is_held_by_nobody(path: &Path) -> bool {

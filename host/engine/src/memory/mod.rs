@@ -126,20 +126,20 @@ impl MemoryCluster {
     pub fn patch(&self, key: &ObjectKey, manager: &str, patch: &Value) -> Option<Arc<Object>> {
         let mut store = self.store.lock();
         let old = store.objects.get(key)?.clone();
-        let writer = Writer { manager: manager.into(), applies: false, on_status: false };
+        let writer = Writer { manager: manager.into(), applies: false, subresource: "" };
         requests::merge(&mut store, &old, writer, patch).ok()
     }
 
     /// Has a manager hold an object's status, as if it had applied that.
     pub fn assign_status(&self, key: &ObjectKey, manager: &str) {
-        self.assign(key, Writer { manager: manager.into(), applies: true, on_status: true }, |object| {
+        self.assign(key, Writer { manager: manager.into(), applies: true, subresource: "status" }, |object| {
             object.get("status").map_or(json!({}), |status| json!({"status": status}))
         });
     }
 
     /// Has a manager hold all of an object but its status, as if it had applied that.
     pub fn assign_body(&self, key: &ObjectKey, manager: &str) {
-        self.assign(key, Writer { manager: manager.into(), applies: true, on_status: false }, |mut object| {
+        self.assign(key, Writer { manager: manager.into(), applies: true, subresource: "" }, |mut object| {
             json_patch::merge(&mut object, &json!({"status": null}));
             object
         });

@@ -7,6 +7,7 @@ use pintle_model::{
     health,
     id::{Kind, Name, ObjectKey},
     keys,
+    manifest::Subresource,
     object::Object,
     owner::Owner,
     plan::Eviction,
@@ -20,8 +21,8 @@ use super::{
 };
 use crate::{
     ApiError, Cluster,
-    cluster::{Dependents, Response, Verb, Write},
-    error::DISRUPTION_BUDGET,
+    cluster::{Dependents, PatchWrite, Response, Verb, Write},
+    error::{DISRUPTION_BUDGET, FIELD_MANAGER_CONFLICT},
 };
 
 impl Cluster for MemoryCluster {
@@ -45,6 +46,10 @@ impl Cluster for MemoryCluster {
 
     fn write<'a>(&'a self, write: Write<'a>) -> Response<'a, Arc<Object>> {
         Box::pin(async { self.write_now(write) })
+    }
+
+    fn patch<'a>(&'a self, patch: PatchWrite<'a>) -> Response<'a, Arc<Object>> {
+        Box::pin(async move { self.patch_now(&patch) })
     }
 
     fn delete<'a>(&'a self, object: &'a Object, dependents: Dependents) -> Response<'a, Option<Arc<Object>>> {
@@ -76,6 +81,32 @@ impl Cluster for MemoryCluster {
 }
 
 impl MemoryCluster {
+    fn patch_now(&self, patch: &PatchWrite) -> Result<Arc<Object>, ApiError> {
+        let key = &patch.target.key;
+        if self.refused.contains(key) {
+            return Err(refusal(403, "Forbidden", key, "the test refuses writes to it"));
+        }
+        let mut store = self.store.lock();
+        let old = existing(&store, key, &patch.body["metadata"])?;
+        let (mut object, mut managers) = (old.object.value(), old.managers.clone());
+        managers.assign_unheld(&object);
+        let subresource = patch.target.subresource.map_or("", Subresource::as_str);
+        let writer = Writer { manager: patch.manager.into(), applies: true, subresource };
+        let conflicts = managers.conflicts(&writer, &object, &patch.body);
+        if !conflicts.is_empty() && !patch.force {
+            let cause = |(field, manager): &(String, &str)| json!({"reason": FIELD_MANAGER_CONFLICT, "field": field, "message": format!("conflict with {manager:?}")});
+            let causes: Value = conflicts.iter().map(cause).collect();
+            return Err(ApiError::answered(409, &json!({"details": {"causes": causes}}).to_string()));
+        }
+        managers.apply(writer, &mut object, &patch.body);
+        let updated = if patch.dry_run {
+            store.clone().update(&old, object, managers)
+        } else {
+            store.update(&old, object, managers)
+        };
+        updated.map_err(malformed)
+    }
+
     fn write_now(&self, write: Write) -> Result<Arc<Object>, ApiError> {
         let key = ObjectKey::new(write.kind, write.name);
         if self.refused.contains(&key) {
@@ -84,7 +115,8 @@ impl MemoryCluster {
         let mut store = self.store.lock();
         let before = store.objects.get(&key).map(|stored| stored.object.value());
         let applies = matches!(write.verb, Verb::Create | Verb::Apply);
-        let writer = Writer { manager: write.manager.into(), applies, on_status: write.on_status };
+        let subresource = if write.on_status { "status" } else { "" };
+        let writer = Writer { manager: write.manager.into(), applies, subresource };
         let written = match write.verb {
             Verb::Create | Verb::DryRunCreate if before.is_some() => {
                 return Err(refusal(409, "AlreadyExists", &key, "it exists already"));

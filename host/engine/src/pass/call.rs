@@ -37,6 +37,7 @@ impl Run<'_> {
         self.children.iter().chain([&self.report.parent]).for_each(|object| redactor.learn_object(object));
         if let Ok(Some(plan)) = &planned {
             plan.steps().iter().filter_map(|step| step.body.as_ref()).for_each(|body| redactor.learn_body(body));
+            plan.patches().iter().for_each(|patch| redactor.learn_body(&patch.object()));
         }
         effects.texts_mut().for_each(|text| redactor.text(text));
 

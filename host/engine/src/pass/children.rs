@@ -29,6 +29,7 @@ use super::{
 use crate::{
     execute::{self, Execution, KIND_NOT_READY},
     parent,
+    patch::{FIELD_CONFLICT, TARGET_NOT_FOUND},
 };
 
 /// How often to look at a child that no watch can see, because it is not labelled yet.
@@ -36,7 +37,7 @@ const UNWATCHED_POLL: Duration = Duration::from_secs(5);
 const NEW_KIND_POLL: Duration = Duration::from_secs(2);
 /// Past this many deletions in one pass, they share one Event.
 const MAX_DELETION_EVENTS: usize = 10;
-const THROTTLED: &str = "Throttled";
+pub(super) const THROTTLED: &str = "Throttled";
 /// Stands for the parent's labels and annotations in the throttle.
 const PARENT_METADATA: &str = "";
 
@@ -157,7 +158,7 @@ impl Run<'_> {
         }
     }
 
-    /// Writes the parent's labels and annotations, and concludes on the whole plan.
+    /// Writes the patches and the parent's labels and annotations, and concludes on the whole plan.
     async fn sum_up(
         &mut self,
         plan: &Plan,
@@ -170,6 +171,7 @@ impl Run<'_> {
         let mut problems: Vec<_> =
             failures.map(|(id, problem)| Problem::new(&problem.reason, format!("{id}: {problem}"))).collect();
         let mut delays: Vec<_> = plan.requeue_after().into_iter().chain(throttled_for).collect();
+        problems.extend(self.write_patches(plan.patches(), &mut delays).await?);
         if let Some(metadata) = plan.metadata() {
             problems.extend(self.write_metadata(metadata, &mut delays).await?);
         }
@@ -200,7 +202,7 @@ impl Run<'_> {
             verdict,
             status: plan.status().cloned(),
             again_in: delays.into_iter().min(),
-            backs_off: failure.is_some(),
+            backs_off: problems.iter().any(needs_retry),
             requeue_on_status_change: plan.extensions().requeue_on_status_change,
         })
     }
@@ -250,6 +252,11 @@ impl Run<'_> {
             .chain(evictions::unready(execution))
             .collect()
     }
+}
+
+/// The throttle names its own delay, and a watch notices when a target comes or a manager lets go.
+fn needs_retry(problem: &Problem) -> bool {
+    ![THROTTLED, TARGET_NOT_FOUND, FIELD_CONFLICT].contains(&problem.reason.as_str())
 }
 
 fn allowance(step: &Step) -> Option<Allowance> {

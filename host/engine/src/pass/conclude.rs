@@ -25,6 +25,7 @@ impl Run<'_> {
         if self.report.next == Next::Never && self.pass.options.deselected {
             self.report.next = Next::After(DESELECTED_POLL);
         }
+        self.announce_releases();
         if self.report.outdated.is_none() {
             self.add_plugins_events(was_seen_before);
         }

@@ -27,6 +27,10 @@ impl Run<'_> {
         // An owner's selector only says who is responsible. The object lives on, and so do its children.
         if is_deleted || self.manifest.role == Role::Decorator {
             self.clean_up(guest, has_finalizer).await?;
+        } else if self.has_patched() {
+            // Its patches cannot stay, since no garbage collector would remove them once it is deleted.
+            self.check_not_paused()?;
+            self.release_all_patches().await?;
         }
         self.set_finalizer(Finalizer::Remove).await?;
         Err(Exit::Skip(Next::Forget))
@@ -51,7 +55,7 @@ impl Run<'_> {
         }
         let cleanup = self.in_context(Plan::cleanup);
         // Called again without the children that are about to go, `finalize` would start over, or never end.
-        if must_finalize && !cleanup.removals().is_empty() {
+        if must_finalize && (!cleanup.removals().is_empty() || !self.patch_record().is_empty()) {
             let uid = self.parent().uid().to_owned();
             self.annotate_parent(&keys::finalized(plugin), &uid).await?;
         }

@@ -7,6 +7,7 @@ mod evictions;
 mod finalize;
 mod notes;
 mod outside;
+mod patches;
 mod report;
 mod state;
 mod status;
@@ -21,6 +22,7 @@ use pintle_model::{
     manifest::{Hook, Manifest},
     object::{Object, is_later},
     owner::{Owner, Ownership},
+    patch::Record,
     plan::{Plan, PlanContext},
     reply::{Desired, Problem},
     scope::NamespaceScope,
@@ -139,14 +141,17 @@ impl Run<'_> {
         }
         self.check_not_paused()?;
         // The finalizer is stored before anything is made that `finalize`, or the host itself, would have to undo.
-        self.set_finalizer(if self.needs_finalizer() { Finalizer::Add } else { Finalizer::Remove }).await?;
+        let needs_finalizer = self.needs_finalizer(&self.patch_record());
+        self.set_finalizer(if needs_finalizer { Finalizer::Add } else { Finalizer::Remove }).await?;
         self.observe().await;
         let plan = self.call(guest, Function::Reconcile).await?.unwrap_or_default();
         self.carry_out(plan).await
     }
 
-    fn needs_finalizer(&self) -> bool {
-        self.manifest.has(Hook::Finalize) || self.manifest.needs_outside_children()
+    fn needs_finalizer(&self, patched: &Record) -> bool {
+        self.manifest.has(Hook::Finalize)
+            || self.manifest.needs_outside_children()
+            || patched.needs_finalizer(self.parent())
     }
 
     fn parent(&self) -> &Arc<Object> {
@@ -225,9 +230,7 @@ impl Run<'_> {
                 Ok(())
             }
             Err(error) if error.is_failed_precondition() => {
-                if let Ok(live) = cluster.get(self.parent().kind(), self.parent().name()).await {
-                    cluster.update_cache(Cache::Parents, Some(self.parent()), live.as_ref());
-                }
+                self.refresh_parent().await;
                 Err(Exit::Outdated("the parent has changed".into()))
             }
             Err(mut error) => {
@@ -235,6 +238,14 @@ impl Run<'_> {
                 Err(Problem::new(error.write_reason(), format!("the parent's {what} cannot be written: {error}"))
                     .into())
             }
+        }
+    }
+
+    /// Corrects the cache's view of the parent, for the next pass.
+    async fn refresh_parent(&self) {
+        let (cluster, seen) = (self.pass.cluster, self.parent());
+        if let Ok(live) = cluster.get(seen.kind(), seen.name()).await {
+            cluster.update_cache(Cache::Parents, Some(seen), live.as_ref());
         }
     }
 

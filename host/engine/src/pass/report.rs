@@ -13,7 +13,7 @@ use pintle_model::{
 };
 use serde_json::{Map, Value};
 
-use crate::{Function, Reply, execute::Execution, recording::Answer, redact::Redactor};
+use crate::{Function, Reply, execute::Execution, patch::PatchReport, recording::Answer, redact::Redactor};
 
 /// Messages, logs and Events in it are redacted. Objects and the reply are not.
 pub struct Report {
@@ -30,7 +30,9 @@ pub struct Report {
     /// The last plan that was carried out, and how that went.
     pub executed: Option<(Plan, Execution)>,
     pub execution_time: Duration,
-    /// The writes to children.
+    /// What became of each patch, and of each that was released.
+    pub patches: Vec<PatchReport>,
+    /// The writes to children, and to the targets of patches.
     pub changes: Vec<(ObjectId, Outcome)>,
     /// The status as the plugin returned it.
     pub plugins_status: Option<Map<String, Value>>,
@@ -88,6 +90,7 @@ impl Report {
             call: None,
             executed: None,
             execution_time: Duration::ZERO,
+            patches: Vec::new(),
             changes: Vec::new(),
             plugins_status: None,
             status: None,

@@ -11,7 +11,7 @@ use pintle_model::{
     status::{Condition, RECONCILED},
 };
 
-use super::throttle::Throttle;
+use super::{patches::PatchState, throttle::Throttle};
 
 #[derive(Clone, Default)]
 pub struct ParentState {
@@ -34,6 +34,8 @@ pub struct ParentState {
     pub(super) eviction_waits: bool,
     pub(super) verified: Verified,
     pub(super) throttle: Throttle,
+    /// `None` for a parent with no patches.
+    pub(super) patches: Option<Box<PatchState>>,
     /// The next call is told of these.
     pub write_failures: Vec<(ObjectId, Problem)>,
     /// Children that the watches cannot see yet, for lack of our label. Each pass reads them anew.

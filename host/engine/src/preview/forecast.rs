@@ -5,7 +5,7 @@ use std::sync::Arc;
 use pintle_model::{
     call::{Health, MEMORY_BUDGET_EXCEEDED},
     fields::ExtraField,
-    id::ObjectKey,
+    id::{Kind, ObjectKey},
     keys,
     object::Object,
     outcome::Outcome,
@@ -15,7 +15,7 @@ use pintle_model::{
 };
 use serde_json::{Value, json};
 
-use super::{FieldChange, changes, view::without_identity};
+use super::{FieldChange, PatchForecast, changes, view::without_identity};
 use crate::{
     ApiError, Cluster,
     execute::{ChildReport, successor_adopts_pods},
@@ -35,6 +35,8 @@ pub struct Forecast {
     /// The reply's children, then those that it deletes, then those that it leaves out and that stay, then
     /// the Pods that it evicts.
     pub children: Vec<ChildForecast>,
+    /// The reply's patches, and those that it releases.
+    pub patches: Vec<PatchForecast>,
     /// The changes to the parent's own labels and annotations.
     pub metadata: Vec<FieldChange>,
     /// See [`super::status_changes`].
@@ -59,7 +61,15 @@ pub struct ChildForecast {
 
 impl Forecast {
     pub fn failed(parent: Arc<Object>, failure: Option<Problem>) -> Self {
-        Self { parent, failure, children: Vec::new(), metadata: Vec::new(), status: Vec::new(), reads: Vec::new() }
+        Self {
+            parent,
+            failure,
+            children: Vec::new(),
+            patches: Vec::new(),
+            metadata: Vec::new(),
+            status: Vec::new(),
+            reads: Vec::new(),
+        }
     }
 
     /// `report` is of a pass over `parent` and `cluster`, with [`crate::pass::Options::preview`].
@@ -96,6 +106,7 @@ impl Forecast {
             };
             forecast.children.push(ChildForecast::new(tried.id.key(), tried.live.clone(), outcome));
         }
+        forecast.patches = report.patches.iter().map(|tried| PatchForecast::of(tried, plan, report)).collect();
         if let Some(wanted) = plan.metadata() {
             let held = held_metadata(&forecast.parent, plugin);
             forecast.metadata = changes(redactor, json!(held), json!(wanted));
@@ -104,7 +115,9 @@ impl Forecast {
     }
 
     pub fn problems(&self) -> impl Iterator<Item = &Problem> {
-        self.failure.iter().chain(self.children.iter().filter_map(|child| child.outcome.problem()))
+        let children = self.children.iter().map(|child| &child.outcome);
+        let outcomes = children.chain(self.patches.iter().map(|patch| &patch.outcome));
+        self.failure.iter().chain(outcomes.filter_map(Outcome::problem))
     }
 
     /// What kept the preview itself from an answer, which says nothing about the plugin.
@@ -198,7 +211,7 @@ async fn at_version(step: &Step, live: &Object, cluster: &dyn Cluster) -> Value 
 }
 
 /// Without what changes on any write, or may have changed since the object was listed.
-fn without_noise(mut object: Value) -> Value {
+pub(super) fn without_noise(mut object: Value) -> Value {
     let metadata = json!({"resourceVersion": null, "generation": null});
     json_patch::merge(&mut object, &json!({"status": null, "metadata": metadata}));
     if let Some(annotations) = object.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut) {
@@ -222,18 +235,28 @@ fn shaped_like(live: Value, shape: &Value) -> Value {
 }
 
 fn restarts(step: &Step, before: &Value, after: &Value, replaced: bool) -> bool {
-    let is = |api_version, kinds: &[&str]| kinds.iter().any(|kind| step.kind.is(api_version, kind));
+    let loses_pods = if is_workload(&step.kind) {
+        let keeps_pods = step.live.as_ref().is_some_and(|live| successor_adopts_pods(live, after))
+            || step.orphans_dependents && before["spec"]["selector"] == after["spec"]["selector"];
+        !keeps_pods
+    } else {
+        step.kind.is("v1", "Pod") || step.kind.is("batch/v1", "Job") || step.kind.is("apps/v1", "ReplicaSet")
+    };
+    replaced && loses_pods || restarts_pods(&step.kind, before, after)
+}
+
+/// Whether a change in place starts Pods afresh.
+pub(super) fn restarts_pods(kind: &Kind, before: &Value, after: &Value) -> bool {
     let images = |pod: &Value| -> Vec<Value> {
         pod["spec"]["containers"].as_array().into_iter().flatten().map(|container| container["image"].clone()).collect()
     };
-    if is("apps/v1", &["Deployment", "StatefulSet", "DaemonSet"]) {
-        let rolls = after["spec"]["updateStrategy"]["type"] != "OnDelete";
-        let keeps_pods = step.live.as_ref().is_some_and(|live| successor_adopts_pods(live, after))
-            || step.orphans_dependents && before["spec"]["selector"] == after["spec"]["selector"];
-        replaced && !keeps_pods || (rolls && before["spec"]["template"] != after["spec"]["template"])
-    } else if is("v1", &["Pod"]) {
-        replaced || images(before) != images(after)
+    if is_workload(kind) {
+        after["spec"]["updateStrategy"]["type"] != "OnDelete" && before["spec"]["template"] != after["spec"]["template"]
     } else {
-        replaced && (is("batch/v1", &["Job"]) || is("apps/v1", &["ReplicaSet"]))
+        kind.is("v1", "Pod") && images(before) != images(after)
     }
+}
+
+fn is_workload(kind: &Kind) -> bool {
+    ["Deployment", "StatefulSet", "DaemonSet"].iter().any(|workload| kind.is("apps/v1", workload))
 }

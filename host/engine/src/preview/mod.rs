@@ -2,10 +2,12 @@
 
 mod change;
 mod forecast;
+mod patch;
 mod status;
 mod view;
 
 pub use change::{FieldChange, changes};
 pub use forecast::{ChildForecast, Forecast, NOT_ALLOWED};
+pub use patch::PatchForecast;
 pub use status::status_changes;
-pub use view::{ChildView, View};
+pub use view::{ChildView, PatchView, View};

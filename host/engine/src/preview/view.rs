@@ -1,10 +1,11 @@
 //! A checked reply, as a person reads it.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use pintle_model::{
     keys,
     object::Object,
+    patch::{OnRelease, Patch},
     plan::{ParentMetadata, Plan, Step},
     reply::{Child, UpdatePolicy},
 };
@@ -17,6 +18,9 @@ use crate::{Reply, pass::Report};
 #[serde(rename_all = "camelCase")]
 pub struct View {
     pub children: Vec<ChildView>,
+    /// By target. Their objects are not masked.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub patches: BTreeMap<String, PatchView>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub keeps: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -46,6 +50,14 @@ pub struct ChildView {
     pub options: Vec<String>,
 }
 
+#[derive(Serialize)]
+pub struct PatchView {
+    pub object: Value,
+    /// Whatever is not the default, such as `force`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub options: Vec<&'static str>,
+}
+
 impl View {
     /// `None` if the pass had no plan.
     pub fn of(report: &Report) -> Option<Self> {
@@ -58,6 +70,7 @@ impl View {
         let (returned, kept) = plan.steps().split_at(children.len().min(plan.steps().len()));
         Some(Self {
             children: returned.iter().zip(children).map(|(step, child)| ChildView::new(step, child, plan)).collect(),
+            patches: plan.patches().iter().map(|patch| (patch.target.to_string(), PatchView::new(patch))).collect(),
             keeps: kept.iter().map(|step| step.key.to_string()).collect(),
             deletes: [names(plan.removals()), names(plan.prunes())].concat(),
             evicts: plan.evictions().iter().map(|eviction| eviction.id().to_string()).collect(),
@@ -90,6 +103,18 @@ impl ChildView {
             .chain(child.yielded_fields.iter().map(|field| format!("yields {field}")))
             .chain(step.if_version.iter().map(|_| "conditional".to_owned()));
         Self { name: step.key.to_string(), object, options: options.collect() }
+    }
+}
+
+impl PatchView {
+    fn new(patch: &Patch) -> Self {
+        let options = [
+            (patch.force, "force"),
+            (patch.on_release == OnRelease::Leave, "leave"),
+            (patch.if_version.is_some(), "conditional"),
+        ];
+        let options = options.into_iter().filter(|(is_set, _)| *is_set).map(|(_, option)| option);
+        Self { object: patch.object(), options: options.collect() }
     }
 }
 

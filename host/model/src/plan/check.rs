@@ -18,6 +18,7 @@ use crate::{
     keys,
     manifest::{Hook, Role},
     owner::Removal,
+    patch::{self, Bounds, Patch},
     ready_when::MAX_EXPRESSIONS,
     reply::{Child, Desired, RemovalPolicy, UpdatePolicy},
 };
@@ -49,6 +50,7 @@ pub(super) struct Checked {
     pub entries: Vec<Entry>,
     pub remove: BTreeSet<ObjectKey>,
     pub evictions: Vec<Eviction>,
+    pub patches: Vec<Patch>,
     pub status: Option<Map<String, Value>>,
     pub metadata: Option<ParentMetadata>,
     pub requeue_after: Option<Duration>,
@@ -107,10 +109,12 @@ pub(super) fn check(context: &PlanContext, desired: &Desired) -> Result<Checked,
     }
     refuse_cycles(&entries)?;
     check_ready_when(context, &entries)?;
+    let bounds = Bounds { manifest: context.owner.manifest, parent: context.owner.parent, scope: context.scope };
 
     Ok(Checked {
         extensions: keys.take_flags()?,
         evictions: eviction::check(context, &mut keys)?,
+        patches: patch::check(&bounds, keys.take("patches", "a list")?.unwrap_or_default())?,
         entries,
         remove,
         status: desired.status.as_deref().map(|status| check_status(context, status)).transpose()?,
@@ -128,7 +132,7 @@ pub(super) fn object(json: &str) -> Result<Map<String, Value>, String> {
     }
 }
 
-fn id_of(body: &Map<String, Value>) -> Result<ObjectId, String> {
+pub(crate) fn id_of(body: &Map<String, Value>) -> Result<ObjectId, String> {
     let metadata = body.get("metadata").unwrap_or(&Value::Null);
     if metadata["generateName"].as_str().is_some_and(|prefix| !prefix.is_empty()) {
         return Err("uses generateName, which would make a new object on every pass; give it a name".into());
@@ -192,7 +196,7 @@ fn check_bounds(context: &PlanContext, kind: &Kind, key: &ObjectKey) -> Result<(
 }
 
 /// Makes a body fit to apply, and returns the resource version that it was conditional on.
-fn normalise(body: &mut Map<String, Value>, key: &ObjectKey) -> Result<Option<String>, String> {
+pub(crate) fn normalise(body: &mut Map<String, Value>, key: &ObjectKey) -> Result<Option<String>, String> {
     body.remove("status");
     // To a built-in kind null means absent. To a custom one it may be a value.
     if !key.group.contains('.') || key.group.ends_with(".k8s.io") && key.group != "apiextensions.k8s.io" {

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use super::check::object;
 use crate::{keys, object::Meta, owner::ORPHAN_DEPENDENTS, ready_when};
 
-const REPLY_KEYS: &[&str] = &["requeueOnStatusChange", "done", "evict"];
+const REPLY_KEYS: &[&str] = &["requeueOnStatusChange", "done", "evict", "patches"];
 const CHILD_KEYS: &[&str] = &["propagation", "readyWhen"];
 
 /// The flags among a reply's `extensions`.

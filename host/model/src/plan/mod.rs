@@ -15,6 +15,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use serde_json::{Map, Value};
 
+pub(crate) use self::check::{id_of, normalise};
 pub use self::{
     check::ParentMetadata,
     eviction::Eviction,
@@ -26,6 +27,7 @@ use crate::{
     keys,
     object::{Meta, Object},
     owner::{Owner, Ownership, Removal},
+    patch::Patch,
     reply::{Desired, Problem},
     scope::NamespaceScope,
 };
@@ -87,6 +89,7 @@ pub struct Plan {
     spared: Vec<Arc<Object>>,
     unobserved_removals: Vec<ObjectKey>,
     evictions: Vec<Eviction>,
+    patches: Vec<Patch>,
     extensions: Extensions,
     status: Option<Map<String, Value>>,
     metadata: Option<ParentMetadata>,
@@ -108,6 +111,7 @@ impl Plan {
             steps: checked.entries.into_iter().map(decide).collect(),
             unobserved_removals,
             evictions: checked.evictions,
+            patches: checked.patches,
             extensions: checked.extensions,
             status: checked.status,
             metadata: checked.metadata,
@@ -161,6 +165,11 @@ impl Plan {
     /// Pods to evict however the steps fare.
     pub fn evictions(&self) -> &[Eviction] {
         &self.evictions
+    }
+
+    /// Fields to set on other objects, after the steps. Any earlier patch that is not among them is released.
+    pub fn patches(&self) -> &[Patch] {
+        &self.patches
     }
 
     /// Children to delete last, and only if no step failed or waits.

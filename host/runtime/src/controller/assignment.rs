@@ -4,7 +4,12 @@ use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
 use pintle_lifecycle::serve_the_same_parents;
-use pintle_model::{crd::Schema, manifest::Manifest, object::Object, rollout::Cohort};
+use pintle_model::{
+    crd::Schema,
+    manifest::{KindScope, Manifest, Readable},
+    object::Object,
+    rollout::Cohort,
+};
 
 use crate::program::Program;
 
@@ -36,7 +41,7 @@ impl Assignment {
         self.candidate.as_ref().filter(|candidate| candidate.cohort.contains(parent))
     }
 
-    /// The plugin's manifest, with the kinds that only a candidate has too.
+    /// The plugin's manifest, with the kinds that only a candidate has too. Patched kinds are watched as read ones are.
     pub fn watched(&self) -> Manifest {
         let stable = self.program.manifest();
         let mut manifest = Manifest { crd: None, ..stable.clone() };
@@ -44,6 +49,14 @@ impl Assignment {
             let candidate = candidate.program.manifest();
             manifest.children.extend(candidate.children.iter().filter(|kind| !stable.children.contains(kind)).cloned());
             manifest.reads.extend(candidate.reads.iter().filter(|read| !stable.reads.contains(read)).cloned());
+            manifest.patches.extend(candidate.patches.iter().filter(|patch| !stable.patches.contains(patch)).cloned());
+        }
+        for patch in &manifest.patches {
+            match manifest.reads.iter_mut().find(|read| read.kind.is(&patch.kind.api_version, &patch.kind.kind)) {
+                Some(read) if patch.scope == KindScope::Cluster => read.scope = patch.scope,
+                Some(_) => {}
+                None => manifest.reads.push(Readable { kind: patch.kind.clone(), scope: patch.scope }),
+            }
         }
         manifest
     }

@@ -6,6 +6,7 @@ use pintle_cluster::{Api, ApiError, events, live::LiveCluster, pluginstatus, rea
 use pintle_engine::{
     Reply,
     pass::{self, CallReport, Options, ParentState, Pass, Report},
+    patch::PatchAction,
     recording::RecordedCall,
 };
 use pintle_model::{
@@ -112,7 +113,7 @@ async fn run_engine(
     parent: Arc<Object>,
     memory: &mut Memory,
 ) -> Report {
-    let may_read = !program.manifest().reads.is_empty();
+    let may_read = !program.manifest().reads.is_empty() || !program.manifest().patches.is_empty();
     let interests = may_read.then(|| Arc::new(shared.reads.interests(parent.name().clone())));
     let imports = LiveImports {
         api: api.clone(),
@@ -124,7 +125,13 @@ async fn run_engine(
     };
     let readiness = shared.readiness.get_or_init(Default::default);
     let pass = Pass {
-        cluster: &LiveCluster { api, parents: &shared.parents, children: &shared.children, readiness },
+        cluster: &LiveCluster {
+            api,
+            parents: &shared.parents,
+            children: &shared.children,
+            readiness,
+            interests: interests.as_deref(),
+        },
         call: imports.into_call(),
         // A grant may come or go while the watches stay.
         scope: &shared.host.scope(&program.registration),
@@ -152,8 +159,17 @@ async fn publish(shared: &Shared, api: &Api, program: &Program, report: &Report)
     if report.executed.is_some() {
         shared.metrics.plugin.apply_seconds.observe(report.execution_time.as_secs_f64());
     }
+    let patched: Vec<_> = report.patches.iter().filter(|patch| patch.outcome.is_write()).collect();
     for (child, outcome) in &report.changes {
-        tracing::info!(%child, %outcome, "child changed");
+        if patched.iter().all(|patch| patch.target.id() != *child) {
+            tracing::info!(%child, %outcome, "child changed");
+        }
+    }
+    for patch in patched {
+        match patch.action {
+            PatchAction::Apply => tracing::info!(to = %patch.target, "patch applied"),
+            PatchAction::Release => tracing::info!(from = %patch.target, "patch released"),
+        }
     }
     match &report.outdated {
         Some(cause) => tracing::debug!(cause, "view outdated"),

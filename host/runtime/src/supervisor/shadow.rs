@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use pintle_cluster::{Api, ApiError, crd, survey};
+use pintle_engine::patch::PatchAction;
 use pintle_model::{
     crd::{Schema, prepare},
     id::Kind,
@@ -143,5 +144,13 @@ fn harms(forecast: &Forecast) -> Vec<Harm> {
         };
         Some(Harm { what: format!("{what} {}", child.key), why })
     });
-    failure.chain(children).collect()
+    let patches = forecast.patches.iter().filter_map(|patch| {
+        let (what, why) = match (&patch.outcome, patch.action) {
+            (Outcome::Failed(problem), _) => ("fail to patch", format!(": {problem}")),
+            (Outcome::Configured, PatchAction::Release) => ("remove its fields from", String::new()),
+            _ => return None,
+        };
+        Some(Harm { what: format!("{what} {}", patch.target), why })
+    });
+    failure.chain(children).chain(patches).collect()
 }

@@ -1,7 +1,10 @@
 //! The findings of a diff, as `-o json` prints them.
 
-use pintle_engine::preview::{ChildForecast, FieldChange, Forecast};
-use pintle_model::{id::ObjectKey, outcome::Outcome, reply::Problem, status};
+use pintle_engine::{
+    patch::PatchAction,
+    preview::{ChildForecast, FieldChange, Forecast, PatchForecast},
+};
+use pintle_model::{id::ObjectKey, manifest::Subresource, outcome::Outcome, reply::Problem, status};
 use serde::Serialize;
 
 use super::upgrade::Upgrade;
@@ -46,7 +49,7 @@ pub struct Subject {
     pub name: String,
 }
 
-/// What would become of one child, or of the parent itself.
+/// What would become of one child, of the target of a patch, or of the parent itself.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Finding {
@@ -54,6 +57,11 @@ pub struct Finding {
     pub object: Subject,
     /// `created`, `configured`, `replaced`, `deleted`, `evicted`, `skipped` or `failed`.
     pub outcome: &'static str,
+    /// It is set for the target of a patch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub patch: Option<PatchAction>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subresource: Option<Subresource>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub problem: Option<Problem>,
     /// It is so under what runs now too, and is not counted.
@@ -87,6 +95,8 @@ impl Finding {
             parent: forecast.parent.key().into(),
             parent_uid: forecast.parent.uid().to_owned(),
             outcome: child.outcome.as_str(),
+            patch: None,
+            subresource: None,
             problem: child.outcome.problem().cloned(),
             already: is_so_already(forecast, &child),
             restarts: child.restarts,
@@ -94,6 +104,12 @@ impl Finding {
             object: child.key.into(),
             changes: child.changes,
         }
+    }
+
+    fn of_patch(forecast: &Forecast, patch: PatchForecast) -> Self {
+        let PatchForecast { target, action, outcome, changes, restarts } = patch;
+        let effect = ChildForecast { changes, restarts, ..ChildForecast::new(target.key, None, outcome) };
+        Self { patch: Some(action), subresource: target.subresource, ..Self::new(forecast, effect) }
     }
 }
 
@@ -120,9 +136,14 @@ impl Report {
             std::mem::take(&mut forecast.children).into_iter().filter(|child| child.outcome != Outcome::Unchanged);
 
         let mut changed = false;
-        for child in failure.into_iter().chain(metadata).chain(children) {
-            let counter = match child.outcome {
-                _ if is_so_already(&forecast, &child) => None,
+        let patches =
+            std::mem::take(&mut forecast.patches).into_iter().filter(|patch| patch.outcome != Outcome::Unchanged);
+        let children = failure.into_iter().chain(metadata).chain(children);
+        let findings = (children.map(|child| (child.outcome.clone(), Finding::new(&forecast, child))))
+            .chain(patches.map(|patch| (patch.outcome.clone(), Finding::of_patch(&forecast, patch))));
+        for (outcome, finding) in findings {
+            let counter = match outcome {
+                _ if finding.already => None,
                 Outcome::Created => Some(&mut self.summary.creates),
                 Outcome::Configured => Some(&mut self.summary.updates),
                 Outcome::Replaced => Some(&mut self.summary.replacements),
@@ -132,8 +153,8 @@ impl Report {
                 Outcome::Unchanged | Outcome::Skipped(_) => None,
             };
             changed |= counter.map(|count| *count += 1).is_some();
-            self.summary.restarts += usize::from(child.restarts);
-            self.objects.push(Finding::new(&forecast, child));
+            self.summary.restarts += usize::from(finding.restarts);
+            self.objects.push(finding);
         }
         if let Some(status) = status {
             changed = true;

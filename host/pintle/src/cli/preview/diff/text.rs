@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use anstyle::Style;
+use pintle_engine::patch::PatchAction;
 use pintle_model::text::some_of;
 use serde_json::json;
 
@@ -34,6 +35,11 @@ pub fn page(report: &Report) -> Page {
     let groups = grouped(&report.objects);
     for (outcome, sign, fate, style) in OUTCOMES {
         for group in groups.iter().filter(|group| group[0].outcome == outcome) {
+            let fate = match (outcome, group[0].patch) {
+                ("configured", Some(PatchAction::Apply)) => "would be patched",
+                ("configured", Some(PatchAction::Release)) => "would lose the parent's fields",
+                _ => fate,
+            };
             write_group(&mut page, group, sign, fate, style);
         }
     }
@@ -53,8 +59,8 @@ fn grouped(findings: &[Finding]) -> Vec<Vec<&Finding>> {
 
 /// Equal for findings that differ only in whose they are.
 fn likeness(finding: &Finding) -> String {
-    let Finding { parent, object, outcome, problem, already, restarts, waits_for, changes, parent_uid } = finding;
-    let particulars = json!([object.name, problem, waits_for, changes]).to_string();
+    let Finding { parent, object, outcome, problem, already, restarts, waits_for, changes, parent_uid, .. } = finding;
+    let particulars = json!([object.name, finding.patch, finding.subresource, problem, waits_for, changes]).to_string();
     let owners = [parent_uid, &parent.name, &parent.namespace, &object.namespace];
     let anonymous = owners.iter().fold(particulars, |text, word| without_word(&text, word));
     format!("{outcome} {already} {restarts} {}/{} {anonymous}", object.group, object.kind)

@@ -12,7 +12,10 @@ use pintle_cluster::{
     readiness::Readiness,
     survey::children_by_parent,
 };
-use pintle_engine::preview::{ChildForecast, NOT_ALLOWED};
+use pintle_engine::{
+    patch::PatchAction,
+    preview::{ChildForecast, NOT_ALLOWED, PatchForecast},
+};
 use pintle_model::{
     call::Health,
     id::Kind,
@@ -63,7 +66,32 @@ pub struct Service {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Problem>,
     pub children: Vec<Child>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub patches: Vec<Patch>,
     pub reads: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Patch {
+    pub target: String,
+    pub action: PatchAction,
+    /// What the next pass would do, in the words of a diff.
+    pub outcome: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<Problem>,
+}
+
+impl From<PatchForecast> for Patch {
+    fn from(patch: PatchForecast) -> Self {
+        let outcome = if is_untried(&patch.outcome) { Outcome::Configured } else { patch.outcome };
+        let refusal = outcome.problem().cloned();
+        Self { target: patch.target.to_string(), action: patch.action, outcome: outcome.as_str(), refusal }
+    }
+}
+
+/// That the user may not make the dry run says nothing of what the host may do.
+fn is_untried(outcome: &Outcome) -> bool {
+    outcome.problem().is_some_and(|problem| problem.reason == NOT_ALLOWED)
 }
 
 #[derive(Serialize)]
@@ -245,6 +273,7 @@ impl<'a> Inquiry<'a> {
             Ok(shadow) => {
                 let forecast = shadow.forecast(parent, &observed).await;
                 (service.failure, service.reads, children) = (forecast.failure, forecast.reads, forecast.children);
+                service.patches = forecast.patches.into_iter().map(Patch::from).collect();
             }
             Err(cause) => service
                 .notes
@@ -275,8 +304,7 @@ impl<'a> Inquiry<'a> {
             Some(live) => Some(Box::pin(self.explain(live.clone(), depth + 1)).await?),
             None => None,
         };
-        // That the user may not make the dry run says nothing of what the host may do.
-        let untried = child.outcome.problem().is_some_and(|problem| problem.reason == NOT_ALLOWED);
+        let untried = is_untried(&child.outcome);
         let outcome = match (untried, &child.live) {
             (false, _) => &child.outcome,
             (true, None) => &Outcome::Created,

@@ -3,13 +3,14 @@
 use std::fmt::Display;
 
 use anstyle::Style;
+use pintle_engine::patch::PatchAction;
 use pintle_model::{
     call::Health,
     reply::Problem,
     status::{Condition, READY, RECONCILED, STALLED},
 };
 
-use super::inquiry::{Addition, Child, Explanation, Service};
+use super::inquiry::{Addition, Child, Explanation, Patch, Service};
 use crate::cli::preview::terminal::{BAD, GOOD, NOTABLE, PLAIN, Page, STRONG};
 
 struct Node {
@@ -80,9 +81,20 @@ fn service(service: &Service) -> Node {
         service.failure.iter().map(|failure| leaf(BAD, format_args!("A call now fails with {}", cause(failure)))),
     );
     below.extend(section("Children", service.children.iter().map(child)));
+    below.extend(section("Patches", service.patches.iter().map(patch)));
     below.extend(section("Reads", service.reads.iter().map(|read| leaf(PLAIN, read))));
     let Service { plugin, version, registration, .. } = service;
     Node { below, ..leaf(STRONG, format_args!("Plugin {plugin} {version}, registered as {registration}")) }
+}
+
+fn patch(patch: &Patch) -> Node {
+    let (style, state) = match (&patch.refusal, patch.action, patch.outcome) {
+        (Some(refusal), ..) => (BAD, cause(refusal)),
+        (None, PatchAction::Release, _) => (NOTABLE, "yet to be released".into()),
+        (None, PatchAction::Apply, "unchanged") => (GOOD, "in place".into()),
+        (None, PatchAction::Apply, _) => (NOTABLE, "yet to be applied".into()),
+    };
+    leaf(style, format_args!("{}: {state}", patch.target))
 }
 
 fn child(child: &Child) -> Node {

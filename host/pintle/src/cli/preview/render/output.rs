@@ -23,6 +23,8 @@ impl Output {
             }
             self.object(key.to_string(), parent, redactor);
         }
+        // Patches go in the comments, since kubectl would take one for a whole object.
+        view.patches.values_mut().for_each(|patch| redactor.object(&mut patch.object));
         let mut rest = view.rest();
         for child in view.children {
             let options: String = child.options.iter().map(|option| format!("; {option}")).collect();

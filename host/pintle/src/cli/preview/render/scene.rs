@@ -88,7 +88,7 @@ impl Scene {
         Ok(())
     }
 
-    /// Returns whether the plugin may read objects of this kind.
+    /// Returns whether the plugin may read or patch objects of this kind.
     fn add_readable(
         &mut self,
         setting: &Setting,
@@ -96,8 +96,10 @@ impl Scene {
         namespace: &str,
     ) -> Result<bool, input::Error> {
         let (api_version, kind) = type_of(&document);
-        let Some(readable) = setting.manifest.readable(api_version, kind) else { return Ok(false) };
-        let kind = Kind { api_version: api_version.to_owned(), ..readable.kind.clone() };
+        let read = setting.manifest.readable(api_version, kind).map(|read| &read.kind);
+        let patched = setting.manifest.patchable(api_version, kind).map(|patch| &patch.kind);
+        let Some(declared) = read.or(patched) else { return Ok(false) };
+        let kind = Kind { api_version: api_version.to_owned(), ..declared.clone() };
         stored::complete(&mut document, &kind, namespace, setting.now)?;
         let object = stored::object(&document, &kind)?;
         self.readable.insert(object.key(), object);

@@ -157,16 +157,20 @@ fn shown(report: &Report) -> Value {
     shown
 }
 
-fn objects(shown: &mut Value) -> impl Iterator<Item = (&String, &mut Value)> {
-    let children = shown.get_mut("children").and_then(Value::as_object_mut).into_iter().flatten();
-    children.map(|(name, child)| (name, &mut child["object"]))
+/// The object of each child and each patch, with the part of the reply that it is in and its name there.
+fn objects(shown: &mut Value) -> impl Iterator<Item = ((&String, &String), &mut Value)> {
+    let parts = shown.as_object_mut().into_iter().flatten();
+    parts.filter(|(part, _)| ["children", "patches"].contains(&part.as_str())).flat_map(|(part, entries)| {
+        let entries = entries.as_object_mut().into_iter().flatten();
+        entries.map(move |(name, entry)| ((part, name), &mut entry["object"]))
+    })
 }
 
 /// Masks each Secret together with its namesake in the other reply.
 fn mask_secrets(redactor: &Redactor, before: &mut Value, after: &mut Value) {
     let mut earlier: HashMap<_, _> = objects(before).collect();
     for (name, object) in objects(after) {
-        redactor.mask_pair(earlier.remove(name).unwrap_or(&mut Value::Null), object);
+        redactor.mask_pair(earlier.remove(&name).unwrap_or(&mut Value::Null), object);
     }
     earlier.into_values().for_each(|object| redactor.mask_pair(object, &mut Value::Null));
 }

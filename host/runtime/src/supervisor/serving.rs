@@ -158,7 +158,7 @@ impl Server {
         // A kind that only the candidate has is watched where the others are, and its parents are all in the cohort.
         for added in self.candidate.iter().flat_map(|candidate| candidate.program.controllers()) {
             if !stable.manifest().serves(&added.manifest().parent) {
-                programs.push(Program { registration: stable.registration.clone(), ..added });
+                programs.push(Program { plugin: added.plugin, ..Program::clone(stable) });
             }
         }
 

@@ -183,6 +183,7 @@ impl<O: Operator> Simulation<O> {
                     self.advance_random(1);
                     writes.push(Write::Configured(sdk_id(id.clone())));
                 }
+                Outcome::Evicted => writes.push(Write::Evicted(sdk_id(id.clone()))),
                 _ => writes.push(Write::Deleted(sdk_id(id.clone()))),
             }
         }

@@ -1,8 +1,14 @@
 //! Removes a plugin's finalizer from parents that no pass will see again.
 
+use std::sync::Arc;
+
 use futures::{StreamExt, TryStreamExt, stream};
-use pintle_cluster::{fence::Fence, parent, watch::Watched};
+use pintle_cluster::{Api, ApiError, events, fence::Fence, parent, watch::Watched};
 use pintle_model::{
+    call::{Event, EventType},
+    keys,
+    manifest::Manifest,
+    object::Object,
     pluginstatus::{FinalizerScope, Running},
     registration::Registration,
     reply::Problem,
@@ -37,8 +43,24 @@ pub async fn release(
     let parents = Watched { labels: Selector::default(), ..watched_parents(host, &manifest, &registration) };
     let mut marked = parent::marked_by(&api, &parents, &manifest.name).await.map_err(failed)?;
     marked.retain(|parent| !is_excepted(parent.name().namespace()));
-    let release = |marked| parent::release(&api, marked, &manifest.name, |live| !live.is_terminating());
+    let release = |marked| release_living(&api, &manifest, marked);
     let releases = stream::iter(marked.into_iter().map(release).collect::<Vec<_>>());
     let released: Vec<bool> = releases.buffer_unordered(PARALLEL_RELEASES).try_collect().await.map_err(failed)?;
     Ok(released.into_iter().filter(|released| !released).count())
+}
+
+/// False if the parent is being deleted, and so keeps the finalizer until a pass has cleaned up after it.
+async fn release_living(api: &Api, manifest: &Manifest, parent: Arc<Object>) -> Result<bool, ApiError> {
+    let is_released = parent::release(api, parent.clone(), &manifest.name, |live| !live.is_terminating()).await?;
+    if is_released && manifest.needs_outside_children() {
+        let message = format!(
+            "the plugin no longer serves it, so any children outside its namespace will stay if it is deleted now; \
+             they have the label {}={}",
+            keys::PARENT_UID,
+            parent.uid()
+        );
+        let event = Event { r#type: EventType::Warning, reason: "OutsideChildrenStay".into(), message };
+        events::record(api, &parent, &manifest.name, &event).await;
+    }
+    Ok(is_released)
 }

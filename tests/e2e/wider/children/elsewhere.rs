@@ -221,6 +221,7 @@ fn an_orphan_deletion_and_unregistration_leave_them_and_a_new_registration_takes
     assert!(!dying.exists() && !child_of(&dying).exists());
     assert_eq!(living.get()["metadata"]["finalizers"], Value::Null);
     assert_alive(&child_of(&living));
+    living.wait_event(json!({"type": "Warning", "reason": "OutsideChildrenStay"}));
 
     t.register("outsider", data);
     living.wait_for(json!({"metadata": {"finalizers": ["pintle.dev/outsider"]}}));

@@ -11,8 +11,8 @@ use crate::cli::cluster::{ClusterOptions, HostNamespace};
 
 /// Drop a plugin's finalizers without running its finalize, so that its parents can be deleted
 ///
-/// Whatever finalize would have done is left undone, and after-finalize children stay. While the plugin is
-/// registered, the host puts the finalizer back on parents that are not being deleted.
+/// Whatever finalize would have done is left undone, and after-finalize children stay, as do those outside a
+/// parent's namespace. While the plugin is registered, the host puts the finalizer back on parents that are not being deleted.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   pintle release sampledb shop/orders    # one parent that is stuck

@@ -97,6 +97,8 @@ impl Upgrade {
             };
             let dropped = old.child_kinds().filter(|kind| new.child_kind(&kind.api_version, &kind.kind).is_none());
             self.dropped_kinds.extend(dropped.map(ToString::to_string));
+            let narrowed = old.outside_kinds().filter(|kind| new.has_child_kind(kind) && !new.reaches_outside(kind));
+            self.dropped_kinds.extend(narrowed.map(|kind| format!("{kind} outside its parent's namespace")));
             self.reads_more |= new.reads.iter().any(|read| !old.reads.contains(read));
         }
     }

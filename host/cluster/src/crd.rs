@@ -1,6 +1,6 @@
 //! Whether the kinds that a plugin needs are served, and the installing of its CRD.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use pintle_model::{
     crd,
@@ -147,11 +147,17 @@ pub async fn served(api: &Api, api_version: &str) -> Result<Vec<Kind>, ApiError>
     Ok(kinds.collect())
 }
 
-/// Checks that each kind is served just as the manifest describes it.
+/// Checks that each kind is served just as the manifest describes it. An optional one may be absent, or be down.
 pub async fn check_served(api: &Api, kinds: &[&Kind]) -> Result<(), Problem> {
-    let versions: std::collections::BTreeSet<_> = kinds.iter().map(|kind| kind.api_version.as_str()).collect();
-    let served = futures::future::try_join_all(versions.into_iter().map(|version| served(api, version))).await;
-    let served = served.map_err(|error| Problem::new("ClusterUnreachable", error))?.concat();
+    let versions: BTreeSet<_> = kinds.iter().map(|kind| kind.api_version.as_str()).collect();
+    let kinds_of = |version| async move {
+        let is_required = kinds.iter().any(|kind| kind.api_version == version && !kind.optional);
+        match served(api, version).await {
+            Err(error) if is_required => Err(Problem::new("ClusterUnreachable", error)),
+            served => Ok(served.unwrap_or_default()),
+        }
+    };
+    let served = futures::future::try_join_all(versions.into_iter().map(kinds_of)).await?.concat();
     let mut missing = Vec::new();
     for wanted in kinds.iter().filter(|wanted| !served.contains(wanted)) {
         match served.iter().find(|kind| kind.api_version == wanted.api_version && kind.kind == wanted.kind) {
@@ -161,6 +167,7 @@ pub async fn check_served(api: &Api, kinds: &[&Kind]) -> Result<(), Problem> {
                     format!("the manifest is wrong about {wanted}: it is {scope}, with the plural {}", actual.plural);
                 return Err(Problem::new("InvalidManifest", message));
             }
+            None if wanted.optional => {}
             None => missing.push(format!("{wanted}, from the CRD {}", wanted.resource())),
         }
     }

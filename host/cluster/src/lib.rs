@@ -2,11 +2,13 @@
 
 pub mod access;
 mod answer;
+pub mod admission;
 pub mod api;
 pub mod cache;
 pub mod children;
 pub mod connect;
 pub mod crd;
+pub mod discovery;
 pub mod dry_run;
 pub mod events;
 pub mod fence;
@@ -30,4 +32,3 @@ mod watcher;
 pub use pintle_engine::ApiError;
 
 pub use crate::api::Api;
-pub mod admission;

@@ -3,13 +3,19 @@
 //! Each is answered live. One watch for each readable kind carries metadata alone and stores nothing: it only
 //! wakes the parents whose last call read what changed.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
 
 use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 use pintle_engine::reads::{AllowedList, ReadRules, denied, malformed};
 use pintle_model::{
-    call::{Query, ReadError},
+    call::{Query, ReadError, ServerVersion},
     id::{Kind, Name, ObjectId},
     manifest::{KindScope, Manifest},
     object::Object,
@@ -20,6 +26,7 @@ use pintle_model::{
 use crate::{
     Api, ApiError, answer,
     api::Request,
+    discovery::{self, Fact, Questions},
     watch::{Depth, Event, WatchStates, Watched, Watches},
 };
 
@@ -34,6 +41,9 @@ pub struct Reader<'a> {
 impl Reader<'_> {
     pub async fn get(&self, id: &ObjectId) -> Result<Option<String>, ReadError> {
         let (kind, name) = self.rules.check_get(id)?;
+        if self.is_absent(&kind).await? {
+            return Ok(None);
+        }
         self.interests.inspect(|interests| drop(interests.add(&kind, name.clone(), Selector::default())));
         let found = self.api.get(&kind, &name).await.map_err(read_error)?;
         pintle_budget::charge(found.as_ref().map_or(0, |object| object.json().len())).await;
@@ -43,6 +53,9 @@ impl Reader<'_> {
     /// Stops reading once a page, or all of them together, pass `max_bytes`.
     pub async fn list(&self, query: &Query, max_bytes: usize) -> Result<Vec<String>, ReadError> {
         let AllowedList { kind, namespace, labels } = self.rules.check_list(query)?;
+        if self.is_absent(&kind).await? {
+            return Ok(Vec::new());
+        }
         let request = Request::list(&kind, &namespace)
             .with("labelSelector", &labels.to_string())
             .with("fieldSelector", &query.field_selector)
@@ -51,7 +64,10 @@ impl Reader<'_> {
 
         let (mut found, mut bytes, mut after) = (Vec::new(), 0, String::new());
         loop {
-            let mut page = self.api.page(&kind, &request, &after).await.map_err(read_error)?;
+            let mut page = match self.api.page(&kind, &request, &after).await {
+                Err(error) if discovery::explains(self.api, &kind, &error).await => return Ok(Vec::new()),
+                page => page.map_err(read_error)?,
+            };
             page.objects
                 .retain(|object| !self.rules.scope.hides(&kind, object.name().namespace(), object.name().name()));
             bytes += page.objects.iter().map(|object| object.json().len()).sum::<usize>();
@@ -68,6 +84,29 @@ impl Reader<'_> {
             *interest.answer.lock() = Some(found.iter().map(|object| object.name().clone()).collect());
         }
         Ok(found.iter().map(|object| object.json().to_string()).collect())
+    }
+
+    /// Any kind may be asked about, since every account may read discovery.
+    pub async fn is_served(&self, api_version: String, kind: String) -> Result<bool, ReadError> {
+        let is_served = discovery::is_served(self.api, &api_version, &kind).await.map_err(|error| {
+            let subject = format!("{api_version} {kind}");
+            ReadError::Unavailable(format!("cannot tell whether the cluster serves {}: {error}", subject.trim_end()))
+        })?;
+        self.interests.inspect(|interests| interests.add_fact(Fact::Served { api_version, kind, is_served }));
+        Ok(is_served)
+    }
+
+    pub async fn version(&self) -> Result<ServerVersion, String> {
+        let version = discovery::version(self.api).await;
+        let version = version.map_err(|error| format!("cannot tell the version of the cluster: {error}"))?;
+        self.interests
+            .inspect(|interests| interests.add_fact(Fact::Version { git_version: version.git_version.clone() }));
+        Ok(version)
+    }
+
+    /// A read of an optional kind that is not served finds nothing, and costs no request.
+    async fn is_absent(&self, kind: &Kind) -> Result<bool, ReadError> {
+        Ok(kind.optional && !self.is_served(kind.api_version.clone(), kind.kind.clone()).await?)
     }
 }
 
@@ -95,6 +134,8 @@ type Board = Mutex<HashMap<Name, Vec<Arc<Interest>>>>;
 pub struct ReadWatches {
     boards: Arc<[(Kind, Arc<Board>)]>,
     watches: Watches,
+    questions: Arc<Questions>,
+    calls: AtomicU64,
 }
 
 impl ReadWatches {
@@ -128,7 +169,12 @@ impl ReadWatches {
             }
             boards.push((read.kind.clone(), board));
         }
-        Self { boards: boards.into(), watches }
+        Self {
+            boards: boards.into(),
+            watches,
+            questions: Arc::new(Questions::new(api, wake)),
+            calls: AtomicU64::new(0),
+        }
     }
 
     pub fn watch_states(&self) -> WatchStates {
@@ -137,7 +183,14 @@ impl ReadWatches {
 
     /// An empty set of interests, for one call on `parent`.
     pub fn interests(&self, parent: Name) -> Interests {
-        Interests { boards: self.boards.clone(), parent, posted: Mutex::default() }
+        Interests {
+            boards: self.boards.clone(),
+            questions: self.questions.clone(),
+            parent,
+            call: self.calls.fetch_add(1, Ordering::Relaxed),
+            posted: Mutex::default(),
+            facts: Mutex::default(),
+        }
     }
 }
 
@@ -162,13 +215,22 @@ fn concerned(board: &Board, event: &Event) -> Vec<Name> {
 /// What one call read. For as long as this is kept, a change to any of it wakes the parent.
 pub struct Interests {
     boards: Arc<[(Kind, Arc<Board>)]>,
+    questions: Arc<Questions>,
     parent: Name,
+    /// Tells this call from the parent's previous one, whose interests are dropped only after it.
+    call: u64,
     posted: Mutex<Vec<(usize, Name, Arc<Interest>)>>,
+    facts: Mutex<Vec<Fact>>,
 }
 
 impl Interests {
     pub fn is_empty(&self) -> bool {
-        self.posted.lock().is_empty()
+        self.posted.lock().is_empty() && self.facts.lock().is_empty()
+    }
+
+    fn add_fact(&self, fact: Fact) {
+        self.questions.post(fact.clone(), self.call, &self.parent);
+        self.facts.lock().push(fact);
     }
 
     pub(crate) fn add_object(&self, kind: &Kind, name: &Name) {
@@ -188,6 +250,7 @@ impl Interests {
 
 impl Drop for Interests {
     fn drop(&mut self) {
+        self.facts.get_mut().iter().for_each(|fact| self.questions.withdraw(fact, self.call));
         for (index, place, interest) in self.posted.get_mut().drain(..) {
             let mut board = self.boards[index].1.lock();
             let Some(interests) = board.get_mut(&place) else { continue };

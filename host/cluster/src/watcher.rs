@@ -1,7 +1,8 @@
 //! Lists a kind and follows its changes for as long as the task runs, through every fault.
 
-use std::{sync::Arc, time::Duration};
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
+use futures::FutureExt;
 use http::StatusCode;
 use http_body_util::BodyExt;
 use pintle_model::{crd, object::Object};
@@ -15,6 +16,7 @@ use tokio::{
 use crate::{
     Api, ApiError,
     api::Page,
+    discovery,
     store::is_ahead,
     watch::{Depth, Event, Progress, Watched},
 };
@@ -70,7 +72,12 @@ impl<F: Fn(Event)> Watcher<F> {
             tokio::select! {
                 biased;
                 _ = restores.changed() => (self.sink)(Event::NeedsRelist),
-                () = self.watch_for_ever(noticed) => {}
+                // It ends only by a panic, which must not leave a cache that looks current and never changes.
+                _ = AssertUnwindSafe(self.watch_for_ever(noticed)).catch_unwind() => {
+                    self.set_error(Some(ApiError::unanswered("the watch met a bug in the host, and starts again")));
+                    sleep(MAX_DELAY).await;
+                    (self.sink)(Event::NeedsRelist);
+                }
             }
         }
     }
@@ -93,11 +100,22 @@ impl<F: Fn(Event)> Watcher<F> {
                     self.poll(restores).await;
                     position.confirmed = Instant::now();
                 }
+                Err(error) if discovery::explains(&self.api, &self.watched.kind, &error).await => {
+                    self.wait_for_kind(restores).await;
+                    position.needs_list = true;
+                    delay = MIN_DELAY;
+                }
                 Err(error) => {
                     let expired = error.code == 410 || error.message.contains("Too large resource version");
                     position.needs_list |= expired || !error.is_outage();
                     position.had_outage |= error.code != StatusCode::TOO_MANY_REQUESTS;
-                    let is_routine = expired || error.is_warming_up() && delay < MAX_DELAY;
+                    // For a moment after a CRD comes or goes, discovery and the kind's own path disagree.
+                    let is_in_transition = error.is_warming_up() || self.watched.kind.optional && error.code == 404;
+                    let is_routine = expired || is_in_transition && delay < MAX_DELAY;
+                    if self.watched.kind.optional && self.depth == Depth::Changes && error.is_outage() {
+                        // Reads are answered live, so only the calls that read this kind need fail while it is down.
+                        self.set_listed(restores);
+                    }
                     self.set_error(if is_routine { None } else { Some(error) });
                 }
             }
@@ -134,6 +152,17 @@ impl<F: Fn(Event)> Watcher<F> {
             _ => {}
         }
         Ok(())
+    }
+
+    /// Shows an optional kind as empty for as long as the cluster does not serve it.
+    async fn wait_for_kind(&self, restores: u64) {
+        let kind = &self.watched.kind;
+        tracing::debug!(%kind, "an optional kind is not served");
+        (self.sink)(Event::ListBegan);
+        (self.sink)(Event::ListEnded { version: String::new() });
+        self.set_listed(restores);
+        self.set_error(None);
+        discovery::wait_until_served(&self.api, kind).await;
     }
 
     /// Stands in for the watch on a kind that has none, such as a metrics API's. Reads are answered live, so it is

@@ -13,6 +13,9 @@ use crate::{Hooks, recording::Tap, redact::Redactor};
 /// Of an object's metadata, a hook may change only these.
 const OPEN_METADATA: [&str; 2] = ["labels", "annotations"];
 
+/// The reason of a reply that the host cannot use, as opposed to the plugin's refusal of the object.
+pub const INVALID_REPLY: &str = "InvalidReply";
+
 /// An object that the plugin accepts.
 pub struct Accepted {
     /// With the plugin's changes.
@@ -28,15 +31,27 @@ pub async fn admit(
     old: Option<&Value>,
 ) -> Called<Result<Accepted, Problem>> {
     let (call, tap) = Tap::secrets_only(call);
-    let old = old.map(Value::to_string);
-    let called = guest.admit(call, &object.to_string(), old.as_deref()).await;
-    finish(called, &tap, |mut admitted, redactor| {
+    let called = guest.admit(call, &object.to_string(), old.map(Value::to_string).as_deref()).await;
+    // A decorator may admit Secrets.
+    let mut redactor = Redactor::default();
+    old.into_iter().chain([object]).for_each(|shown| redactor.learn_body(shown));
+    finish(called, &tap, redactor, |mut admitted, redactor| {
         admitted.warnings.iter_mut().for_each(|warning| redactor.text(warning));
         let changed = admitted.object.map(|changed| admitted_changes(object, &changed)).transpose();
-        let changed = changed.map_err(|cause| {
-            invalid(format!("the plugin {} returned an object that {cause}", guest.manifest().name))
-        })?;
-        Ok(Accepted { object: changed.unwrap_or_else(|| object.clone()), warnings: admitted.warnings })
+        let plugin = &guest.manifest().name;
+        let changed =
+            changed.map_err(|cause| invalid(format!("the plugin {plugin} returned an object that {cause}")))?;
+        let mut accepted = Accepted { object: changed.unwrap_or_else(|| object.clone()), warnings: admitted.warnings };
+        if old.is_some() && guest.manifest().parent.is("v1", "Pod") {
+            let possible = possible_pod_update(object, &accepted.object);
+            if possible != accepted.object {
+                accepted.object = possible;
+                accepted.warnings.push(format!(
+                    "{plugin} can change only the labels, annotations and images of an existing Pod; the rest is left out"
+                ));
+            }
+        }
+        Ok(accepted)
     })
 }
 
@@ -54,7 +69,7 @@ pub async fn convert(
     }
     let (call, tap) = Tap::secrets_only(call);
     let called = guest.convert(call, &object.to_string(), api_version).await;
-    finish(called, &tap, |converted, _| {
+    finish(called, &tap, Redactor::default(), |converted, _| {
         let converted: Value = serde_json::from_str(&converted).unwrap_or_default();
         if converted["apiVersion"] != api_version || converted["kind"] != object["kind"] {
             return Err(invalid("the plugin returned something other than that kind at that version".into()));
@@ -64,16 +79,16 @@ pub async fn convert(
 }
 
 fn invalid(message: String) -> Problem {
-    Problem::new("InvalidReply", message)
+    Problem::new(INVALID_REPLY, message)
 }
 
 /// Redacts what the plugin said, and checks what it returned.
 fn finish<T, U>(
     called: Called<Result<T, Problem>>,
     tap: &Tap,
+    mut redactor: Redactor,
     check: impl FnOnce(T, &Redactor) -> Result<U, Problem>,
 ) -> Called<Result<U, Problem>> {
-    let mut redactor = Redactor::default();
     tap.take().iter().for_each(|answer| redactor.learn_answer(answer));
     let mut effects = called.effects;
     effects.texts_mut().for_each(|text| redactor.text(text));
@@ -103,6 +118,22 @@ fn admitted_changes(before: &Value, after: &str) -> Result<Value, String> {
     let mut changed = with_metadata_of(before, after);
     copy_member(before, &mut changed, "status");
     Ok(changed)
+}
+
+/// `before` with the labels, annotations and images of `after`. Kubernetes refuses nearly any other change to a Pod, so
+/// a hook that adds a container would block every update of a Pod that was made without it.
+fn possible_pod_update(before: &Value, after: &Value) -> Value {
+    let mut pod = before.clone();
+    pod["metadata"] = after["metadata"].clone();
+    for list in ["/spec/containers", "/spec/initContainers"] {
+        let changed = after.pointer(list).and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
+        for container in pod.pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
+            if let Some(namesake) = changed.iter().find(|changed| changed["name"] == container["name"]) {
+                copy_member(namesake, container, "image");
+            }
+        }
+    }
+    pod
 }
 
 /// `returned` with the metadata of `original`, but for the labels and annotations.
@@ -138,6 +169,17 @@ mod tests {
         let metadata = json!({"name": "a", "finalizers": ["x"], "labels": {"l": "v"}});
         let expected = json!({"kind": "A", "metadata": metadata, "spec": {"a": 2}});
         assert_eq!(admitted_changes(&before, &after.to_string()), Ok(expected));
+    }
+
+    #[test]
+    fn an_existing_pod_takes_new_labels_and_images_but_no_new_container() {
+        let pod = |labels, containers| json!({"metadata": {"labels": labels}, "spec": {"containers": containers}});
+        let before = pod(json!({}), json!([{"name": "app", "image": "a"}]));
+        let after = pod(json!({"l": "v"}), json!([{"name": "proxy"}, {"name": "app", "image": "b", "args": ["x"]}]));
+        assert_eq!(
+            possible_pod_update(&before, &after),
+            pod(json!({"l": "v"}), json!([{"name": "app", "image": "b"}]))
+        );
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pintle_model::{
-    call::{Query, ReadError, Scope},
+    call::{Imports, Query, ReadError, Scope},
     id::{Kind, Name, ObjectId, is_dns_label, is_path_segment, version_of},
     manifest::{KindScope, Manifest},
     reply::Problem,
@@ -76,6 +76,18 @@ impl ReadRules<'_> {
         }
         Ok((Arc::new(Kind { api_version: api_version.into(), ..readable.kind.clone() }), namespace.into()))
     }
+}
+
+/// Whether a kind is optional and the cluster does not serve it. The parent gets a pass when that changes.
+///
+/// In an outage it is false, so that a write is tried and fails with the cause.
+pub async fn is_absent(imports: &dyn Imports, kind: &Kind) -> bool {
+    kind.optional && imports.is_served(kind.api_version.clone(), kind.kind.clone()).await == Ok(false)
+}
+
+/// Why an object of an absent kind is not written.
+pub fn not_served(kind: &Kind) -> String {
+    format!("it waits for the cluster to serve {kind}")
 }
 
 pub fn denied(message: String) -> ReadError {

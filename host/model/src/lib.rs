@@ -1,5 +1,6 @@
 //! Pintle's vocabulary and rules, with no I/O.
 
+pub mod admission;
 pub mod call;
 pub mod crd;
 pub mod credentials;

@@ -12,6 +12,8 @@ pub struct ParentSelection {
     pub labels: Selector,
     /// No list or watch can filter by these.
     pub annotations: Selector,
+    /// The controller only admits, so no object is its parent.
+    pub admit_only: bool,
 }
 
 impl ParentSelection {
@@ -22,6 +24,7 @@ impl ParentSelection {
             scope: NamespaceScope::of(registration, host_namespace),
             labels: labels.and(&registration.selector),
             annotations,
+            admit_only: manifest.admit_only,
         }
     }
 
@@ -35,6 +38,9 @@ impl ParentSelection {
     }
 
     pub fn why_excluded(&self, object: &Object) -> Option<String> {
+        if self.admit_only {
+            return Some(format!("the plugin admits {}, and reconciles none", self.kind.resource()));
+        }
         let name = object.name();
         if let Some(cause) = self.scope.excludes(&self.kind, name.namespace(), name.name()) {
             return Some(cause);

@@ -33,6 +33,32 @@ enum Test {
     Below(i64),
 }
 
+/// A requirement in the form that `matchExpressions` has.
+pub struct Expression<'a> {
+    pub key: &'a str,
+    pub operator: Operator,
+    pub values: Vec<String>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Operator {
+    Exists,
+    DoesNotExist,
+    In,
+    NotIn,
+}
+
+impl Operator {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Exists => "Exists",
+            Self::DoesNotExist => "DoesNotExist",
+            Self::In => "In",
+            Self::NotIn => "NotIn",
+        }
+    }
+}
+
 type ValueCheck = fn(&str) -> Result<(), String>;
 
 impl Selector {
@@ -75,6 +101,24 @@ impl Selector {
     /// The selector that matches what both do.
     pub fn and(&self, other: &Self) -> Self {
         Self(self.0.union(&other.0).cloned().collect())
+    }
+
+    /// Whether it uses `<` or `>`, which `matchExpressions` lacks.
+    pub fn compares_numbers(&self) -> bool {
+        self.0.iter().any(|requirement| matches!(requirement.test, Test::Above(_) | Test::Below(_)))
+    }
+
+    /// A comparison of numbers becomes `Exists`, which matches more.
+    pub fn expressions(&self) -> impl Iterator<Item = Expression<'_>> {
+        self.0.iter().map(|Requirement { key, test }| {
+            let (operator, values) = match test {
+                Test::Exists | Test::Above(_) | Test::Below(_) => (Operator::Exists, Vec::new()),
+                Test::Absent => (Operator::DoesNotExist, Vec::new()),
+                Test::In(values) => (Operator::In, values.iter().cloned().collect()),
+                Test::NotIn(values) => (Operator::NotIn, values.iter().cloned().collect()),
+            };
+            Expression { key, operator, values }
+        })
     }
 
     pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {

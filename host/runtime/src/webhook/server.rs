@@ -20,7 +20,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use super::{
     Handler, Webhooks,
     body::{BodyBudget, FREE_BYTES},
-    review::{self, Allowed, MAX_MESSAGE_BYTES},
+    review::{self, AdmissionRequest, Allowed, MAX_MESSAGE_BYTES},
 };
 use crate::{host::Host, http_server, program::Program};
 
@@ -117,18 +117,6 @@ struct Review<T> {
 }
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct AdmissionRequest<'a> {
-    uid: String,
-    #[serde(borrow)]
-    object: &'a RawValue,
-    #[serde(borrow, default)]
-    old_object: Option<&'a RawValue>,
-    #[serde(default)]
-    dry_run: bool,
-}
-
-#[derive(Deserialize)]
 struct ConversionRequest<'a> {
     uid: String,
     #[serde(rename = "desiredAPIVersion")]
@@ -158,12 +146,10 @@ async fn admit(host: &Host, webhooks: &Webhooks, plugin: &str, body: &[u8]) -> s
     charge_parsed(str::from_utf8(body).map_or(0, parsed_size)).await;
     let Review::<AdmissionRequest> { request } = serde_json::from_slice(body)?;
     let verdict = match webhooks.handler(Hook::Admit, plugin).await {
-        Handler::Program(program) => {
-            let old = request.old_object.map(RawValue::get);
-            review::admit(host, &program, request.object.get(), old, request.dry_run).await
-        }
+        Handler::Program(program) => review::admit(host, &program, &request).await,
         Handler::Gone => Ok(Allowed::default()),
-        Handler::Loading => Err(not_loaded(plugin)),
+        // This is no verdict, so the API server applies the webhook's failure policy. It quotes the body of a 500.
+        Handler::Loading => return Ok((StatusCode::INTERNAL_SERVER_ERROR, not_loaded(plugin)).into_response()),
     };
 
     // This is the only constructor that does not take kube's request type.

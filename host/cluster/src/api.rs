@@ -25,6 +25,7 @@ use crate::{
     access::Denials,
     answer::{read_for_plugin, read_text},
     connect::{ConnectError, Connection, Server},
+    discovery::{self, Discovery},
     fence::Fence,
     meter::Meter,
 };
@@ -49,6 +50,7 @@ pub struct Api {
     counter: Option<WriteCounter>,
     meter: Option<Arc<Meter>>,
     pub(crate) denials: Arc<Denials>,
+    pub(crate) discovery: Arc<Discovery>,
     /// Counts the restores of etcd that the watches have noticed.
     pub(crate) restores: tokio::sync::watch::Sender<u64>,
 }
@@ -246,6 +248,7 @@ impl Api {
             counter: None,
             meter: None,
             denials: Arc::default(),
+            discovery: Arc::default(),
             restores: Default::default(),
         })
     }
@@ -321,10 +324,10 @@ impl Api {
         Object::parse(kind, &self.send(request).await?).map(Arc::new).map_err(ApiError::malformed)
     }
 
-    /// Reads an object live. `None` only when the server says that it does not exist.
+    /// Reads an object live. `None` only when the server says that it does not exist, or that its optional kind does not.
     pub async fn get(&self, kind: &Arc<Kind>, name: &Name) -> Result<Option<Arc<Object>>, ApiError> {
         match self.object(kind, &Request::get(kind, name)).await {
-            Err(error) if error.is_absent() => Ok(None),
+            Err(error) if error.is_absent() || discovery::explains(self, kind, &error).await => Ok(None),
             answer => answer.map(Some),
         }
     }

@@ -71,7 +71,10 @@ impl Cluster for LiveCluster<'_> {
     }
 
     fn write<'a>(&'a self, write: Write<'a>) -> Response<'a, Arc<Object>> {
-        Box::pin(async { self.api.object(&self.shared_kind(write.kind), &request_for(write)).await })
+        Box::pin(async {
+            self.readiness.learn(write.kind).await?;
+            self.api.object(&self.shared_kind(write.kind), &request_for(write)).await
+        })
     }
 
     fn watch(&self, kind: &Kind, name: &Name) {

@@ -9,7 +9,9 @@ use pintle_cluster::{
 };
 use pintle_engine::{reads::ReadRules, tokens};
 use pintle_model::{
-    call::{BoxFuture, Call, Circumstances, HttpError, HttpRequest, HttpResponse, Imports, Query, ReadError},
+    call::{
+        BoxFuture, Call, Circumstances, HttpError, HttpRequest, HttpResponse, Imports, Query, ReadError, ServerVersion,
+    },
     credentials::{Tls, TokenRequest},
     id::{Name, ObjectId},
     reply::Problem,
@@ -75,6 +77,14 @@ impl Imports for CallImports {
     fn list(&self, query: Query) -> BoxFuture<'_, Result<Vec<String>, ReadError>> {
         let max_bytes = self.live.program.registration.limits.read_bytes;
         Box::pin(async move { self.live.reader().list(&query, max_bytes).await })
+    }
+
+    fn is_served(&self, api_version: String, kind: String) -> BoxFuture<'_, Result<bool, ReadError>> {
+        Box::pin(async move { self.live.reader().is_served(api_version, kind).await })
+    }
+
+    fn version(&self) -> BoxFuture<'_, Result<ServerVersion, String>> {
+        Box::pin(async { self.live.reader().version().await })
     }
 
     fn token(&self, request: TokenRequest) -> BoxFuture<'_, Result<String, ReadError>> {

@@ -45,7 +45,9 @@ fn wait_refused(t: &Test, pod: &Value, cause: &str) {
 /// Labels a namespace, and gives it the account without which it takes no Pod.
 fn prepare(t: &Test, namespace: &str, labels: Value) {
     t.object("Namespace", namespace).patch(json!({"metadata": {"labels": labels}}));
-    t.apply(json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default", "namespace": namespace}}));
+    t.apply(
+        json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default", "namespace": namespace}}),
+    );
 }
 
 fn configuration(t: &Test, plugin: &str) -> Object {
@@ -98,7 +100,9 @@ fn a_decorator_admits_only_what_it_selects_and_fails_open_until_told_otherwise()
 
     // With no host up and the policy Fail, whatever is admitted is what the API server never asks the host about.
     let mut spared = [&other, &t.host_ns, "kube-system"].map(|namespace| pod(namespace, deny())).to_vec();
-    for metadata in [json!({"labels": {"exempt": ""}}), json!({"annotations": {"skip": ""}}), json!({"annotations": null})] {
+    for metadata in
+        [json!({"labels": {"exempt": ""}}), json!({"annotations": {"skip": ""}}), json!({"annotations": null})]
+    {
         spared.push(denied.clone());
         json_patch::merge(&mut spared.last_mut().unwrap()["metadata"], &metadata);
     }
@@ -125,7 +129,8 @@ fn a_second_kind_adds_a_webhook_and_leaves_the_owners_as_it_was_released() {
     let configuration = configuration(&t, &t.ns);
     let mut webhooks = configuration.get()["webhooks"].take();
     assert_contains(&webhooks[1], json!({"name": format!("pods.{}.pintle.dev", t.ns), "failurePolicy": "Ignore"}));
-    let by_name = |operator, name| json!({"key": "kubernetes.io/metadata.name", "operator": operator, "values": [name]});
+    let by_name =
+        |operator, name| json!({"key": "kubernetes.io/metadata.name", "operator": operator, "values": [name]});
     let released = json!({
         "name": format!("{}.pintle.dev", t.ns),
         "admissionReviewVersions": ["v1"], "failurePolicy": "Fail", "matchPolicy": "Equivalent", "objectSelector": {},
@@ -160,7 +165,8 @@ fn render_prints_what_a_decorator_admits_for_the_given_requester() {
     let component = Puppet::new().manifest(pods(json!({"namespaceLabels": "team"}))).build();
     let render = |pod: Value, labels: Value| {
         let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "a", "labels": labels}});
-        let file = t.write("objects.json", json!({"apiVersion": "v1", "kind": "List", "items": [pod, namespace]}).to_string());
+        let file =
+            t.write("objects.json", json!({"apiVersion": "v1", "kind": "List", "items": [pod, namespace]}).to_string());
         t.pintle(&["render", component.path(), "-f", &file, "-o", "json", "--as", "ada", "--as-group", "red"])
     };
     let labelling = json!({"labels": {"by": "${/requester/name}", "of": "${/requester/groups/0}"}});

@@ -4,3 +4,5 @@ mod children;
 mod kinds;
 mod imports;
 mod patches;
+mod admit_others;
+mod optional_kinds;

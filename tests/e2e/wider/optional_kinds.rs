@@ -25,7 +25,8 @@ fn install_widgets(t: &Test, subresources: Value) -> Object {
         "properties": {"conditions": {"type": "array", "items": open}},
     });
     let schema = json!({"openAPIV3Schema": {"type": "object", "properties": {"spec": open, "status": status}}});
-    let column = json!({"name": "Ready", "type": "string", "jsonPath": ".status.conditions[?(@.type==\"Ready\")].status"});
+    let column =
+        json!({"name": "Ready", "type": "string", "jsonPath": ".status.conditions[?(@.type==\"Ready\")].status"});
     let group = format!("{}.widgets.example.com", t.ns);
     t.apply(json!({
         "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
@@ -74,7 +75,8 @@ fn a_kind_that_comes_and_goes_wakes_those_who_asked_read_or_wait_and_nobody_else
     t.install(&puppet.build());
     let asker = t.apply(puppet.parent("asker", asking(&widgets, "Widget")));
     let reader = t.apply(puppet.parent("reader", reading(&widgets)));
-    let writer = t.apply(puppet.parent("writer", json!({"children": [widget(&t, "ours"), config_map("plain", json!({}))]})));
+    let writer =
+        t.apply(puppet.parent("writer", json!({"children": [widget(&t, "ours"), config_map("plain", json!({}))]})));
     let bystander = t.apply(puppet.parent(
         "bystander",
         json!({

@@ -12,6 +12,7 @@ use std::{collections::HashMap, sync::Arc};
 use futures::{StreamExt, lock::Mutex, stream};
 use pintle_model::{
     call::Health,
+    id::Kind,
     keys,
     object::Object,
     outcome::Outcome,
@@ -37,6 +38,8 @@ const CONFLICT_ATTEMPTS: usize = 4;
 pub(crate) struct Options {
     /// The steps that are not to be written this time, by position, and why.
     pub throttled: HashMap<usize, Problem>,
+    /// Optional kinds that the cluster does not serve. Their children wait.
+    pub absent_kinds: Vec<Kind>,
     /// Read before each create, so that a known collision costs no write.
     pub look_first: bool,
     /// Read the parent before a create. A child that is missing later on may have gone with it.
@@ -138,6 +141,9 @@ impl Executor<'_> {
         }
         if !step.writes() {
             return Some(Outcome::Unchanged);
+        }
+        if self.options.absent_kinds.contains(&step.kind) {
+            return Some(Outcome::Skipped(crate::reads::not_served(&step.kind)));
         }
         let mut earlier = step.after.iter().filter_map(|&earlier| reports[earlier].as_ref());
         if !self.options.preview

@@ -17,7 +17,7 @@ use pintle_model::{
 
 use super::{Discovery, MemoryCluster, store::Store};
 use crate::{
-    reads::{ReadRules, malformed},
+    reads::{ReadRules, is_absent, malformed},
     tokens,
 };
 
@@ -81,6 +81,9 @@ impl Imports for MemoryImports {
     fn get(&self, id: ObjectId) -> BoxFuture<'_, Result<Option<String>, ReadError>> {
         Box::pin(async move {
             let (kind, name) = self.rules().check_get(&id)?;
+            if is_absent(self, &kind).await {
+                return Ok(None);
+            }
             let store = self.store.lock();
             Ok(store.objects.get(&ObjectKey::new(&kind, &name)).map(|stored| stored.object.json().to_string()))
         })
@@ -90,6 +93,9 @@ impl Imports for MemoryImports {
         Box::pin(async move {
             let list = self.rules().check_list(&query)?;
             let fields = FieldSelector::parse(&query.field_selector).map_err(malformed)?;
+            if is_absent(self, &list.kind).await {
+                return Ok(Vec::new());
+            }
             let store = self.store.lock();
             let found = (store.objects.values().map(|stored| &stored.object))
                 .filter(|object| object.kind().is(&list.kind.api_version, &list.kind.kind))

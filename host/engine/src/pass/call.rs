@@ -2,10 +2,16 @@
 
 use std::time::{Duration, Instant};
 
-use pintle_model::{call::Observed, plan::Plan, reply::Failure, status::Verdict};
+use pintle_model::{
+    call::{Imports, Observed},
+    id::Kind,
+    plan::Plan,
+    reply::Failure,
+    status::Verdict,
+};
 
 use super::{CallReport, Conclusion, Exit, Run};
-use crate::{Function, Guest, Reply, credentials::Credentials, recording::Tap};
+use crate::{Function, Guest, Reply, credentials::Credentials, reads::is_absent, recording::Tap};
 
 impl Run<'_> {
     /// Returns `None` once `finalize` is done.
@@ -27,9 +33,14 @@ impl Run<'_> {
         let began = Instant::now();
         let (mut reply, mut effects) = guest.call(function, call, &parent, &children).await;
         let time = began.elapsed();
-        let answers = tap.take();
+        let mut answers = tap.take();
         Credentials::of(&answers).redact(&mut reply);
         let planned = self.plan_for(&reply);
+        if let Ok(Some(plan)) = &planned {
+            // These answers are recorded too, so that a replay skips the same children.
+            self.absent_kinds = absent_kinds(&*tap, plan).await;
+            answers.extend(tap.take());
+        }
 
         // The plugin, the reply check and the API server all quote values, and a password may be anywhere.
         let redactor = &mut self.report.redactor;
@@ -70,4 +81,18 @@ impl Run<'_> {
             })),
         }
     }
+}
+
+/// The optional kinds that the plan would write, and that the cluster does not serve.
+async fn absent_kinds(imports: &dyn Imports, plan: &Plan) -> Vec<Kind> {
+    let (mut asked, mut absent) = (Vec::new(), Vec::new());
+    for step in plan.steps() {
+        if step.kind.optional && step.writes() && !asked.contains(&&step.kind) {
+            asked.push(&step.kind);
+            if is_absent(imports, &step.kind).await {
+                absent.push(Kind::clone(&step.kind));
+            }
+        }
+    }
+    absent
 }

@@ -46,6 +46,7 @@ impl Run<'_> {
         let (throttled, throttled_for) = self.throttled_steps(plan.steps());
         let options = execute::Options {
             throttled,
+            absent_kinds: self.absent_kinds.clone(),
             look_first: self.state.is_failing() || self.pass.options.preview,
             // A write to the parent earlier in this pass has confirmed it already.
             confirm_creates: !self.wrote && self.may_have_made_children(),

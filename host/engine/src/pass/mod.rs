@@ -18,6 +18,7 @@ use std::{sync::Arc, time::Duration};
 use pintle_model::{
     call::{Call, Event, EventType},
     crd::Schema,
+    id::Kind,
     keys,
     manifest::{Hook, Manifest},
     object::{Object, is_later},
@@ -78,6 +79,8 @@ struct Run<'a> {
     children: Vec<Arc<Object>>,
     /// The children outside the parent's namespace, if the registration does not allow any.
     withheld: Vec<Arc<Object>>,
+    /// The optional kinds in the reply that the cluster does not serve.
+    absent_kinds: Vec<Kind>,
     /// Whether the pass has changed anything.
     wrote: bool,
 }
@@ -128,7 +131,7 @@ impl Pass<'_> {
         let is_leaving = self.options.deselected || parent.is_terminating();
         let report = Report::new(parent, Redactor::new(self.options.show_secrets));
         let mut run =
-            Run { pass: self, manifest, state, report, children: Vec::new(), withheld: Vec::new(), wrote: false };
+            Run { pass: self, manifest, state, report, children: Vec::new(), withheld: Vec::new(), absent_kinds: Vec::new(), wrote: false };
         let ending = if is_leaving { run.release_parent(guest).await } else { run.reconcile(guest).await };
         run.end(ending).await
     }

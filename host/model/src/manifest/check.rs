@@ -50,6 +50,7 @@ impl Manifest {
         self.check_scopes()?;
         self.parse_selection().map_err(|cause| format!("selection: {cause}"))?;
         self.check_role()?;
+        crate::admission::check(self)?;
         self.check_tokens()
     }
 
@@ -93,17 +94,11 @@ impl Manifest {
     }
 
     fn check_role(&self) -> Result<(), String> {
-        let (labels, annotations) = self.selectors();
-        let selects_namespaces = self.selection.as_ref().is_some_and(|it| !it.namespace_labels.trim().is_empty());
-        let selects_all = labels.is_empty() && annotations.is_empty() && !selects_namespaces;
         match self.role {
             Role::Owner if self.selection.is_some() => Err("only a decorator has a selection".into()),
             Role::Decorator if self.crd.is_some() => Err("a decorator cannot bring a CRD".into()),
             Role::Decorator if self.has(Hook::Convert) => {
                 Err("a decorator cannot convert objects that it does not own".into())
-            }
-            Role::Decorator if self.has(Hook::Admit) && selects_all => {
-                Err("a decorator with the admit hook needs a selection".into())
             }
             _ if self.has(Hook::Convert) && self.crd.is_none() => Err("the convert hook needs a CRD".into()),
             _ => Ok(()),

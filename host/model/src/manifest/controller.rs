@@ -142,14 +142,4 @@ mod tests {
         let twice = Kind { api_version: "example.com/v2".into(), ..kind("App") };
         assert!(with(json!({"parent": twice})).unwrap_err().contains("two controllers have the parent kind App"));
     }
-
-    #[test]
-    fn a_decorator_admits_only_a_selection() {
-        let mut decorator = json!({"parent": kind("Site"), "role": "decorator", "hooks": ["admit"]});
-        assert!(with(decorator.clone()).unwrap_err().contains("needs a selection"));
-        decorator["selection"] = json!({"labels": "", "annotations": " "});
-        assert!(with(decorator.clone()).unwrap_err().contains("needs a selection"));
-        decorator["selection"] = json!({"labels": "tenant"});
-        assert!(with(decorator).is_ok());
-    }
 }

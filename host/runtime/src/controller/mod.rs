@@ -101,7 +101,7 @@ struct Shared {
 pub fn watched_parents(host: &Host, manifest: &Manifest, registration: &Registration) -> Watched {
     let ParentSelection { kind, scope, labels, .. } = ParentSelection::new(manifest, registration, &host.namespace);
     Watched {
-        namespaces: scope.scopes(&kind),
+        namespaces: if manifest.admit_only { Vec::new() } else { scope.scopes(&kind) },
         fields: scope.field_selector(&kind),
         kind: Arc::new(kind),
         labels,

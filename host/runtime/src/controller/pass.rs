@@ -113,8 +113,7 @@ async fn run_engine(
     parent: Arc<Object>,
     memory: &mut Memory,
 ) -> Report {
-    let may_read = !program.manifest().reads.is_empty() || !program.manifest().patches.is_empty();
-    let interests = may_read.then(|| Arc::new(shared.reads.interests(parent.name().clone())));
+    let interests = Some(Arc::new(shared.reads.interests(parent.name().clone())));
     let imports = LiveImports {
         api: api.clone(),
         program: program.clone(),

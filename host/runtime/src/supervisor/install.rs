@@ -81,7 +81,7 @@ async fn register_admission(host: &Host, api: &Api, program: &Program) -> Result
         _ => return Ok(false),
     };
     let client_config = webhooks.client_config(Hook::Admit, &manifest.name);
-    let registered = admission::register(api, manifest, &host.scope(&program.registration), client_config).await;
+    let registered = admission::register(api, manifest, &program.registration, &host.namespace, client_config).await;
     registered
         .map(|()| true)
         .map_err(|error| Problem::new("WebhookFailed", format!("its admission webhook cannot be registered: {error}")))

@@ -1,0 +1,2 @@
+use crate::Function;
+pub(crate) const GROUPS: &[&[Function]] = &[];

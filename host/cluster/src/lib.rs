@@ -1,8 +1,8 @@
 //! Everything that Pintle says to Kubernetes.
 
 pub mod access;
-mod answer;
 pub mod admission;
+mod answer;
 pub mod api;
 pub mod cache;
 pub mod children;

@@ -1,4 +1,4 @@
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use pintle_harness::{Object, Test, Value, json, plugin, root};
 use pintle_sdk::k8s_openapi::ByteString;
@@ -6,7 +6,6 @@ use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair};
 use rustls::{
     RootCertStore,
     client::{WebPkiServerVerifier, danger::ServerCertVerifier},
-    crypto::ring::default_provider,
     pki_types::{CertificateDer, PrivateKeyDer, UnixTime, pem::PemObject},
     sign::CertifiedKey,
 };
@@ -25,7 +24,7 @@ fn certificates(base64: &Value) -> Vec<CertificateDer<'static>> {
 
 /// Checks a TLS Secret as a client that trusts `ca` would, so many days from now.
 fn verify(secret: &Value, ca: &Value, name: &str, days: u64) -> Result<(), rustls::Error> {
-    let (chain, provider) = (certificates(&secret["data"]["tls.crt"]), Arc::new(default_provider()));
+    let (chain, provider) = (certificates(&secret["data"]["tls.crt"]), pintle_runtime::tls::provider());
     let key = PrivateKeyDer::from_pem_slice(&bytes(&secret["data"]["tls.key"])).unwrap();
     CertifiedKey::from_der(chain.clone(), key, &provider)?.keys_match()?;
 

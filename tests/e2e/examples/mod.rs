@@ -1,7 +1,7 @@
 //! The example plugins, and the SDK that they are written with.
 
-mod certificates;
 mod cache_cluster;
+mod certificates;
 mod crontab;
 mod dns_record;
 mod myapp;

@@ -1,8 +1,8 @@
 //! What the wider contract allows, and the walls that it keeps.
 
-mod children;
-mod kinds;
-mod imports;
-mod patches;
 mod admit_others;
+mod children;
+mod imports;
+mod kinds;
 mod optional_kinds;
+mod patches;

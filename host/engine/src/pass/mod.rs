@@ -130,8 +130,16 @@ impl Pass<'_> {
         state.begin_pass(&parent, manifest.role, self.options.revision);
         let is_leaving = self.options.deselected || parent.is_terminating();
         let report = Report::new(parent, Redactor::new(self.options.show_secrets));
-        let mut run =
-            Run { pass: self, manifest, state, report, children: Vec::new(), withheld: Vec::new(), absent_kinds: Vec::new(), wrote: false };
+        let mut run = Run {
+            pass: self,
+            manifest,
+            state,
+            report,
+            children: Vec::new(),
+            withheld: Vec::new(),
+            absent_kinds: Vec::new(),
+            wrote: false,
+        };
         let ending = if is_leaving { run.release_parent(guest).await } else { run.reconcile(guest).await };
         run.end(ending).await
     }

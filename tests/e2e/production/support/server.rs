@@ -94,8 +94,7 @@ impl Drop for Server {
 }
 
 pub fn serving_tls(certificate: &rcgen::Certificate, key: &rcgen::KeyPair) -> ServerConfig {
-    #[allow(deprecated, reason = "it is the provider that the host uses")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let provider = pintle_runtime::tls::provider();
     let builder = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions().unwrap();
     let key = PrivateKeyDer::Pkcs8(key.serialize_der().into());
     builder.with_no_client_auth().with_single_cert(vec![certificate.der().clone()], key).unwrap()

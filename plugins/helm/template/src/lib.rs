@@ -3,8 +3,6 @@
 //! Add sources to a [`Templates`] set, then execute one on a [`Value`]. Results and the wording of errors follow Go.
 //! The crate reads no clock, file or source of randomness: those come from the caller's [`Unrepeatable`].
 
-#![expect(dead_code, reason = "Sprig's functions will use it")]
-
 mod builtins;
 mod error;
 mod execute;
@@ -12,8 +10,11 @@ pub mod format;
 mod functions;
 pub mod json;
 mod parse;
+pub mod regex;
+pub mod semver;
 mod sprig;
 mod templates;
+mod time;
 mod unrepeatable;
 mod uses;
 mod value;

@@ -118,7 +118,7 @@ pub(super) fn keyword(word: &[u8]) -> Option<Keyword> {
 }
 
 /// The length of the letters, digits and underscores that start `text`.
-pub(super) fn word_length(text: &[u8]) -> usize {
+pub(crate) fn word_length(text: &[u8]) -> usize {
     let ascii = text.iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_').count();
     if text.get(ascii).is_none_or(u8::is_ascii) {
         return ascii;

@@ -12,6 +12,7 @@ use std::rc::Rc;
 
 use bstr::ByteSlice;
 
+pub(crate) use lexer::word_length;
 pub(crate) use outline::outline;
 pub(crate) use parser::file;
 pub(crate) use syntax::*;

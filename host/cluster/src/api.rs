@@ -113,6 +113,12 @@ impl<'a> Request<'a> {
         Self::get(kind, name).with_body(Method::PUT, "update", body)
     }
 
+    /// Lets a namespace that is being deleted go, as its controller does once it is empty.
+    pub fn finalize_namespace(kind: &'a Kind, name: &Name) -> Self {
+        let body = json!({"metadata": {"name": name.name()}, "spec": {"finalizers": []}});
+        Self::get(kind, name).with_segment("finalize").with_body(Method::PUT, "update", &body)
+    }
+
     pub fn merge(kind: &'a Kind, name: &Name, manager: &str, patch: &Value) -> Self {
         let request = Self::get(kind, name).with_body(Method::PATCH, "patch", patch).with("fieldManager", manager);
         Self { content_type: "application/merge-patch+json", ..request }

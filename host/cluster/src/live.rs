@@ -98,9 +98,7 @@ impl Cluster for LiveCluster<'_> {
     }
 }
 
-pub(crate) fn request_for_patch(
-    PatchWrite { target, manager, mut body, force, dry_run }: PatchWrite<'_>,
-) -> Request<'_> {
+pub fn request_for_patch(PatchWrite { target, manager, mut body, force, dry_run }: PatchWrite<'_>) -> Request<'_> {
     if target.is_scale() {
         body["apiVersion"] = "autoscaling/v1".into();
         body["kind"] = "Scale".into();
@@ -112,7 +110,7 @@ pub(crate) fn request_for_patch(
     if dry_run { request.dry_run() } else { request }
 }
 
-pub(crate) fn request_for(Write { verb, kind, name, manager, mut body, on_status }: Write<'_>) -> Request<'_> {
+pub fn request_for(Write { verb, kind, name, manager, mut body, on_status }: Write<'_>) -> Request<'_> {
     let request = match verb {
         Verb::Create => {
             body["metadata"]["resourceVersion"] = ONLY_IF_ABSENT.into();

@@ -11,4 +11,4 @@ pub mod new;
 pub mod report;
 mod sources;
 pub mod toolchain;
-mod tools;
+pub mod tools;

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-const FIRST: Duration = Duration::from_millis(250);
+use pintle_engine::pass::Next;
 
 /// The pause after that many failures in a row. Jitter keeps those that failed together from retrying together.
 pub fn after(failures: u32, most: Duration) -> Duration {
-    FIRST.saturating_mul(1 << failures.saturating_sub(1).min(20)).min(most).mul_f64(rand::random_range(0.8..=1.0))
+    Next::backoff(failures, most).mul_f64(rand::random_range(0.8..=1.0))
 }
 
 #[cfg(test)]

@@ -2,10 +2,11 @@
 
 use std::{fs, path::Path, time::Duration};
 
+use pintle_engine::memory::without_marks;
 use pintle_model::owner::Removal;
 use serde_json::{Value, json};
 
-use super::{convert, document::Document, manifest, results::without_marks, simulation::Simulation};
+use super::{convert, document::Document, manifest, simulation::Simulation};
 use crate::operator::Operator;
 
 const UPDATE_SNAPSHOTS: &str = "PINTLE_UPDATE_SNAPSHOTS";
@@ -63,7 +64,8 @@ impl<O: Operator> Simulation<O> {
 
     fn snapshot(&self) -> Value {
         let given = json!({ "uid": null, "resourceVersion": null, "generation": null, "creationTimestamp": null });
-        let mut children: Vec<_> = self.children().iter().map(|child| without_marks(child, &self.parent)).collect();
+        let mut children: Vec<_> =
+            self.children().iter().map(|child| without_marks(child, self.parent.uid())).collect();
         children.iter_mut().for_each(|child| json_patch::merge(&mut child["metadata"], &given));
         json!({ "children": children, "status": self.status() })
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use pintle_engine::Cluster;
+use pintle_engine::{Cluster, memory::without_marks};
 use pintle_model::{
     call, keys,
     object::Object,
@@ -68,14 +68,14 @@ impl<O: Operator> Simulation<O> {
     /// The child as it stands. It panics if there is none.
     #[track_caller]
     pub fn child<K: Resource>(&self, name: &str) -> Value {
-        without_marks(&self.find_child::<K>(name), &self.parent)
+        without_marks(&self.find_child::<K>(name), self.parent.uid())
     }
 
     /// Any object as it stands, such as the target of a patch or another controller's parent. It panics if there is
     /// none.
     #[track_caller]
     pub fn object<K: Resource>(&self, name: &str) -> Value {
-        without_marks(&self.find_object::<K>(name), &self.parent)
+        without_marks(&self.find_object::<K>(name), self.parent.uid())
     }
 
     /// Whether there is such an object, child or not.
@@ -99,7 +99,7 @@ impl<O: Operator> Simulation<O> {
 
     /// The parent as it stands.
     pub fn parent(&self) -> Value {
-        let mut parent = without_marks(&self.parent, &self.parent);
+        let mut parent = without_marks(&self.parent, self.parent.uid());
         json_patch::merge(&mut parent, &serde_json::json!({ "status": null, "metadata": { "resourceVersion": null } }));
         if !self.status.is_null() {
             parent["status"] = self.status();
@@ -186,22 +186,4 @@ impl<O: Operator> Simulation<O> {
             None => panic!("there is no child {key}, only {:?}", self.names::<K>()),
         }
     }
-}
-
-/// An object without the host's labels, annotations, finalizer and owner reference, which a test never asked for.
-pub(super) fn without_marks(object: &Object, parent: &Object) -> Value {
-    let mut value = object.value();
-    let Some(metadata) = value["metadata"].as_object_mut() else { return value };
-    metadata.retain(|field, value| match (field.as_str(), value) {
-        ("labels" | "annotations", Value::Object(entries)) => {
-            entries.retain(|key, _| !keys::is_reserved(key) || key == keys::PAUSED);
-            !entries.is_empty()
-        }
-        ("finalizers" | "ownerReferences", Value::Array(items)) => {
-            items.retain(|item| !item.as_str().is_some_and(keys::is_reserved) && item["uid"] != parent.uid());
-            !items.is_empty()
-        }
-        _ => true,
-    });
-    value
 }

@@ -4,6 +4,7 @@ use std::{cell::RefCell, marker::PhantomData, sync::Arc};
 
 use pintle_engine::{
     Cluster, Reply,
+    memory::{MAX_PASSES, without_marks},
     pass::{Next, Options, Report},
 };
 use pintle_model::{
@@ -17,7 +18,7 @@ use sha2::{Digest, Sha256};
 
 use super::{
     native::{Native, finish},
-    results::{Event, Write, without_marks},
+    results::{Event, Write},
     simulation::Simulation,
     translate::{self, sdk_id},
 };
@@ -25,9 +26,6 @@ use crate::{
     error::{Error, Result},
     operator::Operator,
 };
-
-/// More passes than this mean that the plugin and the host would never come to rest.
-const MAX_PASSES: usize = 200;
 
 /// What one pass did.
 #[derive(Default)]
@@ -124,7 +122,7 @@ impl<O: Operator> Simulation<O> {
                 });
             }
 
-            passed.brings_another |= !report.changes.is_empty() || report.requeued_for_status;
+            passed.brings_another |= report.brings_another();
             passed.writes.extend(self.child_writes(&report, &children));
             let has_changed = |field: &str| self.parent()["metadata"][field] != metadata[field];
             if has_changed("labels") || has_changed("annotations") {
@@ -166,7 +164,7 @@ impl<O: Operator> Simulation<O> {
     /// The pass's own writes that a test can see, and then what the garbage collector deleted.
     fn child_writes(&self, report: &Report, before: &[Arc<Object>]) -> Vec<Write> {
         let as_seen = |child: &Object| {
-            let mut body = without_marks(child, &self.parent);
+            let mut body = without_marks(child, self.parent.uid());
             body["metadata"]["resourceVersion"].take();
             (body, Removal::stored(&child.meta()))
         };

@@ -9,7 +9,7 @@ use std::{
 };
 
 use pintle_engine::{
-    memory::{MemoryCluster, Surroundings},
+    memory::{MemoryCluster, START, Surroundings},
     parent::{Finalizer, finalizer_patch},
     pass::ParentState,
 };
@@ -31,8 +31,6 @@ use crate::{observed::Health, operator::Operator, resource::Resource};
 
 /// The field manager of all that a test changes.
 const TEST: &str = "test";
-/// 2030-01-01T00:00:00Z.
-const START: jiff::Timestamp = jiff::Timestamp::constant(1_893_456_000, 0);
 
 /// One parent of an operator, with its children, the objects around it and a clock.
 ///

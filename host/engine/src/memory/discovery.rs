@@ -2,7 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use pintle_model::{call::ServerVersion, id::Kind, manifest::Manifest};
+use pintle_model::{
+    call::ServerVersion,
+    id::{Kind, is_dns_label, version_of},
+    manifest::Manifest,
+};
 
 use super::{MemoryCluster, store::Store};
 
@@ -21,6 +25,17 @@ impl Default for Discovery {
 }
 
 impl Discovery {
+    /// Reads an API version, and a kind that may be empty.
+    pub fn parse_kind(text: &str) -> Result<(String, String), &'static str> {
+        let with_kind = text.rsplit_once('/').filter(|(_, last)| last.starts_with(|c: char| c.is_ascii_uppercase()));
+        let (api_version, kind) = with_kind.unwrap_or((text, ""));
+        let has_group = api_version.matches('/').count() == 1;
+        if !is_dns_label(version_of(api_version)) || !(has_group || api_version == "v1") {
+            return Err("write an apiVersion and perhaps a kind, such as apps/v1 or apps/v1/Deployment");
+        }
+        Ok((api_version.into(), kind.into()))
+    }
+
     /// An empty `kind` stands for every kind of that version that is not set by itself.
     pub fn set_served(&mut self, api_version: &str, kind: &str, served: bool) {
         self.served.insert((api_version.into(), kind.into()), served);

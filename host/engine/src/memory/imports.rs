@@ -29,6 +29,7 @@ pub struct Surroundings {
     pub config: Option<Arc<str>>,
     pub secrets: BTreeMap<String, Vec<u8>>,
     pub limits: Limits,
+    pub scope: NamespaceScope,
     pub dry_run: bool,
     pub requester: Option<User>,
     /// With none, every request is denied.
@@ -39,7 +40,6 @@ struct MemoryImports {
     store: Arc<Mutex<Store>>,
     manifest: Arc<Manifest>,
     discovery: Discovery,
-    scope: NamespaceScope,
     parent: Name,
     surroundings: Surroundings,
 }
@@ -59,7 +59,6 @@ impl MemoryCluster {
             store: self.store.clone(),
             manifest: self.manifest.clone(),
             discovery: self.discovery.clone(),
-            scope: NamespaceScope::default(),
             parent: parent.to_name(),
             surroundings: surroundings.clone(),
         };
@@ -69,7 +68,7 @@ impl MemoryCluster {
 
 impl MemoryImports {
     fn rules(&self) -> ReadRules<'_> {
-        ReadRules { manifest: &self.manifest, scope: &self.scope, parent: &self.parent }
+        ReadRules { manifest: &self.manifest, scope: &self.surroundings.scope, parent: &self.parent }
     }
 }
 

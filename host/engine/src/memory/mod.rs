@@ -1,14 +1,16 @@
-//! A cluster in memory, for `render`, `replay` and the SDK's test kit.
+//! A cluster in memory, for `render`, `replay`, scenarios and the SDK's test kit.
 //!
 //! It has resource versions, preconditions, field managers, finalizers and the garbage collector. It knows no kind's
 //! schema unless it is given one, so it validates nothing, has no immutable fields, and runs no controller.
 
 mod controllers;
 mod discovery;
+pub mod given;
 mod imports;
 mod managers;
 mod requests;
 mod store;
+mod testing;
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -27,6 +29,7 @@ use serde_json::{Value, json};
 pub use self::{
     discovery::Discovery,
     imports::{HttpHandler, Surroundings},
+    testing::{MAX_PASSES, START, without_marks},
 };
 use self::{
     managers::{Managers, Writer},

@@ -79,6 +79,27 @@ pub enum Next {
     Forget,
 }
 
+impl Next {
+    pub const MAX_BACKOFF: Duration = Duration::from_secs(60);
+
+    /// The pause after that many failures in a row, which doubles up to `most`.
+    pub fn backoff(failures: u32, most: Duration) -> Duration {
+        Duration::from_millis(250).saturating_mul(1 << failures.saturating_sub(1).min(20)).min(most)
+    }
+
+    /// The time until the next pass, without the jitter by which a running host shortens a backoff.
+    pub fn delay(self) -> Option<Duration> {
+        match self {
+            Self::Never | Self::Forget => None,
+            Self::AtOnce => Some(Duration::ZERO),
+            Self::After(delay) => Some(delay),
+            Self::Backoff { failures, at_most } => {
+                Some(Self::backoff(failures, Self::MAX_BACKOFF).min(at_most.unwrap_or(Duration::MAX)))
+            }
+        }
+    }
+}
+
 impl Report {
     pub(super) fn new(parent: Arc<Object>, redactor: Redactor) -> Self {
         Self {
@@ -100,6 +121,11 @@ impl Report {
             finalize_skipped: None,
             redactor,
         }
+    }
+
+    /// Whether the host would run another pass with no timer: a child has changed, or the reply asked for one.
+    pub fn brings_another(&self) -> bool {
+        !self.changes.is_empty() || self.requeued_for_status
     }
 
     /// Why the pass failed, if it did.

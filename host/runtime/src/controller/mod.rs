@@ -57,7 +57,7 @@ use crate::{
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 /// After this long with no pass, the plugin's code need not stay in memory.
 const IDLE_AFTER: Duration = Duration::from_secs(2);
-const MAX_BACKOFF: Duration = Duration::from_secs(60);
+const MAX_BACKOFF: Duration = pintle_engine::pass::Next::MAX_BACKOFF;
 
 /// Dropping it ends its passes and watches at once.
 pub struct Controller {

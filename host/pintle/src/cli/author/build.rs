@@ -40,33 +40,33 @@ pub struct Args {
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
         let projects = self.dirs.iter().map(|dir| Project::around(dir)).collect::<Result<Vec<_>, _>>()?;
-        let check = async |name: &str, component: &Path| self.check(name, component).await;
-        let built = build(&projects, self.out_dir.as_deref(), check).await?;
+        let loads = async |name: &str, component: &Path| check(name, component, self.cache_dir.as_deref()).await;
+        let built = build(&projects, self.out_dir.as_deref(), loads).await?;
         match self.output {
             Format::Text => built.iter().for_each(|built| println!("{}", built.path.display())),
             Format::Json => println!("{:#}", serde_json::json!({"plugins": serde_json::to_value(built)?})),
         }
         Ok(())
     }
+}
 
-    /// Loads a component as the host does. Its native code stays in the cache for the commands that follow.
-    async fn check(&self, name: &str, component: &Path) -> anyhow::Result<()> {
-        let is_local = |problem: &Problem| LOCAL_FAILURES.contains(&problem.reason.as_str());
-        let loaded = match Loaded::from_file(name.to_owned(), component, self.cache_dir.as_deref()).await {
-            Ok(loaded) => loaded,
-            Err(error) if error.downcast_ref().is_some_and(is_local) => {
-                report::warning(format_args!("cannot check that a host would load {name}: {}", error.root_cause()));
-                return Ok(());
-            }
-            Err(error) => bail!("no host would load {name}: {}", error.root_cause()),
-        };
-        let manifest = loaded.plugin.manifest();
-        for controller in manifest.controllers() {
-            crd::prepare(&controller).with_context(|| format!("no host would load {name}"))?;
+/// Loads a component as the host does. Its native code stays in the cache for the commands that follow.
+pub async fn check(name: &str, component: &Path, cache_dir: Option<&Path>) -> anyhow::Result<()> {
+    let is_local = |problem: &Problem| LOCAL_FAILURES.contains(&problem.reason.as_str());
+    let loaded = match Loaded::from_file(name.to_owned(), component, cache_dir).await {
+        Ok(loaded) => loaded,
+        Err(error) if error.downcast_ref().is_some_and(is_local) => {
+            report::warning(format_args!("cannot check that a host would load {name}: {}", error.root_cause()));
+            return Ok(());
         }
-        for warning in rights::missing_bind(manifest, &[]) {
-            report::warning(format_args!("{name}: {warning}"));
-        }
-        Ok(())
+        Err(error) => bail!("no host would load {name}: {}", error.root_cause()),
+    };
+    let manifest = loaded.plugin.manifest();
+    for controller in manifest.controllers() {
+        crd::prepare(&controller).with_context(|| format!("no host would load {name}"))?;
     }
+    for warning in rights::missing_bind(manifest, &[]) {
+        report::warning(format_args!("{name}: {warning}"));
+    }
+    Ok(())
 }

@@ -4,6 +4,7 @@ mod build;
 mod completions;
 mod dev;
 mod new;
+mod test;
 
 use std::process::ExitCode;
 
@@ -11,6 +12,7 @@ use std::process::ExitCode;
 pub enum Command {
     New(new::Args),
     Build(build::Args),
+    Test(test::Args),
     Dev(dev::Args),
     #[command(display_order = 100)]
     Completions(completions::Args),
@@ -21,6 +23,7 @@ impl Command {
         match self {
             Self::New(args) => args.run()?,
             Self::Build(args) => args.run().await?,
+            Self::Test(args) => return args.run().await,
             Self::Dev(args) => args.run().await?,
             Self::Completions(args) => args.run()?,
         }

@@ -5,7 +5,7 @@ mod explain;
 mod live;
 mod render;
 mod replay;
-mod terminal;
+pub(super) mod terminal;
 
 use std::process::ExitCode;
 

@@ -173,6 +173,7 @@ impl Args {
             registration.ca_bundle = Some(pem.into());
         }
         Ok(Surroundings {
+            scope: Default::default(),
             config: self.config.as_ref().map(|path| files.config(path)).transpose()?.flatten(),
             secrets: self.secrets(files)?.into_iter().collect(),
             limits: registration.limits,

@@ -60,7 +60,7 @@ impl Renderer<'_> {
             let report = cluster.pass(self.plugin, key, call(pass), &mut state, options).await;
             let report = report.with_context(|| format!("{key} is gone"))?;
             note_missing_reads(&report);
-            let is_settled = report.changes.is_empty() && report.outdated.is_none() && !report.requeued_for_status;
+            let is_settled = !report.brings_another() && report.outdated.is_none();
             if is_single_pass || is_settled {
                 break report;
             }

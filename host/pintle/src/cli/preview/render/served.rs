@@ -1,19 +1,16 @@
 //! The flags that say what the cluster of `pintle render` serves.
 
 use pintle_engine::memory::Discovery;
-use pintle_model::{
-    call::ServerVersion,
-    id::{is_dns_label, version_of},
-};
+use pintle_model::call::ServerVersion;
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Served {
     /// Serve these besides the kinds in the manifest and the files: apps/v1, monitoring.coreos.com/v1/ServiceMonitor
-    #[arg(long, value_name = "KINDS", help_heading = "Cluster", value_delimiter = ',', value_parser = parse_kind)]
+    #[arg(long, value_name = "KINDS", help_heading = "Cluster", value_delimiter = ',', value_parser = Discovery::parse_kind)]
     served: Vec<(String, String)>,
     /// Do not serve these, to see what the plugin does without an optional kind
-    #[arg(long, value_name = "KINDS", help_heading = "Cluster", value_delimiter = ',', value_parser = parse_kind)]
+    #[arg(long, value_name = "KINDS", help_heading = "Cluster", value_delimiter = ',', value_parser = Discovery::parse_kind)]
     not_served: Vec<(String, String)>,
     /// The version of Kubernetes [default: v1.34.0]
     #[arg(long, value_name = "VERSION", help_heading = "Cluster", value_parser = ServerVersion::parse)]
@@ -31,15 +28,4 @@ impl Served {
         }
         discovery
     }
-}
-
-/// An API version, and a kind that may be empty.
-fn parse_kind(text: &str) -> Result<(String, String), &'static str> {
-    let with_kind = text.rsplit_once('/').filter(|(_, last)| last.starts_with(|c: char| c.is_ascii_uppercase()));
-    let (api_version, kind) = with_kind.unwrap_or((text, ""));
-    let has_group = api_version.matches('/').count() == 1;
-    if !is_dns_label(version_of(api_version)) || !(has_group || api_version == "v1") {
-        return Err("write an apiVersion and perhaps a kind, such as apps/v1 or apps/v1/Deployment");
-    }
-    Ok((api_version.into(), kind.into()))
 }

@@ -2,26 +2,20 @@
 
 use std::sync::Arc;
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::Timestamp;
-use pintle_engine::redact::{MASK, is_secret};
+use pintle_engine::memory::given;
 use pintle_model::{
     id::{Kind, is_dns_label, is_path_segment},
-    input::{self, Document, FieldPath, did_you_mean},
+    input::{self, Document, FieldPath},
     object::Object,
 };
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-const METADATA_FIELDS: &str = "name generateName namespace selfLink uid resourceVersion generation creationTimestamp \
-    deletionTimestamp deletionGracePeriodSeconds labels annotations ownerReferences finalizers managedFields";
-
 /// Checks the metadata, and fills in what the server would have. Nothing in it is random.
 pub fn complete(document: &mut Document, kind: &Kind, namespace: &str, now: Timestamp) -> Result<(), input::Error> {
-    check_metadata(document)?;
-    if is_secret(&document.value) {
-        encode_secret(document)?;
-    }
+    let checked = given::check_metadata(&document.value).and_then(|()| given::encode_secret(&mut document.value));
+    checked.map_err(|wrong| document.error(&wrong.field, wrong.message))?;
     let given = |field: &str| document.value["metadata"][field].as_str().filter(|text| !text.is_empty());
     let name =
         given("name").map(str::to_owned).or_else(|| given("generateName").map(|prefix| format!("{prefix}xxxxx")));
@@ -63,57 +57,7 @@ pub fn object(document: &Document, kind: &Kind) -> Result<Arc<Object>, input::Er
     parsed.map(Arc::new).map_err(|error| document.error(&FieldPath::of(&["metadata"]), error))
 }
 
-fn check_metadata(document: &Document) -> Result<(), input::Error> {
-    let path = FieldPath::of(&["metadata"]);
-    let Some(metadata) = document.value["metadata"].as_object() else {
-        return Err(document.error(&path, "is required, as a map that holds the name"));
-    };
-    let text = |path: FieldPath, value: &Value| match value {
-        Value::String(_) | Value::Null => Ok(()),
-        Value::Bool(_) | Value::Number(_) => {
-            Err(document.error(&path, format!("must be a string, but it reads as {value}; put it in quotes")))
-        }
-        _ => Err(document.error(&path, "must be a string")),
-    };
-    for (field, value) in metadata {
-        let path = path.key(field);
-        match (field.as_str(), value) {
-            ("name" | "generateName" | "namespace" | "uid" | "resourceVersion", _) => text(path, value)?,
-            ("labels" | "annotations", Value::Object(entries)) => {
-                entries.iter().try_for_each(|(key, value)| text(path.key(key), value))?;
-            }
-            ("labels" | "annotations", _) if !value.is_null() => return Err(document.error(&path, "must be a map")),
-            _ if METADATA_FIELDS.split(' ').any(|known| known == field) => {}
-            _ => {
-                let advice = did_you_mean(field, METADATA_FIELDS.split(' '));
-                return Err(document.error(&path, format!("unknown field{advice}")));
-            }
-        }
-    }
-    Ok(())
-}
-
 /// The values of a Secret, from both `data` and `stringData`.
 pub fn secret_values(document: &Document) -> Result<Vec<(String, Vec<u8>)>, input::Error> {
-    let mut values = Vec::new();
-    for field in ["data", "stringData"] {
-        for (key, value) in document.value[field].as_object().into_iter().flatten() {
-            let error = |message| document.error(&FieldPath::of(&[field, key]), message);
-            let bytes = match value.as_str().ok_or_else(|| error("must be a string; put it in quotes"))? {
-                MASK => return Err(error("is masked; render with --show-secrets to get a file that can be read back")),
-                text if field == "stringData" => text.into(),
-                text => (BASE64_STANDARD.decode(text.replace('\n', "")))
-                    .map_err(|_| error("is not base64; plain text goes under stringData"))?,
-            };
-            values.push((key.clone(), bytes));
-        }
-    }
-    Ok(values)
-}
-
-fn encode_secret(document: &mut Document) -> Result<(), input::Error> {
-    let values = secret_values(document)?;
-    document.value.as_object_mut().map(|fields| fields.remove("stringData"));
-    document.value["data"] = values.into_iter().map(|(key, value)| (key, BASE64_STANDARD.encode(value))).collect();
-    Ok(())
+    given::secret_values(&document.value).map_err(|wrong| document.error(&wrong.field, wrong.message))
 }

@@ -12,5 +12,6 @@ mod production;
 mod python;
 mod rollouts;
 mod sampledb;
+mod scenarios;
 mod webhooks;
 mod wider;

@@ -85,8 +85,8 @@ async fn steps(scenario: &Scenario, call: &RecordedCall) -> Result<Vec<Step>, St
     });
     let gone = before.iter().filter(|object| runner.cluster().find(&object.key()).is_none());
     let (written, gone): (Vec<_>, Vec<_>) = (written.collect(), gone.map(|object| reference(object).into()).collect());
-    steps.extend((!written.is_empty()).then(|| Step::Assert(Many(written))));
-    steps.extend((!gone.is_empty()).then(|| Step::Absent(Many(gone))));
+    steps.extend((!written.is_empty()).then_some(Step::Assert(Many(written))));
+    steps.extend((!gone.is_empty()).then_some(Step::Absent(Many(gone))));
     Ok(steps)
 }
 

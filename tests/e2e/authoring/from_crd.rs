@@ -35,6 +35,7 @@ fn rust_types_hold_every_field_of_a_gnarly_crd() {
     assert_eq!(spec_seen_by(&shop, "out/gnarly.wasm", "full.yaml"), full_spec());
     let least = json!({"type": "round-robin", "size": 1, "self": "1s", "from": 3, "byName": "exampleexa", "routes": [{"weight": 15}]});
     assert_eq!(spec_seen_by(&shop, "out/gnarly.wasm", "gnarly/sample.yaml"), least);
+    shop.pintle(&["test", "gnarly", "--plugin", "out/gnarly.wasm"]).ok();
 }
 
 #[test]
@@ -45,6 +46,7 @@ fn python_types_hold_every_field_of_a_gnarly_crd() {
 
     let component = shop.build("gnarly-py");
     assert_eq!(spec_seen_by(&shop, &component, "full.yaml"), full_spec());
+    shop.pintle(&["test", "gnarly-py", "--plugin", &component]).ok();
     let first = fs::read(&component).unwrap();
     assert!(fs::read(shop.build("gnarly-py")).unwrap() == first, "it was built again with no change");
 }

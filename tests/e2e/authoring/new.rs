@@ -71,6 +71,7 @@ fn a_python_plugin_passes_its_own_test() {
     shop.scaffold("snake", &["--lang", "python"]);
     let report = run(shop.command("python3").args(["-m", "unittest"]).current_dir(shop.file("snake"))).exits(0).stderr;
     assert!(report.contains("Ran 1 test"), "{report}");
+    assert!(shop.pintle(&["test", "snake"]).ok().contains("1 passed"));
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::fmt;
 
 use pintle_engine::{Cluster, memory::without_marks};
 use pintle_model::{
-    call, keys,
+    call,
     object::Object,
     owner::{Owner, Ownership},
 };

@@ -18,6 +18,9 @@ use crate::{
     toolchain::{self, Toolchain},
 };
 
+/// A toolchain whose template makes something other than a ConfigMap brings its own.
+const SCENARIO: &str = "tests/basic.yaml";
+
 /// Writes a plugin that is named after its folder. Its kind is that of `crd`, or else a new one. It overwrites nothing.
 pub fn create(
     folder: &Path,
@@ -30,6 +33,9 @@ pub fn create(
     let plugin = Plugin::new(&name, naming, crd)?;
     let mut files = toolchain.new_files(&plugin, &folder)?;
     files.push(File::new("sample.yaml", to_yaml(&plugin.sample())));
+    if !files.iter().any(|file| file.path == SCENARIO) {
+        files.push(File::new(SCENARIO, plugin.scenario()));
+    }
     if let Some(existing) = &plugin.existing {
         files.push(File::new("crd.json", format!("{:#}\n", existing.crd)));
     }

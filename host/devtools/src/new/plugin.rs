@@ -12,6 +12,8 @@ use super::{
 use crate::file::File;
 
 const README: &str = include_str!("../../templates/README.md");
+const SCENARIO: &str = include_str!("../../templates/scenario.yaml");
+const SCENARIO_FROM_CRD: &str = include_str!("../../templates/scenario-from-crd.yaml");
 
 /// Names that the templates use, and that the kind's type therefore cannot have.
 const TEMPLATE_NAMES: &str = "Child Column ConfigMap Context Crd Desired Existing Json JsonSchema Manifest Object Ok Operator Path Plugin Simulation";
@@ -51,6 +53,11 @@ impl Plugin {
         sample["kind"] = self.kind.kind.as_str().into();
         sample["metadata"] = json!({"name": "sample"});
         sample
+    }
+
+    /// A test for `pintle test` that the templates of every language pass.
+    pub(super) fn scenario(&self) -> String {
+        self.fill(if self.existing.is_some() { SCENARIO_FROM_CRD } else { SCENARIO })
     }
 
     /// `source` is the file to edit, and `test` the command that runs the tests.

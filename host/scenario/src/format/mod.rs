@@ -102,7 +102,7 @@ pub enum Step {
     Crash {
         after_writes: usize,
     },
-    /// After the next action, each parent first gets a pass on the cache from before it.
+    /// After the next action, each parent gets passes on the cache from before it.
     Stale {},
     Set(Settings),
     Admit(Admit),

@@ -153,11 +153,10 @@ impl<G: Hooks> Runner<'_, G> {
         let short = |write: &Value| write.as_str().map_or(write.clone(), |it| it.replacen(&in_default, "/", 1).into());
         let writes = expect.writes.as_ref().map(|writes| writes.iter().map(short).collect());
         let logs = self.activity.logs.iter().map(|(level, message)| json!({"level": level, "message": message}));
-        let requests = self.http.lock().requests.clone();
         for (key, patterns, values) in [
             ("writes", &writes, self.writes().into_iter().map(Value::from).collect()),
             ("events", &expect.events, self.events()),
-            ("requests", &expect.requests, requests),
+            ("requests", &expect.requests, self.requests()),
             ("logs", &expect.logs, logs.collect()),
         ] {
             if let Some(patterns) = patterns {

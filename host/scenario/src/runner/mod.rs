@@ -145,6 +145,11 @@ impl<'a, G: Hooks> Runner<'a, G> {
         &self.activity
     }
 
+    /// The plugin's HTTP requests since the last action began, as `expect` sees them.
+    pub fn requests(&self) -> Vec<Value> {
+        self.http.lock().requests.clone()
+    }
+
     /// A `snapshot` needs a file, so only [`crate::play`] can take that step.
     pub async fn step(&mut self, step: &Step) -> Result<(), Failure> {
         let result = match step {

@@ -67,7 +67,16 @@ impl<'a, G: Hooks> Runner<'a, G> {
         if !self.settles {
             return Ok(());
         }
-        self.pass_on_stale_view().await?;
+        if let Some(view) = self.stale_view.take() {
+            self.pass_on_stale_view(self.parents_in(&view), &view).await?;
+            self.run_until_at_rest().await?;
+            // This view lacks the host's own writes, as that of a replica which has just taken over may.
+            self.pass_on_stale_view(self.parents(), &view).await?;
+        }
+        self.run_until_at_rest().await
+    }
+
+    async fn run_until_at_rest(&mut self) -> Result<(), Failure> {
         for _ in 0..MAX_PASSES {
             let parents = self.parents();
             self.slots.retain(|key, _| parents.iter().any(|parent| parent.key() == *key));
@@ -91,10 +100,9 @@ impl<'a, G: Hooks> Runner<'a, G> {
         ))
     }
 
-    async fn pass_on_stale_view(&mut self) -> Result<(), Failure> {
-        let Some(view) = self.stale_view.take() else { return Ok(()) };
-        for parent in self.parents_in(&view) {
-            self.pass(parent.clone(), Some(&view)).await?;
+    async fn pass_on_stale_view(&mut self, parents: Vec<Arc<Object>>, view: &MemoryCluster) -> Result<(), Failure> {
+        for parent in parents {
+            self.pass(parent.clone(), Some(view)).await?;
             if self.cluster().find(&parent.key()).is_none_or(|live| live.uid() != parent.uid()) {
                 self.world.collect_garbage(&parent).await?;
             }

@@ -221,7 +221,8 @@ impl Server {
     pub(crate) async fn clear(&self, memory: &MemoryCluster) -> Result<(), ApiError> {
         self.uids.lock().clear();
         let mut objects = memory.objects();
-        for name in std::mem::take(&mut *self.implied_namespaces.lock()) {
+        let implied = std::mem::take(&mut *self.implied_namespaces.lock());
+        for name in implied {
             objects.extend(self.api.get(&namespace_kind(), &name).await?);
         }
         objects.sort_by_key(|object| !object.kind().namespaced);

@@ -52,7 +52,8 @@ impl Error {
         Self(Box::new(Details { kind: ErrorKind::Function, message, heading: 0, locations: Vec::new(), cause: None }))
     }
 
-    pub(crate) fn limit(message: impl Into<String>) -> Self {
+    /// The error of a function that stops where Go might have gone on.
+    pub fn limit(message: impl Into<String>) -> Self {
         let mut error = Self::new(message);
         error.0.kind = ErrorKind::Limit;
         error

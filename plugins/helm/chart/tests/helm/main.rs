@@ -1,0 +1,12 @@
+//! Compares this crate with the real `helm template`, and tests what that command cannot show.
+
+mod charts;
+mod cluster;
+mod compare;
+mod encodings;
+mod folder;
+mod loading;
+mod objects;
+mod schemas;
+mod subcharts;
+mod support;

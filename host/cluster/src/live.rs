@@ -103,7 +103,12 @@ pub fn request_for_patch(PatchWrite { target, manager, mut body, force, dry_run 
         body["apiVersion"] = "autoscaling/v1".into();
         body["kind"] = "Scale".into();
     }
-    let mut request = Request::apply_with(&target.kind, &target.key.to_name(), manager, &body, force);
+    let name = target.key.to_name();
+    let mut request = if target.is_custom_scale() {
+        Request::merge(&target.kind, &name, manager, &body)
+    } else {
+        Request::apply_with(&target.kind, &name, manager, &body, force)
+    };
     if let Some(subresource) = target.subresource {
         request = request.on(subresource);
     }

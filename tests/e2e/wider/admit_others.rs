@@ -7,7 +7,7 @@ use crate::webhooks::serving_webhooks;
 fn pods(selection: Value) -> Value {
     json!({
         "role": "decorator", "parent": kind("v1", "Pod", "pods", true), "crd": null, "children": [], "reads": [],
-        "hooks": ["admit"], "admitOnly": true, "selection": selection,
+        "hooks": ["admit"], "admitOnly": true, "writesMetadata": false, "selection": selection,
     })
 }
 

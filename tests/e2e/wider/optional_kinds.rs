@@ -211,7 +211,7 @@ fn previews_and_replays_leave_out_a_child_of_an_absent_kind_as_the_host_does() {
     wait_until("a call is recorded", || t.pintle(&explain).code == Some(0));
     assert!(t.pintle(&explain[..4]).ok().contains("waits for the cluster"));
     t.pintle(&["replay", &recording, component.path()]).ok();
-    let diff = t.pintle(&["diff", &image.reference, "--host-namespace", &t.host_ns]);
+    let diff = t.pintle(&["diff", "puppet", &image.reference, "--host-namespace", &t.host_ns]);
     assert_eq!(diff.code, Some(0), "{}{}", diff.stdout, diff.stderr);
 
     let mut theirs = widget(&t, "theirs");

@@ -141,7 +141,9 @@ impl Patcher<'_> {
 
     fn verified(&self, patch: &Patch, live: &Object) -> Verified {
         let held = patch.target.values_held_by(live, self.manager);
-        Verified { wanted: hash(&patch.fields), held: hash((live.uid(), held)) }
+        // A merge patch that changes nothing comes to hold nothing, so there only the generation shows a change.
+        let generation = patch.target.is_custom_scale().then(|| live.generation());
+        Verified { wanted: hash(&patch.fields), held: hash((live.uid(), held, generation)) }
     }
 
     async fn write(&self, patch: &Patch, live: &Arc<Object>) -> Result<Arc<Object>, Stop> {

@@ -165,7 +165,7 @@ impl Decision<'_> {
     fn install(&mut self, crd: Build, stable: &Build, manifest: &Manifest) -> Result<Definitions, Blocked> {
         let job = Job::Install { crd, admission: stable.clone() };
         let (watches, admits) = (&self.observed.watches, self.serves_hook(manifest, Hook::Admit));
-        if watches.is_refused || !watches.unfit_status.is_empty() {
+        if watches.is_refused || !watches.unfit_status.is_empty() || self.has_crd_arrived(manifest) {
             self.repeat(&job, CHECK_EVERY);
         } else if admits || self.serves_hook(manifest, Hook::Convert) {
             self.repeat(&job, CHECK_WEBHOOKS_EVERY);
@@ -176,6 +176,16 @@ impl Decision<'_> {
             running.manifest = manifest.without_crds();
         });
         Ok(definitions)
+    }
+
+    /// Whether an optional parent kind has objects, although it had no CRD when that was last read.
+    fn has_crd_arrived(&self, manifest: &Manifest) -> bool {
+        let Some(assigned) = &self.observed.serving.controller else { return false };
+        manifest.parents().any(|(parent, _)| {
+            let was_absent = assigned.definitions.get(&parent.resource()).is_some_and(|crd| crd.revision.is_empty());
+            let mut kinds = self.observed.watches.counts.iter().filter(|of| of.counts.parents > 0);
+            parent.optional && was_absent && kinds.any(|of| of.group == parent.group() && of.kind == parent.kind)
+        })
     }
 
     pub(super) fn read_definitions(&mut self, job: &Job) -> Result<Definitions, Blocked> {

@@ -49,6 +49,9 @@ fn check_one(bounds: &Bounds, entry: Value) -> Result<Patch, String> {
         _ => return Err(format!("{target} has a metadata.uid that is not text")),
     };
     let (fields, if_version) = fields_of(object, &target).map_err(|cause| format!("{target} {cause}"))?;
+    if target.is_custom_scale() && !force {
+        return Err(format!("{target} needs force, since the API server reports no conflict on a custom kind's scale"));
+    }
     // A scale with no count means zero, so removing the count would stop every Pod.
     let on_release = if target.is_scale() { OnRelease::Leave } else { on_release };
     Ok(Patch { target, fields, uid, if_version, force, on_release })

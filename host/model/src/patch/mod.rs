@@ -17,7 +17,7 @@ use sha2::{Digest, Sha256};
 pub(crate) use self::check::check;
 pub use self::{check::MAX_PATCHES, record::Record};
 use crate::{
-    fields,
+    crd, fields,
     id::{Kind, ObjectId, ObjectKey, is_dns_label, is_path_segment},
     keys,
     manifest::{KindScope, Manifest, Subresource},
@@ -145,6 +145,11 @@ impl Target {
         self.subresource == Some(Subresource::Scale)
     }
 
+    /// Whether it is the scale of a custom resource, on which the API server cannot apply. It takes a merge patch.
+    pub fn is_custom_scale(&self) -> bool {
+        self.is_scale() && crd::may_define(&self.kind)
+    }
+
     /// An object that names the target and has these fields.
     pub fn object_with(&self, mut fields: Value) -> Value {
         fields["apiVersion"] = self.kind.api_version.as_str().into();
@@ -156,9 +161,11 @@ impl Target {
         fields
     }
 
-    /// The `fieldsV1` that a manager's applies have left on `live`, if any.
+    /// The `fieldsV1` that a manager's patches have left on `live`, if any.
     pub fn held_by(&self, live: &Object, manager: &str) -> Option<Value> {
-        let entry = live.applied_by(manager, self.subresource.map_or("", Subresource::as_str))?;
+        let subresource = self.subresource.map_or("", Subresource::as_str);
+        let mut entries = live.managers().iter().filter(|entry| entry.applies || self.is_custom_scale());
+        let entry = entries.find(|entry| &*entry.name == manager && &*entry.subresource == subresource)?;
         Some(entry.fields())
     }
 

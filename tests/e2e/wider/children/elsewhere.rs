@@ -93,7 +93,7 @@ fn they_need_the_declaration_and_never_reach_the_hosts_namespace() {
     ] {
         set_spec(&parent, spec);
         let refused = parent.wait_message("Reconciled", &object);
-        assert_says(message(&refused, "Reconciled"), &["the plugin's reply is invalid", cause]);
+        assert_says(refused["message"].as_str().unwrap(), &["the plugin's reply is invalid", cause]);
     }
     assert_no_child_writes(&host);
 }

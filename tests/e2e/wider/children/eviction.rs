@@ -97,7 +97,7 @@ fn an_eviction_needs_the_rule_and_stays_within_the_manifest_and_the_registration
     let assert_refused = |namespace: &str, cause: &str| {
         evict_in(namespace);
         let refused = parent.wait_message("Reconciled", &format!("Pod {namespace}/pod cannot be evicted: {cause}"));
-        assert_eq!(condition(&refused, "Reconciled")["reason"], "InvalidReply");
+        assert_eq!(refused["reason"], "InvalidReply");
     };
     assert_refused(&t.ns, "the manifest's rules lack \"create\" on pods/eviction");
 

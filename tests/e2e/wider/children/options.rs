@@ -100,7 +100,7 @@ fn a_bad_expression_makes_the_reply_invalid_and_a_costly_one_fails_its_child() {
     ] {
         set_spec(&parent, judged_by(&source));
         let refused = parent.wait_message("Reconciled", &format!("ConfigMap {}/a: readyWhen {cause}", t.ns));
-        assert_eq!(condition(&refused, "Reconciled")["reason"], "InvalidReply");
+        assert_eq!(refused["reason"], "InvalidReply");
         assert_says(&render(&puppet(), judged_by(&source), &[]).err(), &[cause]);
     }
     assert!(!t.object("ConfigMap", "a").exists());

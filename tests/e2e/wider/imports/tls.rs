@@ -72,7 +72,7 @@ fn a_calls_authority_and_identity_reach_no_other_call_and_its_key_reaches_no_log
     let explain = ["explain", kind, "parent", "--host-namespace", &t.host_ns];
     let recording = t.pintle(&[&explain[..], &["--save-recording", "-"]].concat()).ok();
     assert_holds(&status, "[redacted]");
-    assert_holds(&recording, "AAAAAAAAAAAAAAAA");
+    assert_holds(&recording, &BASE64_STANDARD.encode("AAAAAAAAAAAA"));
     let forms = [key.clone(), data["all"].as_str().unwrap().into()].map(|pem| BASE64_STANDARD.encode(pem));
     for text in [status, event, host.log(), t.pintle(&explain).ok(), recording.clone()] {
         let mut lines = key.lines().filter(|line| !line.starts_with("-----")).chain(forms.iter().map(String::as_str));

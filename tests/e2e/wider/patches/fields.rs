@@ -157,6 +157,8 @@ fn the_last_member_of_a_custom_resources_map_is_removed_and_its_count_is_scaled_
     ]);
     let parent = Puppet::new().manifest(json!({"patches": [declared]})).start(&t, spec(patches));
     target.wait_for(json!({"spec": {"size": 4, "tags": {"ours": "1"}}}));
+    target.patch(json!({"spec": {"size": 2}}));
+    target.wait_for(json!({"spec": {"size": 4}}));
     host.assert_quiet(&[&parent]);
     parent.delete();
     parent.wait_gone();

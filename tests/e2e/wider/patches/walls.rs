@@ -20,10 +20,10 @@ fn a_patch_stays_within_the_manifest_the_registration_and_the_grant() {
     t.wait_running("puppet", &image);
 
     let settings = config_map("settings", json!({"ours": "1"}));
-    let elsewhere = t.apply(in_namespace(&listed, config_map("settings", json!({}))));
+    let elsewhere = t.apply(in_namespace(&listed, config_map("settings", json!({"theirs": "1"}))));
     let allowed = json!({"object": in_namespace(&listed, settings.clone())});
     let parent = t.apply(puppet().parent("parent", spec(json!([allowed]))));
-    wait_data(&elsewhere, json!({"ours": "1"}));
+    wait_data(&elsewhere, json!({"ours": "1", "theirs": "1"}));
     parent.reconciled();
 
     host.proxy().clear();
@@ -41,7 +41,7 @@ fn a_patch_stays_within_the_manifest_the_registration_and_the_grant() {
         assert_no_password(&condition);
     }
     assert!(host.proxy().matching(|request| request.name == "settings").is_empty());
-    assert_eq!(elsewhere.get()["data"], json!({"ours": "1"}), "an invalid reply releases nothing");
+    assert_eq!(elsewhere.get()["data"]["ours"], "1", "an invalid reply releases nothing");
 
     // The rules that allow ConfigMaps everywhere are taken away from under the running plugin.
     let bindings = t.kubectl(&["get", "clusterrolebindings", "-o", "json"]).json();

@@ -33,13 +33,14 @@ impl<'a> Admission<'a> {
     }
 
     /// Defaults, converts, admits and validates the parent. `call` makes what each hook needs.
-    pub async fn admit(&self, parent: &mut Document, call: impl Fn() -> Call) -> anyhow::Result<()> {
+    /// The admit hook is asked only about a parent that `is_selected`.
+    pub async fn admit(&self, parent: &mut Document, is_selected: bool, call: impl Fn() -> Call) -> anyhow::Result<()> {
         let manifest = self.plugin.manifest();
         let wanted = &manifest.parent.api_version;
         let given = parent.value["apiVersion"].as_str().unwrap_or_default().to_owned();
         let Some(validator) = self.crd.as_ref().and_then(|crd| Validator::of(crd, version_of(&given))) else {
             if given == *wanted {
-                return self.ask_plugin(parent, call()).await;
+                return self.ask_plugin(parent, is_selected, call()).await;
             }
             let message = format!("{} does not know {given:?}; use {wanted}", manifest.name);
             bail!(parent.error(&FieldPath::of(&["apiVersion"]), message));
@@ -58,7 +59,7 @@ impl<'a> Admission<'a> {
             if given != *wanted {
                 parent.value = self.convert(parent, wanted, call()).await?;
             }
-            self.ask_plugin(parent, call()).await
+            self.ask_plugin(parent, is_selected, call()).await
         };
         if let Err(error) = hooks.await {
             // The hook comes first, since it may supply a required field, but the schema names the line.
@@ -85,8 +86,9 @@ impl<'a> Admission<'a> {
         answer(parent, "cannot convert it", hooks::convert(self.plugin, call, &parent.value, api_version).await)
     }
 
-    async fn ask_plugin(&self, parent: &mut Document, call: Call) -> anyhow::Result<()> {
-        if !self.plugin.manifest().has(Hook::Admit) || !parent.value["metadata"]["deletionTimestamp"].is_null() {
+    async fn ask_plugin(&self, parent: &mut Document, is_selected: bool, call: Call) -> anyhow::Result<()> {
+        let is_terminating = !parent.value["metadata"]["deletionTimestamp"].is_null();
+        if !self.plugin.manifest().has(Hook::Admit) || !is_selected || is_terminating {
             return Ok(());
         }
         let accepted = answer(parent, "does not admit it", hooks::admit(self.plugin, call, &parent.value, None).await)?;

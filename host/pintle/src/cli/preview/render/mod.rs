@@ -17,6 +17,7 @@ use pintle_engine::{
     redact::is_secret,
 };
 use pintle_model::{
+    call::User,
     credentials,
     hosts::AllowedHosts,
     registration::{Registration, values},
@@ -89,6 +90,13 @@ pub struct Args {
     /// The limit on each call's memory [default: 128Mi]
     #[arg(long, value_name = "SIZE", help_heading = "Registration", value_parser = Registration::parse_memory_limit)]
     memory_limit: Option<usize>,
+
+    /// The user whom an admit hook is told of
+    #[arg(long = "as", value_name = "USER", help_heading = "Admission")]
+    user: Option<String>,
+    /// A group of that user; repeatable
+    #[arg(long = "as-group", value_name = "GROUP", requires = "user", help_heading = "Admission")]
+    groups: Vec<String>,
     #[command(flatten)]
     served: Served,
     #[command(flatten)]
@@ -159,6 +167,10 @@ impl Args {
             }
         }
         Ok(errors)
+    }
+
+    fn requester(&self) -> Option<User> {
+        Some(User { name: self.user.clone()?, uid: String::new(), groups: self.groups.clone() })
     }
 
     fn surroundings(&self, files: &mut Files) -> anyhow::Result<Surroundings> {

@@ -8,11 +8,14 @@ use pintle_engine::{
     pass::{Next, Options, ParentState, Report},
     preview::{ChildView, View},
     recording::Answer,
+    redact::Redactor,
 };
 use pintle_model::{
+    admission::AdmissionRules,
     id::ObjectKey,
     input::{self, Document, FieldPath},
     keys,
+    manifest::Role,
     outcome::Outcome,
     owner::Owner,
     reply::Problem,
@@ -43,7 +46,21 @@ impl Renderer<'_> {
         let call = |pass: usize| {
             cluster.call(key, &self.surroundings, Sha256::digest(format!("{pass} {}", key.path())).into())
         };
-        self.admission.admit(&mut document, || call(0)).await?;
+        let manifest = self.plugin.manifest();
+        let not_admitted = self.why_not_admitted(&document)?;
+        let hook_call = || {
+            let mut call = call(0);
+            call.circumstances.requester = self.args.requester();
+            call
+        };
+        self.admission.admit(&mut document, not_admitted.is_none(), hook_call).await?;
+        if manifest.admit_only {
+            match not_admitted {
+                Some(cause) => terminal::note(format!("{key} is passed over: {cause}")),
+                None => output.add(key, Some(document.value), View::default(), &Redactor::new(self.args.show_secrets)),
+            }
+            return Ok(());
+        }
         if let Some(cause) = self.set_up(&cluster, &document)? {
             terminal::note(format!("{key} is passed over: {cause}"));
             return Ok(());
@@ -75,6 +92,17 @@ impl Renderer<'_> {
             pass += 1;
         };
         self.print(key, document, report, written, output)
+    }
+
+    /// Why the API server would not ask a decorator's hook about the object.
+    fn why_not_admitted(&self, document: &Document) -> anyhow::Result<Option<String>> {
+        let manifest = self.plugin.manifest();
+        if manifest.role == Role::Owner {
+            return Ok(None);
+        }
+        let object = stored::object(document, &manifest.parent)?;
+        let namespace_labels = self.scene.namespace_labels.get(object.name().namespace());
+        Ok(AdmissionRules::unregistered(manifest).why_excluded(&object, namespace_labels))
     }
 
     /// Stores the parent and its given children, or says why the host would not call the plugin for it.

@@ -21,11 +21,14 @@ use pintle_model::{
 use super::stored;
 use crate::cli::preview::terminal;
 
+#[derive(Default)]
 pub struct Scene {
     /// In the order of their files, not yet admitted.
     pub parents: Vec<(ObjectKey, Document)>,
     children: BTreeMap<ObjectKey, Vec<(Kind, Document)>>,
     pub readable: BTreeMap<ObjectKey, Arc<Object>>,
+    /// The labels of each Namespace that is given, if the plugin selects by them.
+    pub namespace_labels: BTreeMap<String, BTreeMap<String, String>>,
 }
 
 pub struct Setting<'a> {
@@ -34,20 +37,30 @@ pub struct Setting<'a> {
     pub now: Timestamp,
 }
 
-fn type_of(document: &Document) -> (&str, &str) {
+pub fn type_of(document: &Document) -> (&str, &str) {
     let text = |field| document.value[field].as_str().unwrap_or_default();
     (text("apiVersion"), text("kind"))
 }
 
+/// Whether the document is a Namespace, and the controller may select what it admits by a Namespace's labels.
+pub fn is_selected_by(controller: &Manifest, document: &Document) -> bool {
+    controller.admit_only && type_of(document) == ("v1", "Namespace")
+}
+
 impl Scene {
     pub fn new(setting: &Setting, given: Vec<Document>, observed: Vec<Document>) -> anyhow::Result<Self> {
-        let mut scene = Self { parents: Vec::new(), children: BTreeMap::new(), readable: BTreeMap::new() };
+        let mut scene = Self::default();
         let mut strangers = Vec::new();
         let mut seen = BTreeSet::new();
         for mut document in given {
             let (api_version, kind) = type_of(&document);
             if !setting.manifest.parent.is(api_version, kind) {
-                if !scene.add_readable(setting, document.clone(), setting.namespace)? {
+                let is_selected_by = is_selected_by(setting.manifest, &document);
+                if is_selected_by {
+                    let namespace = stored::object(&document, &Kind::new("v1", "Namespace", "namespaces", false))?;
+                    scene.namespace_labels.insert(namespace.name().name().into(), namespace.meta().labels);
+                }
+                if !scene.add_readable(setting, document.clone(), setting.namespace)? && !is_selected_by {
                     strangers.push(document);
                 }
                 continue;

@@ -9,6 +9,7 @@ use pintle_model::{
 };
 use pintle_sandbox::Plugin;
 
+use super::scene::{is_selected_by, type_of};
 use crate::cli::preview::terminal;
 
 /// The objects that concern one controller.
@@ -42,7 +43,9 @@ pub fn among(plugin: &Plugin, given: Vec<Document>, observed: Vec<Document>) -> 
     }
 
     for document in given {
-        let takers = those_that(&shares, |controller| is_parent(controller, &document) || sees(controller, &document));
+        let takers = those_that(&shares, |controller| {
+            is_parent(controller, &document) || sees(controller, &document) || is_selected_by(controller, &document)
+        });
         for index in if takers.is_empty() { vec![0] } else { takers } {
             shares[index].given.push(document.clone());
         }
@@ -73,11 +76,6 @@ pub fn among(plugin: &Plugin, given: Vec<Document>, observed: Vec<Document>) -> 
 
 fn those_that(shares: &[Share], holds: impl Fn(&Manifest) -> bool) -> Vec<usize> {
     (0..shares.len()).filter(|index| holds(shares[*index].controller.manifest())).collect()
-}
-
-fn type_of(document: &Document) -> (&str, &str) {
-    let text = |field| document.value[field].as_str().unwrap_or_default();
-    (text("apiVersion"), text("kind"))
 }
 
 fn is_parent(controller: &Manifest, document: &Document) -> bool {

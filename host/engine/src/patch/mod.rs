@@ -66,7 +66,9 @@ impl Patcher<'_> {
                 report.after = Some(self.write(patch, &live).await?);
                 report.outcome = Outcome::Configured;
             }
-            report.verified = Some(self.verified(patch, report.after.as_ref().unwrap_or(&live)));
+            // The object is read again after a write to its scale, and by then may have someone else's count.
+            let answer = report.after.as_ref().filter(|_| !patch.target.is_scale());
+            report.verified = Some(self.verified(patch, answer.unwrap_or(&live)));
             Ok(())
         };
         if let Err(stop) = applied.await {
@@ -141,8 +143,8 @@ impl Patcher<'_> {
 
     fn verified(&self, patch: &Patch, live: &Object) -> Verified {
         let held = patch.target.values_held_by(live, self.manager);
-        // A merge patch that changes nothing comes to hold nothing, so there only the generation shows a change.
-        let generation = patch.target.is_custom_scale().then(|| live.generation());
+        // A write to a scale that changes nothing may come to hold nothing, so only the generation shows a later change.
+        let generation = patch.target.is_scale().then(|| live.generation());
         Verified { wanted: hash(&patch.fields), held: hash((live.uid(), held, generation)) }
     }
 

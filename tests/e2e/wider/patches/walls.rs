@@ -26,6 +26,7 @@ fn a_patch_stays_within_the_manifest_the_registration_and_the_grant() {
     wait_data(&elsewhere, json!({"ours": "1", "theirs": "1"}));
     parent.reconciled();
 
+    host.assert_quiet(&[&parent]);
     host.proxy().clear();
     let secret = object("Secret", "settings", json!({"stringData": {"password": PASSWORD}}));
     for (patch, refusal) in [

@@ -1,0 +1,3 @@
+module pintle.dev/pintle
+
+go 1.24

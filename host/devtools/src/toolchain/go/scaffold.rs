@@ -1,0 +1,62 @@
+//! The files of a new Go plugin.
+
+use super::{OLDEST_GO, SDK, types};
+use crate::{
+    assets,
+    file::File,
+    new::{Plugin, types::require_defaulted},
+};
+
+const MAIN: &str = include_str!("../../../templates/go/main.go.in");
+const TEST: &str = include_str!("../../../templates/go/main_test.go.in");
+const TYPES: &str = include_str!("../../../templates/go/types.go.in");
+const SCENARIO: &str = include_str!("../../../templates/go/basic.yaml");
+const MAIN_FROM_CRD: &str = include_str!("../../../templates/go-from-crd/main.go.in");
+const TEST_FROM_CRD: &str = include_str!("../../../templates/go-from-crd/main_test.go.in");
+const SCENARIO_FROM_CRD: &str = include_str!("../../../templates/go-from-crd/basic.yaml");
+
+const SDK_FOLDER: &str = "pintle-sdk";
+
+pub fn files(plugin: &Plugin) -> Vec<File> {
+    let kind = plugin.kind();
+    let (main, test, scenario, types) = match plugin.types(require_defaulted) {
+        Some(types) => {
+            let spec = if types.root.iter().any(|field| field.key == "spec") { "parent.Spec" } else { "pintle.Map{}" };
+            let scope = if kind.namespaced { "" } else { "\n\tClusterScoped: true," };
+            let main = MAIN_FROM_CRD.replace("PLUGIN_SPEC", spec).replace("PLUGIN_SCOPE", scope);
+            // gofmt lines the values up with that of the longest key.
+            let main = main.replace("PLUGIN_PAD", if kind.namespaced { "" } else { "   " });
+            let sample = format!("{:#}", plugin.sample()).replace('`', "\\u0060").replace('\u{feff}', "\\ufeff");
+            let test = plugin.fill(TEST_FROM_CRD).replace("PLUGIN_SAMPLE", &sample);
+            (plugin.fill(&main), test, SCENARIO_FROM_CRD, types::package(&types, &plugin.type_name(), kind))
+        }
+        // controller-gen names the kind after its type.
+        None => {
+            let package = kind.version().replace('-', "_");
+            let types = plugin.fill(&TYPES.replace("PLUGIN_PACKAGE", &package));
+            (plugin.fill(MAIN), plugin.fill(TEST), SCENARIO, types)
+        }
+    };
+    let go_mod = plugin.fill(&format!("module example.com/PLUGIN_NAME\n\ngo {OLDEST_GO}\n"));
+    let mut files = vec![
+        File::new("main.go", main),
+        File::new("main_test.go", test),
+        File::new(format!("api/{}/types.go", kind.version()), types),
+        File::new("tests/basic.yaml", plugin.fill(scenario)),
+    ];
+    files.extend(common_files(plugin, &go_mod));
+    files
+}
+
+/// The module's own files, given a go.mod that lacks the SDK.
+pub fn common_files(plugin: &Plugin, go_mod: &str) -> Vec<File> {
+    let version = env!("CARGO_PKG_VERSION");
+    let go_mod = format!("{}\n\nrequire {SDK} v{version}\n\nreplace {SDK} => ./{SDK_FOLDER}\n", go_mod.trim_end());
+    let mut files = assets::folder("go-sdk", &format!("{SDK_FOLDER}/"));
+    // The examples stay, as part of the SDK's documentation.
+    files.retain(|file| !file.path.ends_with("_test.go") || file.path.ends_with("/example_test.go"));
+    files.push(File::new("go.mod", go_mod));
+    files.push(plugin.readme("main.go", "go test ./...", Some(SDK_FOLDER)));
+    files.push(File::new(".gitignore", "/target\n"));
+    files
+}

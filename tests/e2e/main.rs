@@ -5,6 +5,7 @@ mod budgets;
 mod compatibility;
 mod examples;
 mod faults;
+mod go;
 mod lifecycle;
 mod main_job;
 mod previews;

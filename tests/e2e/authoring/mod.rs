@@ -8,4 +8,4 @@ mod new;
 mod randomness;
 mod reference;
 mod tutorial;
-mod workshop;
+pub mod workshop;

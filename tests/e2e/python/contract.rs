@@ -58,19 +58,19 @@ pub fn call_at(seconds: u64) -> Call {
     }
 }
 
-fn pod(name: &str) -> ObjectId {
+pub fn pod(name: &str) -> ObjectId {
     ObjectId { api_version: "v1".into(), kind: "Pod".into(), namespace: None, name: name.into() }
 }
 
-fn failed_pod() -> [Observed; 1] {
+pub fn failed_pod() -> [Observed; 1] {
     [Observed { id: pod("a"), object: Arc::from(r#"{"n":9007199254740993}"#), health: Health::Failed("oom".into()) }]
 }
 
-fn mode(mode: &str) -> String {
+pub fn mode(mode: &str) -> String {
     json!({"apiVersion": "test.pintle.dev/v1", "kind": "Probe", "mode": mode}).to_string()
 }
 
-fn parsed(text: Option<&String>) -> Value {
+pub fn parsed(text: Option<&String>) -> Value {
     serde_json::from_str(text.unwrap()).unwrap()
 }
 
@@ -108,7 +108,7 @@ async fn sees_and_reports(probe: &Plugin) {
     assert_eq!(called.effects.gauges, [("size".to_owned(), 3.0)]);
 }
 
-async fn replies_with_every_option(probe: &Plugin) {
+pub async fn replies_with_every_option(probe: &Plugin) {
     let desired = probe.reconcile(call_at(0), &mode("options"), &[]).await.result.unwrap().unwrap();
     let child = &desired.children[0];
     assert_eq!(parsed(Some(&child.object)), json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}}));
@@ -165,7 +165,7 @@ async fn has_every_hook(probe: &Plugin) {
     assert_eq!(parsed(converted.ok().as_ref()), json!({"apiVersion": v2, "kind": "Probe", "kept": null, "to": v2}));
 }
 
-async fn sets_tls_for_its_requests(probe: &Plugin) {
+pub async fn sets_tls_for_its_requests(probe: &Plugin) {
     let made = rcgen::generate_simple_self_signed(["api.test".into()]).unwrap();
     let (certificate, key) = (made.cert.pem(), made.signing_key.serialize_pem());
     let mut parent = parsed(Some(&mode("tls")));
@@ -174,7 +174,7 @@ async fn sets_tls_for_its_requests(probe: &Plugin) {
     assert_eq!(parsed(desired.status.as_ref()), json!({"sent": [certificate, [certificate, key]]}));
 }
 
-async fn has_a_second_controller_that_knows_who_asks(probe: &Plugin) {
+pub async fn has_a_second_controller_that_knows_who_asks(probe: &Plugin) {
     let mut call = call_at(0);
     call.circumstances.requester = Some(User { name: "ada".into(), uid: "1".into(), groups: vec!["staff".into()] });
     let admitted = Admitted { object: None, warnings: vec!["ada".into(), "1".into(), "staff".into()] };

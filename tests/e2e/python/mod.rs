@@ -1,7 +1,7 @@
 //! Plugins written in Python. Building and compiling one takes half a minute, so only two tests do.
 
-mod contract;
-mod reach;
+pub mod contract;
+pub mod reach;
 mod twins;
 
 use std::{io::Write, process::Command};
@@ -27,7 +27,7 @@ fn build(folder: &str, name: &str) -> Component {
     Component::from_file(name, path.trim_end())
 }
 
-async fn load(component: &Component) -> Plugin {
+pub async fn load(component: &Component) -> Plugin {
     let mut file = tempfile::tempfile().unwrap();
     file.write_all(&precompile(component.bytes()).unwrap()).unwrap();
     Sandbox::new(1).unwrap().load(file).await.unwrap()

@@ -1,4 +1,4 @@
-//! guest-sdk/python/examples/crontab against plugins/crontab.
+//! The CronTab examples in Python and Go against plugins/crontab.
 
 use pintle_harness::{Component, Test, Value, json, plugin, root, run_with_input};
 use pintle_model::{manifest::Manifest, reply::Failure};
@@ -16,6 +16,11 @@ fn the_rust_crontab_keeps_a_cron_job() {
 #[test]
 fn the_python_crontab_keeps_a_cron_job() {
     keeps_a_cron_job(&build(EXAMPLE, "crontab"));
+}
+
+#[test]
+fn the_go_crontab_keeps_a_cron_job() {
+    keeps_a_cron_job(&pintle_harness::go_plugin("guest-sdk/go/examples/crontab"));
 }
 
 fn keeps_a_cron_job(component: &Component) {

@@ -62,6 +62,22 @@ pub fn fixture(name: &str) -> Component {
     built(name, "tests/fixtures", "target/fixtures")
 }
 
+/// The component of the Go plugin in a folder of the repository.
+pub fn go_plugin(folder: &str) -> Component {
+    let mut build = pintle_command();
+    with_go(&mut build).env("CARGO_TARGET_DIR", guest_target_dir());
+    let path = run(build.args(["build", folder, "--out-dir"]).arg(root().join("target/go"))).ok();
+    Component::from_file(folder.rsplit('/').next().unwrap_or(folder), path.trim_end())
+}
+
+/// Puts Go first on a command's PATH. Every use of Go in the repository has cgo off, so that all share what is compiled.
+pub fn with_go(command: &mut Command) -> &mut Command {
+    let own_path = command.get_envs().find(|(name, _)| *name == "PATH").and_then(|(_, path)| path).map(Into::into);
+    let inherited = own_path.or_else(|| env::var_os("PATH")).unwrap_or_default();
+    let folders = tool("go").parent().map(Path::to_owned).into_iter().chain(env::split_paths(&inherited));
+    command.env("PATH", env::join_paths(folders).expect("PATH can be joined again")).env("CGO_ENABLED", "0")
+}
+
 /// Apart from the host's, so that neither build waits for the other's lock.
 pub fn guest_target_dir() -> PathBuf {
     root().join("target/guest")

@@ -39,13 +39,18 @@ pub fn create(
     if let Some(existing) = &plugin.existing {
         files.push(File::new("crd.json", format!("{:#}\n", existing.crd)));
     }
-    refuse_to_overwrite(&folder, &files)?;
-    file::write_all(&folder, &files)?;
+    write(&folder, &files)?;
     Ok(plugin)
 }
 
+/// Writes all the files, or none if any is in the way.
+pub(crate) fn write(folder: &Path, files: &[File]) -> anyhow::Result<()> {
+    refuse_to_overwrite(folder, files)?;
+    file::write_all(folder, files)
+}
+
 /// An absolute path with no `..` or link in the part that exists.
-fn resolve(folder: &Path) -> anyhow::Result<PathBuf> {
+pub(crate) fn resolve(folder: &Path) -> anyhow::Result<PathBuf> {
     let full = std::path::absolute(folder).context("the plugin needs a name")?;
     for ancestor in full.ancestors() {
         if let Ok(mut resolved) = ancestor.canonicalize() {

@@ -25,7 +25,7 @@ pub struct Plugin {
 }
 
 impl Plugin {
-    pub(super) fn new(name: &str, naming: &Naming, existing: Option<ExistingCrd>) -> anyhow::Result<Self> {
+    pub(crate) fn new(name: &str, naming: &Naming, existing: Option<ExistingCrd>) -> anyhow::Result<Self> {
         check_plugin_name(name)?;
         let kind = match &existing {
             Some(existing) => existing.kind.clone(),

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 
+pub use self::go::kubebuilder;
 pub use crate::file::File;
 use crate::{build::Project, new::Plugin};
 

@@ -14,13 +14,13 @@ use crate::{report, toolchain::Compiled, tools::setting};
 /// Compiles the main package in `folder`.
 pub async fn plugin(folder: &Path) -> anyhow::Result<Compiled> {
     let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    report::step("Compiling", format_args!("{name} ({})", folder.display()));
     let packages = packages::list(folder).await?;
     let Some(main) = packages.last().filter(|main| main.name == "main" && main.deps.iter().any(|path| path == SDK))
     else {
         bail!("{} is not a plugin: that is a main package that calls Serve of {SDK}", folder.display());
     };
 
+    report::step("Compiling", format_args!("{name} ({})", folder.display()));
     let target_dir = setting("CARGO_TARGET_DIR").map_or_else(|| main.module.dir.join("target"), PathBuf::from);
     let work = std::path::absolute(target_dir.join("go").join(&name))?;
     fs::create_dir_all(&work).with_context(|| format!("cannot write in {}", target_dir.display()))?;

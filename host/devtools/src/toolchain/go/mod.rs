@@ -3,6 +3,7 @@
 mod compile;
 mod component;
 mod crds;
+pub mod kubebuilder;
 mod packages;
 mod scaffold;
 mod types;

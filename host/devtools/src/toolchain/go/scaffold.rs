@@ -44,19 +44,19 @@ pub fn files(plugin: &Plugin) -> Vec<File> {
         File::new(format!("api/{}/types.go", kind.version()), types),
         File::new("tests/basic.yaml", plugin.fill(scenario)),
     ];
-    files.extend(common_files(plugin, &go_mod));
+    files.extend(common_files(plugin, "main.go", &go_mod));
     files
 }
 
-/// The module's own files, given a go.mod that lacks the SDK.
-pub fn common_files(plugin: &Plugin, go_mod: &str) -> Vec<File> {
+/// The module's own files, given a go.mod that lacks the SDK. `source` is the file to edit first.
+pub fn common_files(plugin: &Plugin, source: &str, go_mod: &str) -> Vec<File> {
     let version = env!("CARGO_PKG_VERSION");
     let go_mod = format!("{}\n\nrequire {SDK} v{version}\n\nreplace {SDK} => ./{SDK_FOLDER}\n", go_mod.trim_end());
     let mut files = assets::folder("go-sdk", &format!("{SDK_FOLDER}/"));
     // The examples stay, as part of the SDK's documentation.
     files.retain(|file| !file.path.ends_with("_test.go") || file.path.ends_with("/example_test.go"));
     files.push(File::new("go.mod", go_mod));
-    files.push(plugin.readme("main.go", "go test ./...", Some(SDK_FOLDER)));
+    files.push(plugin.readme(source, "go test ./...", Some(SDK_FOLDER)));
     files.push(File::new(".gitignore", "/target\n"));
     files
 }

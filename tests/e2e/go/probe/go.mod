@@ -1,0 +1,7 @@
+module example.com/probe
+
+go 1.24
+
+require pintle.dev/pintle v0.1.0
+
+replace pintle.dev/pintle => ../../../../guest-sdk/go/pintle

@@ -28,13 +28,15 @@ enum Scenario {
     FanOut,
     /// Five plugins that leak, spin, flood and return the largest replies, beside a CronTab
     Neighbours,
+    /// A call of a Go plugin, and a save in `pintle dev`
+    Go,
 }
 
 /// Measures Pintle against the same operator written three other ways
 #[derive(Parser)]
 struct Options {
     /// What to run
-    #[arg(long, value_delimiter = ',', default_value = "parents,footprint,fleet,fan-out,neighbours")]
+    #[arg(long, value_delimiter = ',', default_value = "parents,footprint,fleet,fan-out,neighbours,go")]
     only: Vec<Scenario>,
     /// Who takes part
     #[arg(long, value_delimiter = ',', default_value = "bare,native,kopf,pintle")]
@@ -82,6 +84,7 @@ fn main() -> anyhow::Result<()> {
             Scenario::Fleet => scenarios::fleet::run(&bench, &options, &mut results),
             Scenario::FanOut => scenarios::fan_out::run(&bench, &options, &mut results),
             Scenario::Neighbours => scenarios::neighbours::run(&bench, &options, &mut results),
+            Scenario::Go => scenarios::go::run(&options, &mut results),
         }
         // After each, so that a later failure loses nothing.
         fs::write(options.out_dir.join("results.json"), format!("{:#}\n", results.to_json()))?;

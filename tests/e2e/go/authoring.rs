@@ -17,6 +17,7 @@ fn a_new_plugin_is_tested_rendered_and_follows_each_save() {
     let rendered = shop.pintle(&["render", component.trim_end(), "-f", "gopher/sample.yaml", "-o", "json"]).json();
     assert_eq!(rendered["items"][0]["data"], json!({"message": "Hello"}));
     assert!(run_in(&shop, "gopher", "pintle build --out-dir ../out").exits(0).stderr.contains("unchanged"));
+    run_in(&shop, "gopher", "pintle test").ok();
 
     let mut dev = command(&shop, "gopher", "pintle");
     dev.args(["dev", "--context=pintle-local", "--namespace", &t.host_ns, "-f", "sample.yaml"]);

@@ -73,6 +73,7 @@ fn the_memcached_operator_is_taken_over_with_no_child_recreated() {
         fs::write(shop.file("memcached").join(file), example(&format!("memcached/{file}"))).unwrap();
     }
     types(&t, &shop, &image, &compare);
+    run_in(&shop, "memcached", "pintle test").ok();
 
     operator.interrupt();
     let host = t.host();

@@ -4,6 +4,7 @@ mod edits;
 pub mod fan_out;
 pub mod fleet;
 pub mod footprint;
+pub mod go;
 pub mod neighbours;
 pub mod parents;
 

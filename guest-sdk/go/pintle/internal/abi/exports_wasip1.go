@@ -49,9 +49,10 @@ func placeOfPanic() string {
 	for more := true; more; {
 		var frame runtime.Frame
 		frame, more = frames.Next()
-		// A module of the author's own needs no dot in its path, but only modules have a version or are the main one.
-		if isOwn(frame.File) || strings.Contains(frame.File, "@") && !strings.HasPrefix(frame.File, "pintle.dev/pintle@") {
-			return fmt.Sprintf(" at %s:%d", strings.TrimPrefix(frame.File, mainModule+"/"), frame.Line)
+		// A file's name begins with its module's path, and with its version too unless that is the main module.
+		file, isOwn := strings.CutPrefix(frame.File, mainModule+"/")
+		if isOwn || strings.Contains(file, "@") && !strings.HasPrefix(file, "pintle.dev/pintle@") {
+			return fmt.Sprintf(" at %s:%d", file, frame.Line)
 		}
 	}
 	return ""
@@ -59,10 +60,6 @@ func placeOfPanic() string {
 
 // mainModule is the path of the plugin's module. `pintle build` sets it.
 var mainModule string
-
-func isOwn(file string) bool {
-	return strings.HasPrefix(file, mainModule+"/")
-}
 
 //go:wasmexport pintle:operator/reconciler@1.0.0#describe
 func describe() uint32 {

@@ -161,26 +161,30 @@ func Rebase(original, before, after any) any {
 	}
 }
 
-// rebaseItems follows an unchanged item wherever it has moved. A changed one is taken for an edit of the item that was
-// in its place, unless that has moved or has another name.
+// rebaseItems finds each item's earlier self: an equal one, or else one with its name, or else the one in its place in a
+// list that has kept its length.
 func rebaseItems(original, before, after []any) []any {
-	rebased := make([]any, len(after))
-	for i, item := range after {
-		same := func(other any) bool { return reflect.DeepEqual(item, other) }
-		if i < len(before) && same(before[i]) {
-			rebased[i] = original[i]
-		} else if from := slices.IndexFunc(before, same); from >= 0 {
-			rebased[i] = original[from]
-		} else if i < len(before) && isEdited(before[i], item, after) {
-			rebased[i] = Rebase(original[i], before[i], item)
-		} else {
-			rebased[i] = item
+	rebased := slices.Clone(after)
+	isTaken := make([]bool, len(before))
+	isFound := make([]bool, len(after))
+	for _, isSelf := range []func(from, to int) bool{
+		func(from, to int) bool { return reflect.DeepEqual(before[from], after[to]) },
+		func(from, to int) bool {
+			name := String(after[to], "name")
+			return name != "" && name == String(before[from], "name")
+		},
+		func(from, to int) bool {
+			return from == to && len(before) == len(after) && String(before[from], "name") == ""
+		},
+	} {
+		for to := range after {
+			for from := range before {
+				if !isFound[to] && !isTaken[from] && isSelf(from, to) {
+					rebased[to] = Rebase(original[from], before[from], after[to])
+					isFound[to], isTaken[from] = true, true
+				}
+			}
 		}
 	}
 	return rebased
-}
-
-func isEdited(old, item any, after []any) bool {
-	hasMoved := slices.ContainsFunc(after, func(other any) bool { return reflect.DeepEqual(old, other) })
-	return !hasMoved && String(old, "name") == String(item, "name")
 }

@@ -10,16 +10,14 @@ use crate::{
 const MAIN: &str = include_str!("../../../templates/go/main.go.in");
 const TEST: &str = include_str!("../../../templates/go/main_test.go.in");
 const TYPES: &str = include_str!("../../../templates/go/types.go.in");
-const SCENARIO: &str = include_str!("../../../templates/go/basic.yaml");
 const MAIN_FROM_CRD: &str = include_str!("../../../templates/go-from-crd/main.go.in");
 const TEST_FROM_CRD: &str = include_str!("../../../templates/go-from-crd/main_test.go.in");
-const SCENARIO_FROM_CRD: &str = include_str!("../../../templates/go-from-crd/basic.yaml");
 
 const SDK_FOLDER: &str = "pintle-sdk";
 
 pub fn files(plugin: &Plugin) -> Vec<File> {
     let kind = plugin.kind();
-    let (main, test, scenario, types) = match plugin.types(require_defaulted) {
+    let (main, test, types) = match plugin.types(require_defaulted) {
         Some(types) => {
             let spec = if types.root.iter().any(|field| field.key == "spec") { "parent.Spec" } else { "pintle.Map{}" };
             let scope = if kind.namespaced { "" } else { "\n\tClusterScoped: true," };
@@ -28,13 +26,13 @@ pub fn files(plugin: &Plugin) -> Vec<File> {
             let main = main.replace("PLUGIN_PAD", if kind.namespaced { "" } else { "   " });
             let sample = format!("{:#}", plugin.sample()).replace('`', "\\u0060").replace('\u{feff}', "\\ufeff");
             let test = plugin.fill(TEST_FROM_CRD).replace("PLUGIN_SAMPLE", &sample);
-            (plugin.fill(&main), test, SCENARIO_FROM_CRD, types::package(&types, &plugin.type_name(), kind))
+            (plugin.fill(&main), test, types::package(&types, &plugin.type_name(), kind))
         }
         // controller-gen names the kind after its type.
         None => {
             let package = kind.version().replace('-', "_");
             let types = plugin.fill(&TYPES.replace("PLUGIN_PACKAGE", &package));
-            (plugin.fill(MAIN), plugin.fill(TEST), SCENARIO, types)
+            (plugin.fill(MAIN), plugin.fill(TEST), types)
         }
     };
     let go_mod = plugin.fill(&format!("module example.com/PLUGIN_NAME\n\ngo {OLDEST_GO}\n"));
@@ -42,7 +40,6 @@ pub fn files(plugin: &Plugin) -> Vec<File> {
         File::new("main.go", main),
         File::new("main_test.go", test),
         File::new(format!("api/{}/types.go", kind.version()), types),
-        File::new("tests/basic.yaml", plugin.fill(scenario)),
     ];
     files.extend(common_files(plugin, "main.go", &go_mod));
     files

@@ -35,9 +35,12 @@ pub fn package(types: &Types, root_name: &str, kind: &Kind) -> String {
 fn definition(Definition { name, description, body }: &Definition, names: &mut HashSet<String>) -> String {
     match body {
         Body::Struct { fields, open: false } => structure(name, description, None, fields),
-        Body::Struct { fields, open: true } => {
-            structure(name, &format!("{description} Its other fields are only in the parent's JSON."), None, fields)
-        }
+        Body::Struct { fields, open: true } => structure(
+            name,
+            &format!("{description} It may have other fields, which this type leaves out."),
+            None,
+            fields,
+        ),
         Body::Enum(values) => {
             let mut out = format!("{}type {name} string\n\n", comment(description, ""));
             for value in values {

@@ -67,7 +67,7 @@ pub fn create(folder: &Path, source: &Path, naming: &Naming, read: ReadYaml) -> 
     files.extend([
         File::new("main.go", plugin.fill(MAIN).replace("PLUGIN_CONTROLLERS", &controllers.join(", "))),
         File::new("main_test.go", test),
-        File::new("sample.yaml", samples.iter().map(input::to_yaml).collect::<Vec<_>>().join("---\n")),
+        File::new("sample.yaml", input::to_yaml_documents(&samples)),
         File::new("tests/basic.yaml", plugin.fill(SCENARIO)),
         File::new("go.sum", fs::read_to_string(source.join("go.sum")).unwrap_or_default()),
     ]);

@@ -42,7 +42,7 @@ pub fn needs(project: &Project, parent: &Kind, own_kinds: &[Kind]) -> Needs {
     for (group, resource, verbs) in rules(project, parent) {
         let may = |wanted: &[&str]| verbs.iter().any(|verb| verb == "*" || wanted.contains(&verb.as_str()));
         // The host itself writes the parent and records Events.
-        let is_parent = group == parent.group() && resource.split('/').next() == Some(&parent.plural);
+        let is_parent = group == parent.group() && resource.split('/').next() == Some(parent.plural.as_str());
         let is_status = resource.ends_with("/status") && !may(&["update", "patch"]);
         if is_parent || is_status || resource == "events" {
             continue;

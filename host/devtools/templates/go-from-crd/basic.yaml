@@ -1,4 +1,0 @@
-name: the sample gets a ConfigMap
-steps:
-- apply: ../sample.yaml
-- assert: {kind: ConfigMap, metadata: {name: sample}}

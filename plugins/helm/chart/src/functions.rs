@@ -49,7 +49,7 @@ fn tpl(context: &mut Context<'_>, args: &[Value]) -> Result<Value, Error> {
 /// Go prints a missing value as `<no value>`, which Helm removes wherever it stands.
 pub(crate) fn without_no_value(output: Vec<u8>) -> Vec<u8> {
     const NO_VALUE: &str = "<no value>";
-    if !String::from_utf8_lossy(&output).contains(NO_VALUE) {
+    if std::str::from_utf8(&output).is_ok_and(|text| !text.contains(NO_VALUE)) {
         return output;
     }
     let mut kept = Vec::with_capacity(output.len());

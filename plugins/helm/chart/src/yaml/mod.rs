@@ -1,5 +1,6 @@
 //! YAML as Helm and Kubernetes read and write it, which is version 1.1 with the habits of go-yaml.
 
+mod events;
 mod order;
 mod read;
 mod resolve;

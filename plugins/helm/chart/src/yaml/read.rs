@@ -5,19 +5,16 @@ use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use go_template::format;
-use libyaml_safer::{ErrorKind, EventData, Parser, ScalarStyle};
+use libyaml_safer::{EventData, ScalarStyle};
 use serde_json::{Map, Value as Json};
 
+use super::events::{self, Events};
 use super::resolve::{Plain, resolve};
 
 /// Less than the 128 levels that serde_json reads, so that whatever is read here can be stored as JSON.
 const MAX_DEPTH: usize = 120;
 /// About how many bytes the anchors and aliases of one document may copy.
 const MAX_COPIED: usize = 16 << 20;
-
-/// The parser panics on a block scalar that ends without a line break. This character is a line break to it that,
-/// unlike `\n`, can be told from the scalar's own and be removed again.
-const END_MARK: char = '\u{2028}';
 
 /// The text of a file in UTF-8 or, after a byte order mark, in UTF-16.
 pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
@@ -37,24 +34,10 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
 
 /// Reads the first document, and ignores what follows it.
 pub(crate) fn read(text: &str) -> Result<Json, String> {
-    let text = text.strip_prefix('\u{FEFF}').unwrap_or(text);
-    let is_marked = !text.ends_with('\n');
-    let text = if is_marked { Cow::Owned(format!("{text}{END_MARK}")) } else { Cow::Borrowed(text) };
-    let mut reader = Reader {
-        parser: Parser::new(),
-        end_mark_at: is_marked.then_some(text.len() as u64),
-        anchors: BTreeMap::new(),
-        copied: 0,
-    };
-    reader.parser.set_input(text.as_bytes());
-    reader.next()?;
-    if reader.next()? == EventData::StreamEnd {
-        return Ok(Json::Null);
-    }
-    let first = reader.next()?;
-    let document = reader.node(first, 0)?;
-    reader.next()?;
-    Ok(document)
+    events::parse(text, |events| {
+        let mut reader = Reader { events, anchors: BTreeMap::new(), copied: 0 };
+        reader.document()
+    })
 }
 
 /// A scalar as Go gives it to a field of type string: `appVersion: 1.10` is "1.1".
@@ -71,23 +54,22 @@ pub(crate) fn as_text(value: &Json) -> Option<String> {
     }
 }
 
-struct Reader<'a> {
-    parser: Parser<&'a [u8]>,
-    end_mark_at: Option<u64>,
+struct Reader<'a, 'text> {
+    events: &'a mut Events<'text>,
     anchors: BTreeMap<String, Json>,
     copied: usize,
 }
 
-impl Reader<'_> {
-    fn next(&mut self) -> Result<EventData, String> {
-        let mut event = self.parser.parse().map_err(|error| describe(&error, self.end_mark_at))?;
-        if let EventData::Scalar { value, style: ScalarStyle::Literal | ScalarStyle::Folded, .. } = &mut event.data
-            && Some(event.end_mark.index) == self.end_mark_at
-            && value.ends_with(END_MARK)
-        {
-            value.pop();
+impl Reader<'_, '_> {
+    fn document(&mut self) -> Result<Json, String> {
+        self.events.next()?;
+        if self.events.next()? == EventData::StreamEnd {
+            return Ok(Json::Null);
         }
-        Ok(event.data)
+        let first = self.events.next()?;
+        let document = self.node(first, 0)?;
+        self.events.next()?;
+        Ok(document)
     }
 
     fn node(&mut self, event: EventData, depth: usize) -> Result<Json, String> {
@@ -111,7 +93,7 @@ impl Reader<'_> {
     fn sequence(&mut self, depth: usize) -> Result<Json, String> {
         let mut items = Vec::new();
         loop {
-            match self.next()? {
+            match self.events.next()? {
                 EventData::SequenceEnd => return Ok(Json::Array(items)),
                 event => items.push(self.node(event, depth + 1)?),
             }
@@ -121,14 +103,14 @@ impl Reader<'_> {
     fn mapping(&mut self, depth: usize) -> Result<Json, String> {
         let mut fields = Map::new();
         loop {
-            let event = self.next()?;
+            let event = self.events.next()?;
             let is_merge = match &event {
                 EventData::MappingEnd => return Ok(Json::Object(fields)),
                 EventData::Scalar { value, style, .. } => value == "<<" && *style == ScalarStyle::Plain,
                 _ => false,
             };
             let key = self.node(event, depth + 1)?;
-            let event = self.next()?;
+            let event = self.events.next()?;
             let value = self.node(event, depth + 1)?;
             if is_merge {
                 merge(&mut fields, value)?;
@@ -205,17 +187,4 @@ fn scalar(text: String, tag: Option<&str>, style: ScalarStyle) -> Result<Json, S
         Plain::Float(number) => number.into(),
         Plain::Text => text.into(),
     })
-}
-
-/// go-yaml counts lines from 0 for one kind of error and from 1 for the other, and leaves out line 0.
-fn describe(error: &libyaml_safer::Error, end_mark_at: Option<u64>) -> String {
-    let mark = error.problem_mark().unwrap_or_default();
-    let line = match error.kind() {
-        ErrorKind::Scanner => match mark.line - u64::from(Some(mark.index) == end_mark_at) {
-            0 => 0,
-            line => line + 1,
-        },
-        _ => mark.line,
-    };
-    if line == 0 { error.problem().to_owned() } else { format!("line {line}: {}", error.problem()) }
 }

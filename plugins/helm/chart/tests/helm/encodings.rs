@@ -124,6 +124,41 @@ fn generated_texts_are_read_as_in_helm() {
 }
 
 #[test]
+fn no_text_makes_the_yaml_parser_panic() {
+    const RARE: &[&str] = &[
+        "%YAML 1.1",
+        "%TAG ! ",
+        "!<",
+        "!a!",
+        "%C3",
+        "%A9",
+        "%FF",
+        "\\x",
+        "\\u",
+        "\\U",
+        "D800",
+        "FFFFFFFF",
+        "{",
+        "]",
+        ": ",
+        "- ",
+        "<<",
+        "\u{85}",
+        "\0",
+        "\n---",
+        "|+1",
+        "99999999999",
+    ];
+    let (random, pieces) = (&mut Random(3), [PIECES, RARE].concat());
+    for _ in 0..5000 * rounds() {
+        let text = random.text(&pieces, 8);
+        for text in [format!("a: {text}"), format!("a: [{text}"), format!("[!{text},"), format!("a: \"{text}"), text] {
+            assert!(std::panic::catch_unwind(|| helm_chart::parse_values(text.as_bytes())).is_ok(), "{text:?}");
+        }
+    }
+}
+
+#[test]
 fn decoders_give_helms_results_and_errors() {
     let yaml = [
         "",
@@ -139,6 +174,9 @@ fn decoders_give_helms_results_and_errors() {
         "a: |\n  kept\n  ",
         "a: |+\n  kept\n\n ",
         "a: b: c",
+        "a: ['Hello!', b!, \"!c,\"]\nd: e !f, g",
+        "é: 'ü'\r\na: [fd00::, --listen=:]\nb: {c:}",
+        &format!("a: {}", "é漢😀".repeat(2000)),
         "a: 1\n\nb: c: d",
         "a:\n  - 1\n b: 2",
         "a: *none",

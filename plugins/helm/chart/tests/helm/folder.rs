@@ -18,7 +18,8 @@ fn a_folder_of_charts_renders_as_in_helm() {
         let name = chart.file_name().unwrap().display();
         // This comes first also because Helm would fetch a schema's remote references.
         let unsupported = support::load(chart).map(|chart| chart.check()).unwrap_or_default();
-        if let Some(first) = unsupported.first() {
+        // What is wrong with Chart.yaml, such as a missing dependency, Helm has to refuse too.
+        if let Some(first) = unsupported.iter().find(|found| !found.file.ends_with("/Chart.yaml")) {
             println!("UNSUPPORTED {name}: {first}");
             different_charts += 1;
             continue;

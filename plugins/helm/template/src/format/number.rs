@@ -144,7 +144,7 @@ fn hexadecimal(size: f64, precision: Option<usize>) -> String {
 fn keep_point_and_zeros(text: &str, spec: &Spec) -> String {
     let is_hex = matches!(spec.verb, 'x' | 'X');
     let (mantissa, exponent) = text.split_at(text.find(if is_hex { 'p' } else { 'e' }).unwrap_or(text.len()));
-    let wanted = if matches!(spec.verb, 'g' | 'G' | 'x') { spec.precision.unwrap_or(6) } else { 0 };
+    let wanted = if matches!(spec.verb, 'v' | 'g' | 'G' | 'x') { spec.precision.unwrap_or(6) } else { 0 };
     let significant = mantissa.bytes().filter(|byte| *byte != b'.').skip_while(|byte| *byte == b'0').count();
     let zeros = "0".repeat(wanted.saturating_sub(significant + usize::from(mantissa == "0")));
     [mantissa, if mantissa.contains('.') { "" } else { "." }, &zeros, exponent].concat()

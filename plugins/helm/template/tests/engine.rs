@@ -47,10 +47,15 @@ fn endless_recursion_is_a_short_error() {
 
 #[test]
 fn deep_nesting_is_refused_but_a_long_chain_of_conditions_is_not() {
-    for source in [format!("{{{{ {}", "(".repeat(100_000)), "{{ if 1 }}".repeat(100_000), "{{ block `a` 1 }}".repeat(100_000)] {
+    for source in
+        [format!("{{{{ {}", "(".repeat(100_000)), "{{ if 1 }}".repeat(100_000), "{{ block `a` 1 }}".repeat(100_000)]
+    {
         assert!(render(&source).unwrap_err().to_string().ends_with("nest deeper than the limit of 100 levels"));
     }
-    assert_eq!(render(&format!("{{{{ if 0 }}}}{}{{{{ else }}}}a{{{{ end }}}}", "{{ else if 0 }}".repeat(2000))).unwrap(), "a");
+    assert_eq!(
+        render(&format!("{{{{ if 0 }}}}{}{{{{ else }}}}a{{{{ end }}}}", "{{ else if 0 }}".repeat(2000))).unwrap(),
+        "a"
+    );
 }
 
 #[test]
@@ -89,7 +94,10 @@ fn a_map_that_holds_itself_is_an_error_to_walk() {
 
 #[test]
 fn a_very_deep_value_is_dropped() {
-    assert_eq!(render("{{ $v := 1 }}{{ range 50000 }}{{ $v = list (dict `k` $v) }}{{ end }}{{ len $v }}").unwrap(), "1");
+    assert_eq!(
+        render("{{ $v := 1 }}{{ range 50000 }}{{ $v = list (dict `k` $v) }}{{ end }}{{ len $v }}").unwrap(),
+        "1"
+    );
 }
 
 #[test]
@@ -134,11 +142,12 @@ impl Unrepeatable for Memory {
 
 #[test]
 fn remembered_results_make_a_render_repeat() {
-    let templates = set("{{ randAlphaNum 9 }} {{ randAlpha 9 }} {{ randNumeric 9 }} {{ randAscii 9 }} {{ randBytes 9 }}
+    let templates =
+        set("{{ randAlphaNum 9 }} {{ randAlpha 9 }} {{ randNumeric 9 }} {{ randAscii 9 }} {{ randBytes 9 }}
         {{ randInt 0 999999 }} {{ shuffle `abcdefgh` }} {{ uuidv4 }} {{ now }} {{ date `05` `` }} {{ ago 0 }}
         {{ durationRound (toDate `2006` `1969`) }} {{ encryptAES `a` `b` }} {{ htpasswd `a` `b` }}
         {{ genPrivateKey `ecdsa` | genCAWithKey `ca` 1 }}")
-    .unwrap();
+        .unwrap();
     let mut memory = Memory::default();
     let first = execute(&templates, &mut memory).unwrap();
     assert_eq!(memory.0.len(), 16);
@@ -167,8 +176,10 @@ fn a_bcrypt_hash_verifies() {
 
 #[test]
 fn a_template_lists_what_it_uses() {
-    let templates = set("kind: {{ if .a.b }}\n{{ `x` | default $.c `y` }}{{ else }}{{ template `t` }}{{ end }}").unwrap();
-    let uses: Vec<_> = templates.uses("file").unwrap().into_iter().map(|used| (used.location.line, used.what)).collect();
+    let templates =
+        set("kind: {{ if .a.b }}\n{{ `x` | default $.c `y` }}{{ else }}{{ template `t` }}{{ end }}").unwrap();
+    let uses: Vec<_> =
+        templates.uses("file").unwrap().into_iter().map(|used| (used.location.line, used.what)).collect();
     let expected = [
         (1, Used::Text("kind: ".into())),
         (1, Used::Field(vec!["a".into(), "b".into()])),
@@ -185,8 +196,10 @@ fn a_template_lists_what_it_uses() {
 
 #[test]
 fn a_lazy_definition_is_parsed_when_it_runs_and_replaces_another_unless_it_is_empty() {
-    let mut templates = set("{{ define `a` }}1{{ end }}{{ define `b` }}2{{ end }}{{ template `a` }}{{ template `b` }}").unwrap();
-    let library = "{{ define `a` }}3{{ end }}{{ define `b` }} {{/* c */}}{{ end }}\n{{ define `c` }}{{ nope }}{{ end }}";
+    let mut templates =
+        set("{{ define `a` }}1{{ end }}{{ define `b` }}2{{ end }}{{ template `a` }}{{ template `b` }}").unwrap();
+    let library =
+        "{{ define `a` }}3{{ end }}{{ define `b` }} {{/* c */}}{{ end }}\n{{ define `c` }}{{ nope }}{{ end }}";
     templates.parse_lazily("library", library).unwrap();
     assert_eq!(execute(&templates, &mut seeded()).unwrap(), "32");
     let error = templates.execute("c", &Value::Nil, &mut seeded()).unwrap_err();

@@ -23,9 +23,16 @@ static HELM: LazyLock<PathBuf> = LazyLock::new(|| {
 });
 
 /// Helm, with no cluster and none of the user's settings.
+pub fn helm_command(home: &Path) -> Command {
+    let mut command = Command::new(&*HELM);
+    command.env_clear().env("HOME", home);
+    command
+}
+
+/// Helm's output, or else its error.
 pub fn helm(args: &[&str], chart: &Path) -> Result<String, String> {
     let home = TempDir::new().unwrap();
-    let output = Command::new(&*HELM).args(args).arg(chart).env_clear().env("HOME", home.path()).output().unwrap();
+    let output = helm_command(home.path()).args(args).arg(chart).output().unwrap();
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
 }

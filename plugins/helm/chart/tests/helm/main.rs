@@ -5,6 +5,7 @@ mod cluster;
 mod compare;
 mod encodings;
 mod folder;
+mod language;
 mod loading;
 mod objects;
 mod schemas;

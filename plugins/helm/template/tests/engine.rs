@@ -106,6 +106,7 @@ fn what_is_not_supported_is_refused_by_name() {
         ("{{ 1i }}", "the complex constant 1i is not supported"),
         ("{{ printf `%p` dict }}", "%p is not supported: values have no address"),
         ("{{ date `2006` 1700000000000 }}", "a time outside the years -9999 to 9999 is not supported"),
+        ("{{ regexMatch `a(?i)*` `` }}", "a repetition right after flags is not supported: `a(?i)*`"),
         ("{{ env `HOME` }}", "function \"env\" not defined"),
     ] {
         assert_eq!(render(source).unwrap_err().root_message(), message);

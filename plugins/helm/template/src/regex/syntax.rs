@@ -39,6 +39,8 @@ pub(super) fn translate(pattern: &str) -> Result<Translated> {
 enum Before<'a> {
     Nothing,
     Atom,
+    /// Such as `(?i)` after an atom, which Go would repeat.
+    Flags,
     /// With the pattern from its start on.
     Repetition(&'a str),
 }
@@ -77,9 +79,15 @@ impl<'a> Translator<'a> {
     fn item(&mut self, before: Before<'a>, pattern: &str) -> Result<Before<'a>> {
         let start = self.rest;
         if let Some(is_valid) = self.repetition() {
+            if !is_valid {
+                return Err(error("invalid repeat count", self.since(start)));
+            }
+            self.accept("?");
             return match before {
                 Before::Repetition(first) => Err(error("invalid nested repetition operator", self.since(first))),
-                _ if !is_valid => Err(error("invalid repeat count", self.since(start))),
+                Before::Flags => {
+                    Err(Error::limit(format!("a repetition right after flags is not supported: `{pattern}`")))
+                }
                 Before::Nothing => Err(error("missing argument to repetition operator", self.since(start))),
                 Before::Atom => {
                     self.out.push_str(self.since(start));
@@ -103,7 +111,12 @@ impl<'a> Translator<'a> {
             return Ok(Before::Atom);
         }
         match self.take().unwrap_or_default() {
-            '(' => return self.group(start).map(|()| Before::Nothing),
+            '(' => {
+                let outer_groups = self.open_groups;
+                self.group(start)?;
+                let follows_atom = self.open_groups == outer_groups && !matches!(before, Before::Nothing);
+                return Ok(if follows_atom { Before::Flags } else { Before::Nothing });
+            }
             '|' => {
                 self.out.push('|');
                 return Ok(Before::Nothing);
@@ -134,7 +147,6 @@ impl<'a> Translator<'a> {
             is_valid = least <= most && most <= MAX_REPEAT;
             self.rest = rest;
         }
-        self.accept("?");
         Some(is_valid)
     }
 

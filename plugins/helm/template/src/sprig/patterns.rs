@@ -40,7 +40,7 @@ fn compile(args: &[Value]) -> Result<Rc<Regex>> {
 fn compile_or_panic(args: &[Value]) -> Result<Rc<Regex>> {
     compile(args).or_else(|error| {
         let quoted = Value::string(format::sprintf(b"%#q", &args[..1])?);
-        Err(format!("regexp: Compile({}): {error}", quoted.text()).into())
+        Err(error.wrap(format!("regexp: Compile({})", quoted.text())))
     })
 }
 

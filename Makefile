@@ -2,7 +2,7 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := build
-.PHONY: build host plugins image test test-node check-install soak bench lint demo
+.PHONY: build host plugins image test test-node check-install soak bench lint manual demo
 
 # `make demo PROFILE=dev` skips the long optimised build.
 PROFILE ?= release
@@ -51,6 +51,9 @@ bench: build
 
 lint:
 	scripts/lint
+
+manual:
+	scripts/manual
 
 demo: build
 	KEEP=$(KEEP) scripts/demo $(PINTLE)

@@ -9,6 +9,7 @@ groups:
         annotations:
           summary: No Pintle host is being scraped.
           description: Look at the host's Pods, and at the scrape configuration.
+          runbook: docs/troubleshooting.md#pintleabsent
 
       - alert: PintleNoLeader
         expr: max by (namespace, job) (pintle_leader) == 0
@@ -17,6 +18,7 @@ groups:
         annotations:
           summary: No replica of {{ $labels.job }} leads, so nothing is reconciled.
           description: The host's log says why it cannot hold its Lease.
+          runbook: docs/troubleshooting.md#pintlenoleader
 
       - alert: PintlePluginNotReady
         expr: min by (namespace, job, registration) (pintle_registration_ready) == 0
@@ -25,6 +27,7 @@ groups:
         annotations:
           summary: The registration {{ $labels.registration }} is not ready.
           description: "`pintle status` gives the reason. An earlier version may still be running."
+          runbook: docs/troubleshooting.md#pintlepluginnotready
 
       - alert: PintleParentsFailing
         expr: max by (namespace, job, plugin) (pintle_failing_parents) > 0
@@ -33,6 +36,7 @@ groups:
         annotations:
           summary: The plugin {{ $labels.plugin }} fails on {{ $value }} of its objects.
           description: "The warnings in its PluginStatus name one, with the cause. `pintle explain KIND/NAME` shows more."
+          runbook: docs/troubleshooting.md#pintleparentsfailing
 
       - alert: PintlePluginCrashing
         # A failing parent is retried ever more rarely, so the window is longer than the longest pause.
@@ -42,6 +46,7 @@ groups:
         annotations:
           summary: The plugin {{ $labels.plugin }} crashes or exceeds its limits.
           description: Go back to the last good image, or raise the registration's memoryLimit or timeout.
+          runbook: docs/troubleshooting.md#pintleplugincrashing
 
       - alert: PintlePluginThrottled
         expr: sum by (namespace, job, plugin) (rate(pintle_throttled_seconds_total[5m])) > 0.5
@@ -50,6 +55,7 @@ groups:
         annotations:
           summary: The plugin {{ $labels.plugin }} wants more requests than its budget allows, so its passes are late.
           description: Have it requeue less often, or raise the registration's requestsPerSecond.
+          runbook: docs/troubleshooting.md#pintlepluginthrottled
 
       - alert: PintleQueueSlow
         expr: |
@@ -59,3 +65,4 @@ groups:
         annotations:
           summary: Changes wait more than 30 s for the plugin {{ $labels.plugin }}.
           description: Raise the registration's concurrency, give the host more CPU, or move the plugin to a shard.
+          runbook: docs/troubleshooting.md#pintlequeueslow

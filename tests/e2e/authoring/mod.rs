@@ -4,6 +4,7 @@ mod build;
 mod cargo_component;
 mod dev;
 mod from_crd;
+mod manual;
 mod new;
 mod randomness;
 mod reference;

@@ -151,6 +151,7 @@ impl Renderer<'_> {
         if let Some(problem) = report.problem() {
             terminal::note(format!("the host would report {} on {key}: {problem}", problem.reason));
         }
+        note_absent_kinds(&report);
         // What is printed is what would stand: a create-only child as it was first made, and those that are only kept.
         let mut view = View::of(&report).unwrap_or_default();
         for child in &mut view.children {
@@ -181,6 +182,15 @@ fn note_missing_reads(report: &Report) {
     for answer in report.call.iter().flat_map(|call| &call.answers) {
         if let Answer::Get { id, result: Ok(None) } = answer {
             terminal::note(format!("the plugin looked for {id}, which no file holds"));
+        }
+    }
+}
+
+fn note_absent_kinds(report: &Report) {
+    let Some((plan, execution)) = &report.executed else { return };
+    for (step, child) in plan.steps().iter().zip(&execution.steps) {
+        if let (true, Outcome::Skipped(cause)) = (step.kind.optional, &child.outcome) {
+            terminal::note(format!("the host would not write {}: {cause}", child.id));
         }
     }
 }

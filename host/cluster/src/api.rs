@@ -154,6 +154,11 @@ impl<'a> Request<'a> {
         Self::get(kind, object.name()).with_body(Method::DELETE, "delete", &json!(options))
     }
 
+    /// Deletes a Pod with no grace period, as its kubelet does once its containers have ended.
+    pub fn delete_at_once(pods: &'a Kind, name: &Name) -> Self {
+        Self::get(pods, name).with_body(Method::DELETE, "delete", &json!({"gracePeriodSeconds": 0}))
+    }
+
     pub fn evict(pods: &'a Kind, Eviction { name, uid, .. }: &Eviction) -> Self {
         let body = json!({
             "apiVersion": "policy/v1",

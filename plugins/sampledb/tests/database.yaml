@@ -11,11 +11,11 @@ steps:
 - expect: {writes: []}
 - assert: {kind: Secret, metadata: {name: shop-credentials}, data: {password: {$saved: password}}}
 ---
-name: a setting that replication depends on is denied
+name: a setting that durability depends on is denied
 steps:
 - admit:
-    apply: {apiVersion: example.com/v1, kind: SampleDB, metadata: {name: shop}, spec: {parameters: {wal_level: minimal}}}
-    denied: {$contains: wal_level}
+    apply: {apiVersion: example.com/v1, kind: SampleDB, metadata: {name: shop}, spec: {parameters: {fsync: "off"}}}
+    denied: {$contains: fsync}
 - absent: {kind: SampleDB}
 ---
 name: the backups outlive the database

@@ -1,6 +1,6 @@
 //! The CronTab examples in Python and Go against plugins/crontab.
 
-use pintle_harness::{Component, Test, Value, json, plugin, root, run_with_input};
+use pintle_harness::{Component, Test, Value, json, pintle, plugin, root, run_with_input};
 use pintle_model::{manifest::Manifest, reply::Failure};
 use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng, seq::IndexedRandom};
 
@@ -15,7 +15,9 @@ fn the_rust_crontab_keeps_a_cron_job() {
 
 #[test]
 fn the_python_crontab_keeps_a_cron_job() {
-    keeps_a_cron_job(&build(EXAMPLE, "crontab"));
+    let component = build(EXAMPLE, "crontab");
+    pintle(&["test", "plugins/crontab", "--plugin", component.path()]).ok();
+    keeps_a_cron_job(&component);
 }
 
 #[test]

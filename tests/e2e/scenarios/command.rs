@@ -84,6 +84,8 @@ fn each_expectation_can_fail_and_a_slip_in_the_scenario_is_an_error() {
         ("absent: Configmap/a", "ERROR", r#"did you mean "ConfigMap"?"#),
         ("set: {registration: {alowedHosts: a}}", "ERROR", r#"did you mean "allowedHosts"?"#),
         ("patch: {kind: Puppet, metadata: {name: a, labels: {a: 1}}}", "ERROR", "put it in quotes"),
+        ("apply: {apiVersion: v1, kind: secret, metadata: {name: a}}", "ERROR", r#"did you mean "Secret"?"#),
+        ("apply: {apiVersion: example.com/v1, kind: Puppet, metadata: {name: a}}", "ERROR", "in another group"),
         ("snapshot: ../a", "ERROR", "a snapshot's name"),
     ];
     let first = "apply: {PARENT, spec: {children: [{CHILD}]}}";

@@ -48,7 +48,11 @@ impl<G: Hooks> Runner<'_, G> {
         let (kind, key, mut patch) = match change {
             Change::Apply => self.complete(given)?,
             Change::Patch => match self.identify(given)? {
-                (kind, Some(key)) => self.find(&key).and_then(|_| Ok((kind, key, checked(given)?)))?,
+                (kind, Some(key)) => {
+                    self.find(&key)?;
+                    let patch = checked(given, &key)?;
+                    (kind, key, patch)
+                }
                 (_, None) => return Err(Failure::new(Cause::Malformed, "a patch needs metadata.name")),
             },
         };

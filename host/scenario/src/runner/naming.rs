@@ -121,25 +121,27 @@ impl<G: Hooks> Runner<'_, G> {
         if !self.kinds.iter().any(|kind| kind.is(api_version, name)) {
             self.learn_kind(api_version, name)?;
         }
-        let mut body = checked(object)?;
-        let (kind, key) = self.identify(&body)?;
+        given::check_metadata(object).map_err(|violation| Failure::of(Cause::Malformed, violation))?;
+        let (kind, key) = self.identify(object)?;
         let in_metadata = |field, message| malformed(message).in_key(field).in_key("metadata");
         let key = key.filter(|key| is_path_segment(&key.name));
         let key = key.ok_or_else(|| in_metadata("name", "the object needs a name, without / or %"))?;
         if kind.namespaced && !is_dns_label(&key.namespace) {
             return Err(in_metadata("namespace", "a namespace is at most 63 lower-case letters, digits and dashes"));
         }
-        json_patch::merge(&mut body["metadata"], &json!({"namespace": kind.namespaced.then_some(&key.namespace)}));
+        let body = checked(object, &key)?;
         Ok((kind, key, body))
     }
 
     fn learn_kind(&mut self, api_version: &str, name: &str) -> Result<(), Failure> {
-        // A CRD of the plugin's own is all that its group holds, so anything else there is a slip.
-        let own = self.subject.controllers.iter().filter(|controller| controller.crd.is_some());
-        for parent in own.map(|controller| &controller.manifest.parent) {
-            if parent.kind.eq_ignore_ascii_case(name) && parent.api_version == api_version {
-                return Err(malformed(format!("unknown kind; did you mean {:?}?", parent.kind)).in_key("kind"));
-            }
+        let is_misspelt = |known: &&Kind| known.kind.eq_ignore_ascii_case(name) && known.api_version == api_version;
+        if let Some(known) = self.kinds.iter().find(is_misspelt) {
+            return Err(malformed(format!("unknown kind; did you mean {:?}?", known.kind)).in_key("kind"));
+        }
+        // The plugin would ignore it, and the scenario would fail further on for no visible reason.
+        if let Some(parent) = self.subject.controllers.iter().map(|it| &it.manifest.parent).find(|it| it.kind == name) {
+            let message = format!("the plugin's {name} is in another group; did you mean {:?}?", parent.api_version);
+            return Err(malformed(message).in_key("apiVersion"));
         }
         if !name.chars().all(|c| c.is_ascii_alphanumeric()) {
             return Err(malformed(format!("{name:?} is not a kind")).in_key("kind"));
@@ -150,9 +152,13 @@ impl<G: Hooks> Runner<'_, G> {
     }
 }
 
-/// An object or a patch with sound metadata, and with a Secret's `stringData` moved to its `data`.
-pub(super) fn checked(object: &Value) -> Result<Value, Failure> {
+/// An object or a patch with sound metadata, in the namespace of `key`, and with a Secret's `stringData` moved to its `data`.
+pub(super) fn checked(object: &Value, key: &ObjectKey) -> Result<Value, Failure> {
     let mut body = object.clone();
     let checked = given::check_metadata(&body).and_then(|()| given::encode_secret(&mut body));
-    checked.map(|()| body).map_err(|violation| Failure::of(Cause::Malformed, violation))
+    checked.map_err(|violation| Failure::of(Cause::Malformed, violation))?;
+    // As the API server does, this ignores a namespace on a kind that has none.
+    let namespace = Some(&key.namespace).filter(|namespace| !namespace.is_empty());
+    json_patch::merge(&mut body["metadata"], &json!({"namespace": namespace}));
+    Ok(body)
 }

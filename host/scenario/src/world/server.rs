@@ -62,8 +62,11 @@ impl Server {
         version["storage"] = true.into();
         json_patch::merge(&mut wanted["spec"], &json!({"versions": [version], "conversion": null}));
         let installed = crd::install(&self.api, kind, USER, None, &wanted).await;
-        installed.map_err(|problem| ApiError::unanswered(problem.message))?;
-        Ok(kind.clone())
+        match installed {
+            Ok(_) => Ok(kind.clone()),
+            Err(problem) if problem.reason == "InvalidCRD" => Err(ApiError::answered(422, &json!(problem).to_string())),
+            Err(problem) => Err(ApiError::unanswered(problem.message)),
+        }
     }
 
     pub(super) async fn create(&self, memory: &MemoryCluster, kind: &Kind, body: Value) -> Result<(), ApiError> {
@@ -208,11 +211,7 @@ impl Server {
             return self.send_unless_absent(&Request::finalize_namespace(kind, object.name())).await;
         }
         if kind.is("v1", "Pod") {
-            // A Pod that has ended gets no grace period.
-            self.patch_status(object, &json!({"status": {"phase": "Failed"}})).await?;
-            if let Some(ended) = self.api.get(kind, object.name()).await? {
-                self.send_unless_absent(&Request::delete(kind, &ended)).await?;
-            }
+            return self.send_unless_absent(&Request::delete_at_once(kind, object.name())).await;
         }
         Ok(())
     }

@@ -70,8 +70,8 @@ steps:
   - {apiVersion: puppet.example.com/v1, kind: Puppet, metadata: {name: elsewhere, labels: {tier: gold}}}
 - assert:
   - {kind: Puppet, metadata: {namespace: shop, name: in}, status: {observedGeneration: 1}}
-  - {kind: Puppet, metadata: {namespace: shop, name: unlabelled}, status: null}
-  - {kind: Puppet, metadata: {name: elsewhere}, status: null}
+  - {kind: Puppet, metadata: {namespace: shop, name: unlabelled}, status: {conditions: null}}
+  - {kind: Puppet, metadata: {name: elsewhere}, status: {conditions: null}}
 ---
 name: a patch is set and released
 objects:
@@ -111,6 +111,8 @@ steps:
 name: a child elsewhere needs the grant, and goes with its parent
 objects: [{apiVersion: v1, kind: Namespace, metadata: {name: other}}]
 steps:
+- patch: {kind: Namespace, metadata: {name: other, namespace: ignored, labels: {a: b}}}
+- assert: {kind: Namespace, metadata: {name: other, namespace: null, labels: {a: b}}}
 - apply:
     apiVersion: puppet.example.com/v1
     kind: Puppet

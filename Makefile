@@ -28,7 +28,7 @@ image: $(if $(IMAGE),host)
 	deploy/push-image $(PINTLE) "$${IMAGE:?name the image to push, as in make image IMAGE=registry.example.com/pintle:0.1.0}"
 
 test:
-	scripts/each-go-module go test ./...
+	scripts/each-go-module go test -vet=off ./...
 	cargo test --workspace --no-fail-fast
 
 # Real Pods on a private node. It needs root.

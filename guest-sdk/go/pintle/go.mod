@@ -1,3 +1,3 @@
 module pintle.dev/pintle
 
-go 1.24
+go 1.24.0

@@ -13,8 +13,8 @@ fn a_new_plugin_is_tested_rendered_and_follows_each_save() {
     let (t, shop) = (Test::new(), Workshop::new());
     shop.scaffold("gopher", &["--lang", "go", "--group", &format!("{}.example.com", t.ns)]);
     is_formatted_and_passes_its_tests(&shop, "gopher");
-    let component = run_in(&shop, "gopher", "pintle build --out-dir ../out").ok();
-    let rendered = shop.pintle(&["render", component.trim_end(), "-f", "gopher/sample.yaml", "-o", "json"]).json();
+    run_in(&shop, "gopher", "pintle build --out-dir ../out").ok();
+    let rendered = shop.pintle(&["render", "out/gopher.wasm", "-f", "gopher/sample.yaml", "-o", "json"]).json();
     assert_eq!(rendered["items"][0]["data"], json!({"message": "Hello"}));
     assert!(run_in(&shop, "gopher", "pintle build --out-dir ../out").exits(0).stderr.contains("unchanged"));
     run_in(&shop, "gopher", "pintle test").ok();
@@ -49,8 +49,8 @@ fn go_types_hold_every_field_of_a_gnarly_crd() {
 
     let full = include_str!("../authoring/gnarly.yaml");
     fs::write(shop.file("full.yaml"), full).unwrap();
-    let component = run_in(&shop, "gnarly-go", "pintle build --out-dir ../out").ok();
-    let children = shop.pintle(&["render", component.trim_end(), "-f", "full.yaml", "-o", "json"]).json();
+    run_in(&shop, "gnarly-go", "pintle build --out-dir ../out").ok();
+    let children = shop.pintle(&["render", "out/gnarly-go.wasm", "-f", "full.yaml", "-o", "json"]).json();
     let seen = input::value(children["items"][0]["data"]["spec"].as_str().unwrap(), "spec").unwrap().unwrap();
     assert_eq!(seen, input::value(full, "gnarly.yaml").unwrap().unwrap()["spec"]);
 }

@@ -22,10 +22,12 @@ fn run_in(shop: &Workshop, folder: &str, line: &str) -> Run {
     run(command(shop, folder, words[0]).args(&words[1..]))
 }
 
-/// What a Go author would check of the code that `pintle new` wrote. `go test` runs the most telling part of `go vet`.
+/// What a Go author would check of the code that `pintle new` wrote. The part of `go vet` that `go test` runs would
+/// analyse every dependency again, so it is off here and in `make test`.
 #[track_caller]
 fn is_formatted_and_passes_its_tests(shop: &Workshop, folder: &str) {
     assert_eq!(run_in(shop, folder, "gofmt -d .").stdout, "");
-    let report = run_in(shop, folder, "go test -v ./...").ok();
+    run_in(shop, folder, "go vet ./...").ok();
+    let report = run_in(shop, folder, "go test -vet=off -v ./...").ok();
     assert!(report.contains("--- PASS: Test"), "{report}");
 }

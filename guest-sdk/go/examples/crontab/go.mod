@@ -1,6 +1,6 @@
 module example.com/crontab
 
-go 1.24
+go 1.24.0
 
 require (
 	github.com/robfig/cron/v3 v3.0.1

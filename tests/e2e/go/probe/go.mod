@@ -1,6 +1,6 @@
 module example.com/probe
 
-go 1.24
+go 1.24.0
 
 require pintle.dev/pintle v0.1.0
 

@@ -39,15 +39,11 @@ func (w walker) walk(value reflect.Value) (any, error) {
 	if w.depth++; w.depth > maxDepth {
 		return nil, errors.New("it contains itself, or is nested more than 500 deep")
 	}
-	switch value.Kind() {
-	case reflect.Invalid:
+	if value.Kind() == reflect.Interface {
+		value = value.Elem()
+	}
+	if !value.IsValid() || value.Kind() == reflect.Pointer && value.IsNil() {
 		return nil, nil
-	case reflect.Interface:
-		return w.walk(value.Elem())
-	case reflect.Pointer:
-		if value.IsNil() {
-			return nil, nil
-		}
 	}
 	if writesItself(value) {
 		return delegate(value)

@@ -19,6 +19,7 @@ use super::{OLDEST_GO, SDK, go, packages::Package};
 use crate::{
     assets,
     file::{self, File},
+    sources::Snapshot,
     tools,
 };
 
@@ -28,7 +29,7 @@ const APIMACHINERY: &str = "k8s.io/apimachinery";
 
 /// The marker that makes a package one of API types.
 pub(super) static GROUP_NAME: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?m)^\s*//\s*\+groupName=(\S+)").expect("the pattern is valid"));
+    LazyLock::new(|| Regex::new(r"(?m)^[\s\x{feff}]*//\s*\+groupName=(\S+)").expect("the pattern is valid"));
 
 /// The CRDs, as a JSON list. `packages` ends with the main one. The answer is kept in `work` until the types change.
 pub async fn generate(packages: &[Package], work: &Path) -> anyhow::Result<String> {
@@ -47,7 +48,7 @@ pub async fn generate(packages: &[Package], work: &Path) -> anyhow::Result<Strin
     let [program] = tools::locate(["controller-gen"]).await?;
     let sources = needed.iter().map(|package| package.sources()).collect::<anyhow::Result<Vec<_>>>()?;
     let mut inputs = DefaultHasher::new();
-    (sources, fs::read(main.module.dir.join("go.mod"))?, &program, GENERATOR).hash(&mut inputs);
+    (sources, fs::read(main.module.dir.join("go.mod"))?, Snapshot::of(std::slice::from_ref(&program))?, GENERATOR).hash(&mut inputs);
     let stamp = format!("{}\n", inputs.finish());
     let cache = work.join("crds");
     if let Some(crds) = fs::read_to_string(&cache).unwrap_or_default().strip_prefix(&stamp) {

@@ -35,7 +35,7 @@ pub fn files(plugin: &Plugin) -> Vec<File> {
             (plugin.fill(MAIN), plugin.fill(TEST), types)
         }
     };
-    let go_mod = plugin.fill(&format!("module example.com/PLUGIN_NAME\n\ngo {OLDEST_GO}\n"));
+    let go_mod = plugin.fill(&format!("module example.com/PLUGIN_NAME\n\ngo {OLDEST_GO}.0\n"));
     let mut files = vec![
         File::new("main.go", main),
         File::new("main_test.go", test),

@@ -159,6 +159,8 @@ func (p *Pool) ConvertFrom(hub any) error { return nil }
 
 const POOL_CONTROLLER: &str = r#"package controller
 
+import cachev1alpha1 "example.com/memcached-operator/api/v1alpha1"
+
 //+kubebuilder:rbac:groups=cache.example.com,resources=pools;pools/status;memcacheds,verbs=*
 // +kubebuilder:rbac:groups="",resources={secrets,configmaps},verbs={get,list}
 // +kubebuilder:rbac:groups=core,resources=namespaces;events,verbs=create

@@ -10,7 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
-use pintle_model::input;
+use pintle_model::{input, manifest};
 use regex::{Captures, Regex};
 use serde_json::Value;
 use tokio::process::Command;
@@ -19,12 +19,15 @@ use super::{OLDEST_GO, SDK, go, packages::Package};
 use crate::{
     assets,
     file::{self, File},
+    report,
     sources::Snapshot,
     tools,
 };
 
 /// Each option only admits more: floats, and the labels and annotations of a template within the spec.
 const GENERATOR: &str = "crd:allowDangerousTypes=true,generateEmbeddedObjectMeta=true";
+/// It leaves room for the rest of the manifest. A few Pod templates in a CRD have this much in descriptions.
+const MAX_BYTES_WITH_DESCRIPTIONS: usize = manifest::MAX_BYTES - (64 << 10);
 const APIMACHINERY: &str = "k8s.io/apimachinery";
 
 /// The marker that makes a package one of API types.
@@ -48,7 +51,8 @@ pub async fn generate(packages: &[Package], work: &Path) -> anyhow::Result<Strin
     let [program] = tools::locate(["controller-gen"]).await?;
     let sources = needed.iter().map(|package| package.sources()).collect::<anyhow::Result<Vec<_>>>()?;
     let mut inputs = DefaultHasher::new();
-    (sources, fs::read(main.module.dir.join("go.mod"))?, Snapshot::of(std::slice::from_ref(&program))?, GENERATOR).hash(&mut inputs);
+    (sources, fs::read(main.module.dir.join("go.mod"))?, Snapshot::of(std::slice::from_ref(&program))?, GENERATOR)
+        .hash(&mut inputs);
     let stamp = format!("{}\n", inputs.finish());
     let cache = work.join("crds");
     if let Some(crds) = fs::read_to_string(&cache).unwrap_or_default().strip_prefix(&stamp) {
@@ -56,28 +60,50 @@ pub async fn generate(packages: &[Package], work: &Path) -> anyhow::Result<Strin
     }
 
     let scratch = tempfile::tempdir()?;
-    let mut command = Command::new(&program);
     let mut folder = main.module.dir.clone();
     if needed.iter().any(|package| package.import_path == format!("{SDK}/metav1")) {
         folder = scratch.path().canonicalize()?;
         copy_with_apimachinery(main, &needed, &folder).await?;
-        command.env("GOWORK", "off");
     }
-    command.args([GENERATOR, "output:crd:stdout"]).args(apis.iter().map(|api| format!("paths={}", api.import_path)));
-    let output = command.current_dir(&folder).stdin(Stdio::null()).kill_on_drop(true).output().await;
-    let output = output.with_context(|| format!("cannot run {}", program.display()))?;
-    if !output.status.success() {
-        // Its errors end with a line of usage that is about none of them.
-        let messages = String::from_utf8_lossy(&output.stderr);
-        let messages = messages.split("run `controller-gen").next().unwrap_or_default();
-        eprint!("{}", messages.replace(&*folder.to_string_lossy(), &main.module.dir.to_string_lossy()));
+    let generator = ControllerGen { program: &program, folder: &folder, module: &main.module.dir, apis: &apis };
+    let mut crds = generator.run(GENERATOR).await?;
+    if crds.len() > MAX_BYTES_WITH_DESCRIPTIONS {
+        report::note("the CRDs are too large with their descriptions, so those are left out");
+        crds = generator.run(&format!("{GENERATOR},maxDescLen=0")).await?;
     }
-    ensure!(output.status.success(), "controller-gen failed ({}); its messages are above", output.status);
-
-    let documents = input::objects(&String::from_utf8_lossy(&output.stdout), "the output of controller-gen")?;
-    let crds = documents.into_iter().map(|document| document.value).collect::<Value>().to_string();
     fs::write(&cache, stamp + &crds)?;
     Ok(crds)
+}
+
+struct ControllerGen<'a> {
+    program: &'a Path,
+    /// Where it runs: the module's folder, or a copy of it.
+    folder: &'a Path,
+    module: &'a Path,
+    apis: &'a [&'a Package],
+}
+
+impl ControllerGen<'_> {
+    async fn run(&self, generator: &str) -> anyhow::Result<String> {
+        let mut command = Command::new(self.program);
+        command.args([generator, "output:crd:stdout"]);
+        command.args(self.apis.iter().map(|api| format!("paths={}", api.import_path)));
+        if self.folder != self.module {
+            command.env("GOWORK", "off");
+        }
+        let output = command.current_dir(self.folder).stdin(Stdio::null()).kill_on_drop(true).output().await;
+        let output = output.with_context(|| format!("cannot run {}", self.program.display()))?;
+        if !output.status.success() {
+            // Its errors end with a line of usage that is about none of them.
+            let messages = String::from_utf8_lossy(&output.stderr);
+            let messages = messages.split("run `controller-gen").next().unwrap_or_default();
+            eprint!("{}", messages.replace(&*self.folder.to_string_lossy(), &self.module.to_string_lossy()));
+        }
+        ensure!(output.status.success(), "controller-gen failed ({}); its messages are above", output.status);
+
+        let documents = input::objects(&String::from_utf8_lossy(&output.stdout), "the output of controller-gen")?;
+        Ok(documents.into_iter().map(|document| document.value).collect::<Value>().to_string())
+    }
 }
 
 /// controller-gen takes a type for a kind only if it embeds the metadata of apimachinery. So it is given a copy of the

@@ -60,6 +60,7 @@ pub fn create(folder: &Path, source: &Path, naming: &Naming, read: ReadYaml) -> 
     let mut samples = samples(source, &kinds, read)?;
     if !samples.iter().any(|sample| is_of(sample, plugin.kind())) {
         samples.push(plugin.sample());
+        notes.push(format!("config/samples has no {}, so sample.yaml has one made from its CRD", plugin.kind()));
         notes.extend(plugin.notes().into_iter().filter(|note| note.contains("sample.yaml")));
     }
     let controllers: Vec<_> = kinds.iter().map(|kind| controller::variable(kind, &kinds, "Controller")).collect();

@@ -80,7 +80,9 @@ impl Project {
             let is_of_group = |file: &File| GROUP_NAME.captures(&file.text).is_some_and(|it| &it[1] == kind.group());
             if files.iter().any(is_of_group) && search(&format!(r"(?m)^(type |\t){name} struct")).is_some() {
                 versions.push(Version {
-                    name: search(r"\+versionName=(\S+)").or_else(|| search(r"(?m)^\x{feff}?package (\w+)")).unwrap_or_default(),
+                    name: search(r"\+versionName=(\S+)")
+                        .or_else(|| search(r"(?m)^\x{feff}?package (\w+)"))
+                        .unwrap_or_default(),
                     folder: folder.clone(),
                     is_hub: has_method("Hub"),
                     is_spoke: has_method("ConvertTo"),

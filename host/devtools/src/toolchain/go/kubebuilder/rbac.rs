@@ -69,10 +69,14 @@ pub fn needs(project: &Project, parent: &Kind, own_kinds: &[Kind]) -> Needs {
 
 /// The group, resource and verbs of each marker, but for those in the file of another kind's controller.
 fn rules(project: &Project, parent: &Kind) -> Vec<(String, String, Vec<String>)> {
+    let folders = project.versions_of(parent).into_iter().map(|version| version.folder);
+    let imports: Vec<_> = folders.map(|folder| format!("\"{}/{folder}\"", project.module)).collect();
     let mut rules = Vec::new();
     for file in project.files() {
         let kinds: Vec<_> = FOR.captures_iter(&file.text).map(|found| found[1].to_owned()).collect();
-        if !kinds.is_empty() && !kinds.contains(&parent.kind) {
+        // Another group may have a kind of the same name.
+        let is_own = kinds.contains(&parent.kind) && imports.iter().any(|path| file.text.contains(path.as_str()));
+        if !kinds.is_empty() && !is_own {
             continue;
         }
         for marker in MARKER.captures_iter(&file.text) {

@@ -105,6 +105,8 @@ fn each_kind_of_a_project_gets_its_versions_and_what_its_markers_name() {
     let crd = example("memcached-operator/config/crd/bases/cache.example.com_memcacheds.yaml");
     let pools = crd.replace("Memcached", "Pool").replace("memcached", "pool").replace("Namespaced", "Cluster");
     write("config/crd/bases/pools.yaml", &format!("\u{feff}{}", pools.replace('\n', "\r\n")));
+    let sample = example("memcached-operator/config/samples/cache_v1alpha1_memcached.yaml");
+    write("config/samples/cache_v1_memcached.yaml", &sample.replace("v1alpha1", "v1"));
     write("api/v1alpha1/pool.go", POOL);
     write("api/v1alpha1/pool_webhook.go", "package v1alpha1\n\n// +kubebuilder:webhook\nvar _ = NewWebhookManagedBy\n");
     write("api/v1beta1/pool.go", OLD_POOL);
@@ -126,6 +128,7 @@ fn each_kind_of_a_project_gets_its_versions_and_what_its_markers_name() {
         assert!(source.lines().any(|own| is_like(own, line)), "it lacks {line}:\n{source}");
     }
     assert!(!shop.read("both/memcached_controller.go").contains("kinds.Node"));
+    assert_eq!(shop.read("both/sample.yaml"), sample);
 
     for (flags, fix) in [
         ("--kind Other", "defines Memcached in cache.example.com, Pool in cache.example.com; choose"),

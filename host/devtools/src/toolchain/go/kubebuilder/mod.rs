@@ -126,6 +126,13 @@ fn samples(source: &Path, kinds: &[Kind], read: ReadYaml) -> anyhow::Result<Vec<
         let objects = documents.into_iter().map(|document| document.value);
         samples.extend(objects.filter(|object| kinds.iter().any(|kind| is_of(object, kind))));
     }
+    // A project has the same sample at each version. The one at the controller's version stays.
+    samples.sort_by_key(|sample| !kinds.iter().any(|kind| sample["apiVersion"] == kind.api_version.as_str()));
+    let mut seen = BTreeSet::new();
+    samples.retain(|sample| {
+        let (kind, metadata) = (kinds.iter().position(|kind| is_of(sample, kind)), &sample["metadata"]);
+        seen.insert((kind, metadata["namespace"].to_string(), metadata["name"].to_string()))
+    });
     // Kubebuilder's own samples end with a `spec:` that has only a comment under it.
     for sample in samples.iter_mut().filter(|sample| sample.get("spec").is_some_and(Value::is_null)) {
         sample["spec"] = serde_json::json!({});

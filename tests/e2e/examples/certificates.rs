@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use pintle_harness::{Object, Test, Value, json, plugin, root};
+use pintle_harness::{Object, Test, Value, json, plugin};
 use pintle_sdk::k8s_openapi::ByteString;
 use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair};
 use rustls::{
@@ -10,6 +10,7 @@ use rustls::{
     sign::CertifiedKey,
 };
 
+use super::apply_sample;
 use crate::production::identity::{apply_manifest, installed_host};
 
 const ANNOTATION: &str = "certificates.example.com/inject-ca-from";
@@ -69,8 +70,7 @@ fn certificates_verify_are_renewed_and_their_ca_reaches_the_webhooks_that_ask() 
     let validating = webhook_configuration(&t, "ValidatingWebhookConfiguration", "shop", asking.clone());
     let mutating = webhook_configuration(&t, "MutatingWebhookConfiguration", "shop", asking);
     let other = webhook_configuration(&t, "ValidatingWebhookConfiguration", "other", json!({}));
-    let sample = std::fs::read_to_string(root().join("plugins/certificates/sample.yaml")).unwrap();
-    let shop = sample.split("---\n").map(|yaml| t.apply_yaml(yaml)).last().unwrap();
+    let shop = apply_sample(&t, "certificates");
     shop.wait_condition("Ready", "True");
     t.object("Issuer", "root").wait_condition("Ready", "True");
 

@@ -4,6 +4,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use parking_lot::Mutex;
 use pintle_harness::{Host, Object, Test, Value, json, plugin, wait_until};
 
+use super::apply_sample;
 use crate::production::{
     identity::{apply_manifest, installed_host},
     support::{Answer, Authority, Server},
@@ -88,9 +89,7 @@ fn secrets_follow_vault_outlast_its_outages_and_stay_in_their_namespace() {
     let (database, stripe) = (format!("{}/database", t.ns), format!("{}/payments/stripe", t.ns));
     vault.lock().paths = json!({&database: {"password": "first-password"}, stripe: {"key": "sk-1", "unwanted": "x"}});
 
-    let own = t.apply_example("vault-secret");
-    own.wait_message("Reconciled", &format!("ServiceAccount {}/vault-secret does not exist", t.ns));
-    account(&t, &t.ns);
+    let own = apply_sample(&t, "vault-secret");
     own.wait_condition("Ready", "True");
     let (app, shared) = (t.object("Secret", "app"), t.object("Secret", "shared"));
     assert_eq!(values(&app), json!({"password": "first-password", "STRIPE_KEY": "sk-1"}));
@@ -109,10 +108,11 @@ fn secrets_follow_vault_outlast_its_outages_and_stay_in_their_namespace() {
     let preview =
         t.pintle(&["diff", "vault-secret", plugin("vault-secret").path(), "--host-namespace", &t.host_ns]).ok();
 
-    account(&t, &other);
     let outsider = vault_secret(&t, &other, "app", json!({"sources": [{"path": format!("../{database}")}]}));
     outsider.wait_message("Reconciled", "spec.sources[0].path");
     outsider.patch(json!({"spec": {"sources": [{"path": database}]}}));
+    outsider.wait_message("Reconciled", &format!("ServiceAccount {other}/vault-secret does not exist"));
+    account(&t, &other);
     outsider.wait_message("Reconciled", &format!("Vault has nothing at secret/{other}/{database}"));
     assert!(!t.object_in(&other, "Secret", "app").exists());
 

@@ -1,7 +1,13 @@
 //! What a parent meets when a user applies it.
 
 use pintle_engine::hooks;
-use pintle_model::{crd::Violation, fields::merge_patch, manifest::Hook};
+use pintle_model::{
+    admission::AdmissionRules,
+    crd::Violation,
+    fields::merge_patch,
+    id::{Kind, Name, ObjectKey},
+    manifest::Hook,
+};
 use serde_json::Value;
 
 use super::{document::Document, native::finish, simulation::Simulation};
@@ -35,7 +41,7 @@ impl<O: Operator> Simulation<O> {
             refuse(&validator.unknown_fields(&next.parent.value(), old))?;
         }
         // The hook is a mutating webhook, so it comes before validation, and may supply a required field.
-        let mut warnings = if self.manifest.has(Hook::Admit) { next.call_admit_hook(old)? } else { Vec::new() };
+        let mut warnings = if next.is_shown_to_hook() { next.call_admit_hook(old)? } else { Vec::new() };
         if let Some(validator) = &self.validator {
             let validation = validator.validate(&next.parent.value(), old);
             refuse(&validation.violations)?;
@@ -43,6 +49,15 @@ impl<O: Operator> Simulation<O> {
         }
         *self = next;
         Ok(warnings)
+    }
+
+    /// A decorator's hook sees only what it selects. The labels of a Namespace count if the test has put one.
+    fn is_shown_to_hook(&self) -> bool {
+        let kind = Kind::new("v1", "Namespace", "namespaces", false);
+        let namespace = self.cluster.find(&ObjectKey::new(&kind, &Name::new("", self.parent.name().namespace())));
+        let labels = namespace.map(|namespace| namespace.meta().labels);
+        let rules = AdmissionRules::unregistered(&self.manifest);
+        self.manifest.has(Hook::Admit) && rules.why_excluded(&self.parent, labels.as_ref()).is_none()
     }
 
     fn call_admit_hook(&mut self, old: Option<&Value>) -> Result<Vec<String>> {

@@ -130,9 +130,11 @@ impl<O: Operator> Simulation<O> {
             }
             if let Some((plan, execution)) = &report.executed {
                 self.requeue = plan.requeue_after();
-                passed.refusal = execution.reports().find_map(|child| {
-                    let problem = child.problem()?;
-                    Some(Error::retry(&problem.reason, format_args!("{}: {problem}", child.id)))
+                let of_children = execution.reports().map(|child| (child.id.to_string(), child.problem()));
+                let of_patches = report.patches.iter().map(|patch| (patch.target.to_string(), patch.outcome.problem()));
+                passed.refusal = of_children.chain(of_patches).find_map(|(object, problem)| {
+                    let problem = problem?;
+                    Some(Error::retry(&problem.reason, format_args!("{object}: {problem}")))
                 });
                 if let Some(status) =
                     report.plugins_status.clone().map(Value::from).filter(|status| *status != self.status)
@@ -171,7 +173,9 @@ impl<O: Operator> Simulation<O> {
         let mut writes = Vec::new();
         for (id, outcome) in &report.changes {
             let old = before.iter().find(|child| child.key() == id.key()).map(|child| as_seen(child));
+            let is_patched = report.patches.iter().any(|patch| patch.target.id() == *id);
             match outcome {
+                _ if is_patched => writes.push(Write::Patched(sdk_id(id.clone()))),
                 Outcome::Created => {
                     self.advance_random(2);
                     writes.push(Write::Created(sdk_id(id.clone())));

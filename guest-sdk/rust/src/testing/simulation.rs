@@ -252,7 +252,7 @@ impl<O: Operator> Simulation<O> {
         let controllers = [&self.manifest].into_iter().chain(&self.further.controllers);
         let declared =
             controllers.flat_map(|controller| controller.kinds()).find(|declared| declared.is(api_version, kind));
-        declared.cloned().unwrap_or_else(|| Kind::new(api_version, kind, "", true))
+        declared.cloned().unwrap_or_else(|| Kind::new(api_version, kind, "", kind != "Namespace"))
     }
 
     /// An object's kind, and its body in the parent's namespace unless it names another.

@@ -97,3 +97,49 @@ fn a_token_needs_its_account_and_audience_declared() {
         assert_eq!(ask(spec).unwrap_err().reason(), "TokenDenied");
     }
 }
+
+#[test]
+fn a_test_sees_a_patch_land_fail_and_be_released() {
+    operator!(Labeller, |it| it.patches::<ConfigMap>(), |spec, _| {
+        let patch = Patch::of::<ConfigMap>("theirs", json!({ "data": { "key": spec["value"] } }));
+        Ok(Desired::new().patches(spec["value"].is_string().then_some(patch)))
+    });
+    let patched = [testing::Write::Patched(ObjectId::of::<ConfigMap>("theirs").in_namespace("default"))];
+    let mut sim = Simulation::<Labeller>::new("spec: { value: ours }");
+    assert_eq!(sim.settle().unwrap_err().reason(), "TargetNotFound");
+    sim.put("{ apiVersion: v1, kind: ConfigMap, metadata: { name: theirs } }");
+    assert_eq!(sim.settle().unwrap(), patched);
+
+    let mut overwritten = sim.clone();
+    overwritten.patch::<ConfigMap>("theirs", "data: { key: other }");
+    assert_eq!(overwritten.settle().unwrap_err().reason(), "FieldConflict");
+
+    sim.patch_parent("spec: { value: null }");
+    assert_eq!(sim.settle().unwrap(), patched);
+    assert_eq!(sim.object::<ConfigMap>("theirs")["data"]["key"], Value::Null);
+}
+
+#[test]
+fn a_decorators_hook_sees_only_what_it_selects() {
+    struct Refuser;
+
+    impl Operator for Refuser {
+        type Parent = Value;
+
+        fn manifest() -> Manifest<Value> {
+            let refuse = |_: &Value, _: Option<&Value>, _: &Context| Err(Error::invalid("Refused", ""));
+            Manifest::decorator::<Pod>("app", "").namespace_labels("team").admit_only().admit(refuse)
+        }
+
+        fn reconcile(_: &Value, _: &Context) -> Result<Desired> {
+            Ok(Desired::new())
+        }
+    }
+
+    for (of_pod, of_namespace, is_seen) in [("app", "team", true), ("other", "team", false), ("app", "other", false)] {
+        let mut sim = Simulation::<Refuser>::new(json!({ "metadata": { "labels": { of_pod: "a" } } }));
+        let metadata = json!({ "name": "default", "labels": { of_namespace: "a" } });
+        sim.put(json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": metadata }));
+        assert_eq!(sim.admit().is_err(), is_seen, "{of_pod}, {of_namespace}");
+    }
+}

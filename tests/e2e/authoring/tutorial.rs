@@ -3,13 +3,17 @@
 //! A `console` block has commands and some lines of their output, a `diff` block is an edit to a file, and a `text`
 //! block is what `pintle dev` prints next.
 
-use std::fs;
+use std::{fs, thread, time::Duration};
 
 use pintle_harness::{eventually, root, run};
 
 use super::workshop::{Watched, Workshop, is_like};
 
 const FOLDER: &str = "greeting";
+
+/// A reader takes a while to reach the other terminal, and so sees only what lasts. Without this pause the test would
+/// also accept what is true for a moment after a swap.
+const CHANGE_OF_TERMINAL: Duration = Duration::from_secs(2);
 
 struct Reader {
     workshop: Workshop,
@@ -69,7 +73,10 @@ fn the_tutorial_works_as_written() {
                 }
             }
             ("diff", diff) => reader.edits(diff),
-            ("text", output) => reader.dev.as_mut().unwrap().wait_for(&output.lines().collect::<Vec<_>>()),
+            ("text", output) => {
+                reader.dev.as_mut().unwrap().wait_for(&output.lines().collect::<Vec<_>>());
+                thread::sleep(CHANGE_OF_TERMINAL);
+            }
             ("rust", excerpt) => {
                 let source = reader.workshop.read(&format!("{FOLDER}/src/lib.rs"));
                 let shown = |line: &str| source.lines().any(|own| own.trim() == line.trim());

@@ -65,9 +65,9 @@ impl Cluster {
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
 
-    /// Returns a line for each object, which says what became of it.
-    pub async fn apply(&self, files: &[PathBuf]) -> anyhow::Result<String> {
-        self.kubectl(["apply".into()].into_iter().chain(files.iter().map(|file| flag("filename", file)))).await
+    /// Returns a line that says what became of the file's object.
+    pub async fn apply(&self, file: &Path) -> anyhow::Result<String> {
+        self.kubectl(["apply".into(), flag("filename", file)]).await
     }
 }
 

@@ -22,7 +22,7 @@ impl Host {
     pub fn start(scratch: &Scratch, plugin_dir: &Path, flags: &[OsString]) -> anyhow::Result<Self> {
         let mut command = Command::new(std::env::current_exe()?);
         command.args(["run", "--log-format=json", "--admin-addr=127.0.0.1:0", "--allow-host-identity"]).args(flags);
-        command.args([flag("plugin-dir", plugin_dir), flag("cache-dir", scratch.path().join("cache"))]);
+        command.arg(flag("plugin-dir", plugin_dir));
         // The user set these variables for another host, and they could point this one at another cluster.
         for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"PINTLE_")) {
             command.env_remove(name);

@@ -4,6 +4,7 @@ mod cluster;
 mod host;
 mod log_line;
 mod rebuild;
+mod samples;
 mod session;
 mod workdir;
 
@@ -13,19 +14,27 @@ use std::{
 };
 
 use anyhow::Context;
+use pintle_model::input::Document;
 use tokio::{
     signal::unix::{SignalKind, signal},
     sync::watch,
 };
 
-use self::{session::Session, workdir::Workdir};
+use self::{samples::Samples, session::Session, workdir::Workdir};
 use crate::{build::Project, report};
+
+/// The namespace of the registration, unless the user names another.
+pub const NAMESPACE: &str = "pintle-dev";
+
+/// Reads every object in some files and folders.
+pub type ReadObjects = fn(&[PathBuf]) -> anyhow::Result<Vec<Document>>;
 
 pub struct Options {
     /// The plugin's folder.
     pub dir: PathBuf,
     /// Objects to apply. With none, a private cluster gets the plugin's `sample.yaml`.
     pub files: Vec<PathBuf>,
+    pub read_objects: ReadObjects,
     /// Keys of the registration.
     pub settings: Vec<(String, String)>,
     /// The kube context to use in place of a private cluster.
@@ -33,6 +42,8 @@ pub struct Options {
     pub kubeconfig: Option<PathBuf>,
     /// The namespace of the registration.
     pub namespace: String,
+    /// The host shares the cache of the other commands, where `explain` then finds the build that runs.
+    pub cache_dir: PathBuf,
     pub log_level: String,
 }
 
@@ -46,7 +57,8 @@ pub async fn run(options: &Options) -> anyhow::Result<()> {
     let mut session = None;
     let serve = async {
         let session = session.insert(Session::start(options, &workdir).await?);
-        session.serve(builds, &building, &samples).await
+        let samples = Samples::new(samples.clone(), options.read_objects, options.namespace.clone());
+        session.serve(builds, &building, samples).await
     };
     let outcome = tokio::select! {
         // The signal handlers must be installed before anything starts that needs cleaning up.

@@ -2,7 +2,6 @@
 
 use std::{
     collections::BTreeMap,
-    path::PathBuf,
     sync::atomic::{AtomicBool, Ordering},
     time::{Duration, Instant},
 };
@@ -16,9 +15,13 @@ use super::{
     cluster::{Cluster, flag},
     host::Host,
     log_line::LogLine,
+    samples::{Samples, Stage},
     workdir::Workdir,
 };
-use crate::{localstack::Scratch, report, sources::Snapshot};
+use crate::{
+    localstack::{Scratch, free_port},
+    report,
+};
 
 const POLL: Duration = Duration::from_millis(50);
 /// How long the error for a refused sample is held back. The author may be saving a change to the types as well, and
@@ -48,7 +51,14 @@ impl Session {
             .await
             .with_context(|| format!("cannot use the namespace {namespace}"))?;
         let scratch = Scratch::new()?;
-        let flags = [cluster.flags(), &[flag("namespace", &namespace), flag("log-level", &options.log_level)]].concat();
+        let mut flags = cluster.flags().to_vec();
+        flags.push(flag("namespace", &namespace));
+        flags.extend([flag("log-level", &options.log_level), flag("cache-dir", &options.cache_dir)]);
+        // Any other API server could not reach this address, and would be left with CRDs that point to it.
+        if cluster.control_plane().is_some() {
+            let address = format!("127.0.0.1:{}", free_port()?);
+            flags.extend([flag("webhook-url", format!("https://{address}")), flag("webhook-addr", address)]);
+        }
         let host = Host::start(&scratch, workdir.path(), &flags)?;
         match cluster.control_plane() {
             Some(plane) => {
@@ -60,7 +70,8 @@ impl Session {
                 );
             }
             None => {
-                report::step("Using", format_args!("the context {}", options.context.as_deref().unwrap_or_default()))
+                let context = options.context.as_deref().unwrap_or_default();
+                report::step("Using", format_args!("the context {context}, with no webhooks"));
             }
         }
         let settings = options.settings.iter().cloned().collect();
@@ -72,11 +83,10 @@ impl Session {
         &mut self,
         mut builds: watch::Receiver<Option<String>>,
         building: &AtomicBool,
-        samples: &[PathBuf],
+        mut samples: Samples,
     ) -> anyhow::Result<()> {
-        // None until the plugin first runs: before that the samples' kind does not exist.
-        let mut applied = None;
-        let mut refusal = None;
+        let mut stage = Stage::Starting;
+        let mut refusals = Vec::new();
         let mut quiet_until = Instant::now();
         loop {
             tokio::time::sleep(POLL).await;
@@ -85,33 +95,34 @@ impl Session {
             if let Some(status) = exited {
                 bail!("the host ended ({status})");
             }
+            if swapped && stage == Stage::Starting {
+                stage = Stage::Running;
+                self.wake_garbage_collector();
+            }
+            // A new build may accept what the last one refused.
+            if samples.were_saved()? || swapped {
+                refusals = samples.apply(stage, &self.cluster, &self.scratch).await;
+                let save = Instant::now() + GRACE_FOR_A_SAVE;
+                quiet_until = if swapped { save } else { quiet_until.max(save) };
+            }
             if builds.has_changed()? {
                 let name = builds.borrow_and_update().clone().unwrap_or_default();
                 self.register(&name).await.context("cannot register the plugin")?;
             }
-            let saved = Snapshot::of(samples)?;
-            // A new build may accept what the last one's schema refused.
-            if swapped || applied.as_ref().is_some_and(|applied| *applied != saved) {
-                refusal = self.apply(samples).await.err();
-                let save = Instant::now() + GRACE_FOR_A_SAVE;
-                quiet_until = if swapped { save } else { quiet_until.max(save) };
-                let is_first_run = applied.is_none();
-                applied = Some(saved);
-                if is_first_run && let Some(plane) = self.cluster.control_plane().cloned() {
-                    // The garbage collector would otherwise take up to 30 seconds to learn of the new CRD.
-                    let restart =
-                        move || plane.restart_controller_manager().map_err(|error| report::error(&error.into()));
-                    tokio::task::spawn_blocking(restart);
-                }
-            }
             if building.load(Ordering::Relaxed) {
                 quiet_until = Instant::now() + GRACE_FOR_A_SWAP;
             }
-            if Instant::now() >= quiet_until
-                && let Some(error) = refusal.take()
-            {
-                report::error(&error);
+            if Instant::now() >= quiet_until {
+                refusals.drain(..).for_each(|error| report::error(&error));
             }
+        }
+    }
+
+    /// It would otherwise take up to 30 seconds to learn of the new CRDs.
+    fn wake_garbage_collector(&self) {
+        if let Some(plane) = self.cluster.control_plane().cloned() {
+            let restart = move || plane.restart_controller_manager().map_err(|error| report::error(&error.into()));
+            tokio::task::spawn_blocking(restart);
         }
     }
 
@@ -139,15 +150,7 @@ impl Session {
             },
             "data": self.settings,
         });
-        self.cluster.apply(&[self.scratch.write("registration.json", registration.to_string())?]).await?;
-        Ok(())
-    }
-
-    async fn apply(&self, samples: &[PathBuf]) -> anyhow::Result<()> {
-        if !samples.is_empty() {
-            let lines = self.cluster.apply(samples).await?;
-            lines.lines().filter(|line| !line.ends_with(" unchanged")).for_each(|line| report::step("Applied", line));
-        }
+        self.cluster.apply(&self.scratch.write("registration.json", registration.to_string())?).await?;
         Ok(())
     }
 

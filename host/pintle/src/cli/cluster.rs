@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use pintle_cluster::{Api, connect::Server};
+use pintle_cluster::{Api, api::Request, connect::Server, pluginstatus};
+use pintle_devtools::dev;
 
 const DEFAULT_NAMESPACE: &str = "pintle-system";
-const NAMESPACE_VARIABLE: &str = "PINTLE_NAMESPACE";
+pub const NAMESPACE_VARIABLE: &str = "PINTLE_NAMESPACE";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]
@@ -41,6 +42,22 @@ pub struct HostNamespaceInFull {
     #[arg(id = "host-namespace", long = "host-namespace", value_name = "NAME", value_parser = dns_label)]
     #[arg(default_value = DEFAULT_NAMESPACE, env = NAMESPACE_VARIABLE)]
     pub namespace: String,
+}
+
+/// The namespace that was given. With none it is the default, unless only that of `pintle dev` has plugins.
+pub async fn find_host(api: &Api, given: Option<&str>) -> String {
+    if let Some(given) = given {
+        return given.to_owned();
+    }
+    let kind = pluginstatus::kind();
+    let count = async |namespace: &str| {
+        api.list(&kind, &Request::list(&kind, namespace), |_| true).await.ok().map(|plugins| plugins.len())
+    };
+    if count(DEFAULT_NAMESPACE).await == Some(0) && count(dev::NAMESPACE).await > Some(0) {
+        eprintln!("note: using the host of `pintle dev`, in the namespace {}", dev::NAMESPACE);
+        return dev::NAMESPACE.into();
+    }
+    DEFAULT_NAMESPACE.into()
 }
 
 pub fn dns_label(text: &str) -> Result<String, &'static str> {

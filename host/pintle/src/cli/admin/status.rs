@@ -12,7 +12,7 @@ use pintle_model::{keys, object::Object, pluginstatus::KindCounts, status::READY
 use serde_json::{Value, json};
 
 use crate::cli::{
-    cluster::{ClusterOptions, HostNamespace},
+    cluster::{ClusterOptions, NAMESPACE_VARIABLE, dns_label, find_host},
     format::Format,
 };
 
@@ -22,8 +22,10 @@ use crate::cli::{
   pintle status
   pintle status -o json | jq '.plugins[] | select(.status.objects.failing > 0) | .name'")]
 pub struct Status {
-    #[command(flatten)]
-    host: HostNamespace,
+    /// The host's namespace, which holds the registrations [default: pintle-system, or that of `pintle dev`]
+    #[arg(long, short, visible_alias = "host-namespace", value_name = "NAME", value_parser = dns_label)]
+    #[arg(env = NAMESPACE_VARIABLE)]
+    namespace: Option<String>,
     /// How to print them
     #[arg(long, short, value_name = "FORMAT", default_value = "text")]
     output: Format,
@@ -56,14 +58,13 @@ pub(super) async fn list(api: &Api, namespace: &str) -> anyhow::Result<Vec<Liste
 
 impl Status {
     pub async fn run(self) -> anyhow::Result<()> {
-        let plugins = list(&self.cluster.connect().await?.1, &self.host.namespace).await?;
+        let (_, api) = self.cluster.connect().await?;
+        let namespace = find_host(&api, self.namespace.as_deref()).await;
+        let plugins = list(&api, &namespace).await?;
         let text = match self.output {
             Format::Json => format!("{:#}\n", json!({"plugins": plugins.into_iter().map(entry).collect::<Value>()})),
             Format::Text if plugins.is_empty() => {
-                eprintln!(
-                    "No plugins in the namespace {}. `pintle manifest REF` prints a registration.",
-                    self.host.namespace
-                );
+                eprintln!("No plugins in the namespace {namespace}. `pintle manifest REF` prints a registration.");
                 return Ok(());
             }
             Format::Text => table(&plugins),

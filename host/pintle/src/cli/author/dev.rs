@@ -20,7 +20,7 @@ pub struct Args {
     /// The plugin's folder
     #[arg(default_value = ".", value_hint = clap::ValueHint::DirPath)]
     dir: PathBuf,
-    /// Objects to apply, and again when saved [default on the private cluster: the plugin's sample.yaml]
+    /// Objects to apply, each again when it changes [default on the private cluster: the plugin's sample.yaml]
     #[arg(short = 'f', long = "filename", value_name = "FILE")]
     files: Vec<PathBuf>,
     /// A key of the registration, such as config or allowedHosts
@@ -33,8 +33,11 @@ pub struct Args {
     #[arg(long, value_name = "FILE", requires = "context")]
     kubeconfig: Option<PathBuf>,
     /// The namespace of the registration. The plugin cannot see into it
-    #[arg(long, value_name = "NAME", default_value = "pintle-dev", value_parser = namespace)]
+    #[arg(long, value_name = "NAME", default_value = dev::NAMESPACE, value_parser = namespace)]
     namespace: String,
+    /// Where to keep compiled plugins [default: ~/.cache/pintle/plugins]
+    #[arg(long, value_name = "DIR", env = "PINTLE_CACHE_DIR")]
+    cache_dir: Option<PathBuf>,
     /// The least severe log lines to show
     #[arg(long, value_name = "LEVEL", default_value = "info", value_parser = ["trace", "debug", "info"])]
     log_level: String,
@@ -58,7 +61,8 @@ fn namespace(name: &str) -> Result<String, &'static str> {
 
 impl Args {
     pub async fn run(self) -> anyhow::Result<()> {
-        // kubectl reads these files, and would read an endless one until memory runs out.
+        // A file that cannot be read is refused before a cluster starts. kubectl would also read an endless kubeconfig
+        // until memory runs out.
         if let Some(kubeconfig) = &self.kubeconfig {
             files::read("--kubeconfig", kubeconfig)?;
         }
@@ -67,7 +71,20 @@ impl Args {
                 files::read("--filename", &file)?;
             }
         }
-        let Self { dir, files, settings, context, kubeconfig, namespace, log_level } = self;
-        dev::run(&dev::Options { dir, files, settings, context, kubeconfig, namespace, log_level }).await
+        let Self { dir, files, settings, context, kubeconfig, namespace, cache_dir, log_level } = self;
+        let cache_dir = cache_dir.unwrap_or_else(pintle_artifact::default_cache_dir);
+        let read_objects: dev::ReadObjects = |paths| files::Files::default().objects("--filename", paths);
+        dev::run(&dev::Options {
+            dir,
+            files,
+            read_objects,
+            settings,
+            context,
+            kubeconfig,
+            namespace,
+            cache_dir,
+            log_level,
+        })
+        .await
     }
 }

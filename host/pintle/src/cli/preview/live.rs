@@ -23,7 +23,7 @@ use pintle_runtime::{
 };
 use pintle_sandbox::Plugin;
 
-use crate::cli::cluster::ClusterOptions;
+use crate::cli::cluster::{ClusterOptions, find_host};
 
 pub struct Session {
     pub api: Api,
@@ -33,11 +33,11 @@ pub struct Session {
 }
 
 impl Session {
-    pub async fn open(cluster: &ClusterOptions, host_namespace: &str) -> anyhow::Result<Self> {
+    pub async fn open(cluster: &ClusterOptions, host_namespace: Option<&str>) -> anyhow::Result<Self> {
         let (server, api) = cluster.connect().await?;
         Ok(Self {
+            host_namespace: find_host(&api, host_namespace).await,
             api,
-            host_namespace: host_namespace.to_owned(),
             default_namespace: server.default_namespace().to_owned(),
         })
     }

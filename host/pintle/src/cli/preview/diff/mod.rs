@@ -70,7 +70,7 @@ pub struct Args {
 impl Args {
     /// Returns whether anything would change.
     pub async fn run(self) -> anyhow::Result<bool> {
-        let session = Session::open(&self.cluster, &self.host.namespace).await?;
+        let session = Session::open(&self.cluster, Some(&self.host.namespace)).await?;
         let Loaded { name: candidate, artifact, plugin, .. } = self.target.load().await?;
         let manifest = plugin.manifest();
         let plugins = session.plugins().await?;

@@ -19,7 +19,7 @@ use pintle_runtime::recording;
 use self::inquiry::{Inquiry, Plugins, serving};
 use super::{live::Session, terminal};
 use crate::cli::{
-    cluster::{ClusterOptions, HostNamespaceInFull, dns_label},
+    cluster::{ClusterOptions, NAMESPACE_VARIABLE, dns_label},
     format::Format,
     publish::target::PullOptions,
 };
@@ -41,8 +41,9 @@ pub struct Args {
     /// The object's namespace [default: the context's]
     #[arg(short, long, value_parser = dns_label)]
     namespace: Option<String>,
-    #[command(flatten)]
-    host: HostNamespaceInFull,
+    /// The host's namespace, which holds the registrations [default: pintle-system, or that of `pintle dev`]
+    #[arg(long, value_name = "NAME", value_parser = dns_label, env = NAMESPACE_VARIABLE)]
+    host_namespace: Option<String>,
     /// Instead, save the calls recorded under the annotation pintle.dev/record; - for standard output
     #[arg(long, value_name = "FILE")]
     save_recording: Option<PathBuf>,
@@ -61,7 +62,7 @@ impl Args {
         else {
             bail!("{reference:?} is not KIND/NAME, as crontab/nightly is");
         };
-        let session = Session::open(&self.cluster, &self.host.namespace).await?;
+        let session = Session::open(&self.cluster, self.host_namespace.as_deref()).await?;
         let plugins = session.plugins().await?;
         let namespace = self.namespace.as_deref().unwrap_or(&session.default_namespace);
         let parent = find::parent(&session, &plugins, kind, namespace, name).await?;

@@ -72,7 +72,7 @@ const DOORMAN_MANIFEST: &str = r#"
     }
     Manifest::owner(crd.column(message).also_serves(Version::<Spec, Status>::new("v2")))
         .reads::<Guest>()
-        .admit(|new, _, _| match new.spec.message.as_str() {
+        .admit(|new: &Object<Spec, Status>, _, _| match new.spec.message.as_str() {
             "Scram" => Err(Error::invalid_field("spec.message", "is rude")),
             _ => Ok(Admitted::new().label("admitted", "yes")),
         })
@@ -83,6 +83,7 @@ fn a_private_cluster_has_webhooks_and_the_files_crds_and_keeps_what_kubectl_did(
     let shop = Workshop::with_tools(&["kubectl"]);
     shop.scaffold("doorman", &[]);
     shop.edit("doorman/src/lib.rs", "Manifest::owner(crd.column(message))", DOORMAN_MANIFEST);
+    shop.edit("doorman/src/lib.rs", "#[derive(Deserialize,", "#[derive(Serialize, Deserialize,");
     std::fs::write(shop.file("doorman/sample.yaml"), DOORMAN_FILES).unwrap();
     shop.build("doorman");
     let mut dev =

@@ -2,14 +2,14 @@
 
 use pintle_harness::{Host, Object, Options, Test, Value, assert_contains, condition, json, plugin};
 
-use crate::production::identity::{apply_manifest, installed_host};
+use crate::production::identity::{apply_manifest, sole_installed_host};
 
 /// A ready pool of three, under the rights that `pintle manifest` prints.
 fn start() -> (Test, Host, Object) {
     let mut options = Options::default().with_workloads();
     options.controllers.push("disruption".into());
     let t = Test::private_with(&options);
-    let host = installed_host(&t);
+    let host = sole_installed_host(&t);
     let image = t.push(&plugin("cache-cluster"), "1");
     apply_manifest(&t, &image, &["--namespaces", &t.ns]);
     t.wait_running("cache-cluster", &image);

@@ -11,7 +11,7 @@ use rustls::{
 };
 
 use super::apply_sample;
-use crate::production::identity::{apply_manifest, installed_host};
+use crate::production::identity::{apply_manifest, sole_installed_host};
 
 const ANNOTATION: &str = "certificates.example.com/inject-ca-from";
 
@@ -61,7 +61,7 @@ fn trusting(ca: &Value) -> Value {
 #[test]
 fn certificates_verify_are_renewed_and_their_ca_reaches_the_webhooks_that_ask() {
     let t = Test::private();
-    let host = installed_host(&t);
+    let host = sole_installed_host(&t);
     let image = t.push(&plugin("certificates"), "1");
     apply_manifest(&t, &image, &[]);
     t.wait_running("certificates", &image);

@@ -1,7 +1,7 @@
 use pintle_harness::{Object, Test, Value, json, plugin};
 
 use super::apply_sample;
-use crate::production::identity::{apply_manifest, installed_host};
+use crate::production::identity::{apply_manifest, sole_installed_host};
 
 fn workload(t: &Test, kind: &str, name: &str, auto: &str) -> Object {
     let pod = json!({
@@ -31,7 +31,7 @@ fn workloads_roll_once_for_each_change_and_never_for_an_install_a_restart_or_a_r
     let templates = || [&shop, &db, &agent, &bystander].map(template);
     let first = templates();
 
-    let host = installed_host(&t);
+    let host = sole_installed_host(&t);
     let image = t.push(&plugin("reloader"), "1");
     apply_manifest(&t, &image, &["--namespaces", &t.ns]);
     for served in [&shop, &db, &agent] {

@@ -1,7 +1,7 @@
 use pintle_harness::{Test, Value, json, plugin, wait_until};
 
 use super::apply_sample;
-use crate::production::identity::{apply_manifest, installed_host};
+use crate::production::identity::{apply_manifest, sole_installed_host};
 
 /// The labels that a Pod would be stored with.
 fn labels_of_a_new_pod(t: &Test, namespace: &str) -> Value {
@@ -16,7 +16,7 @@ fn may_create_pods(t: &Test, user: &str, namespace: &str) -> bool {
 #[test]
 fn a_tenant_gets_namespaces_that_its_members_can_work_in_and_nobody_elses() {
     let t = Test::private();
-    let host = installed_host(&t);
+    let host = sole_installed_host(&t);
     let image = t.push(&plugin("tenant"), "1");
     apply_manifest(&t, &image, &["--set=outsideChildren=true"]);
     t.wait_running("tenant", &image);

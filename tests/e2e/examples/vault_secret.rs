@@ -6,7 +6,7 @@ use pintle_harness::{Host, Object, Test, Value, json, plugin, wait_until};
 
 use super::apply_sample;
 use crate::production::{
-    identity::{apply_manifest, installed_host},
+    identity::{apply_manifest, sole_installed_host},
     support::{Answer, Authority, Server},
 };
 
@@ -51,7 +51,7 @@ fn start(t: &Test, namespaces: &str) -> (Arc<Mutex<Vault>>, Server, Host) {
             },
         }
     });
-    let host = installed_host(t);
+    let host = sole_installed_host(t);
     let image = t.push(&plugin("vault-secret"), "1");
     let keys = [
         format!("--namespaces={namespaces}"),

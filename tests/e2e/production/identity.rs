@@ -3,7 +3,7 @@
 use std::fs;
 
 use pintle_harness::{
-    Component, Host, Image, Options, Puppet, Test, Value, config_map, free_port, json, plugin, wait_until,
+    Component, Host, HostBuilder, Image, Options, Puppet, Test, Value, config_map, free_port, json, plugin, wait_until,
 };
 
 use super::deploy;
@@ -16,13 +16,19 @@ pub fn installed_host(t: &Test) -> Host {
 
 /// With the account and the flags of the install, but for webhooks on loopback in place of a Service.
 pub fn host_as_deployed(t: &Test) -> Host {
+    as_deployed(t).switch("--leader-elect").start()
+}
+
+/// Like [`installed_host`], but with no Lease for a restart to wait out.
+pub fn sole_installed_host(t: &Test) -> Host {
+    deploy::install(t);
+    as_deployed(t).start()
+}
+
+fn as_deployed(t: &Test) -> HostBuilder {
     let address = format!("127.0.0.1:{}", free_port().unwrap());
     let builder = t.host_with().service_account(&t.host_ns, "pintle").flag("--allow-host-identity", "false");
-    builder
-        .switch("--leader-elect")
-        .flag("--webhook-url", format!("https://{address}"))
-        .flag("--webhook-addr", address)
-        .start()
+    builder.flag("--webhook-url", format!("https://{address}")).flag("--webhook-addr", address)
 }
 
 /// `pintle manifest IMAGE | kubectl apply -f -`

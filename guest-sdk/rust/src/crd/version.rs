@@ -145,7 +145,7 @@ impl Served {
     fn schema(&self) -> Value {
         let mut spec = structural::schema(self.spec);
         let mut root = json!({ "type": "object", "description": spec.get("description") });
-        if spec.get("required").is_some() {
+        if spec.get("required").is_some() || spec.get("oneOf").is_some() {
             root["required"] = json!(["spec"]);
         } else {
             // Defaults apply only inside an object that is there.

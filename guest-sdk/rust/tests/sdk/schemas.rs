@@ -127,3 +127,14 @@ fn a_ready_made_crd_is_passed_on_and_its_defaults_apply() {
     assert_eq!(manifest::<Queue>()["crd"], CRD.parse::<Value>().unwrap());
     assert_eq!(Simulation::<Queue>::new("{}").parent()["spec"], json!({ "size": 3 }));
 }
+
+#[test]
+fn a_spec_that_is_a_choice_is_required_since_no_default_would_be_valid() {
+    #[derive(Deserialize, JsonSchema)]
+    enum Choice {
+        Local {},
+        Remote { url: String },
+    }
+    let root = root::<Choice>();
+    assert_eq!((&root["required"], root["properties"]["spec"].get("default")), (&json!(["spec"]), None));
+}

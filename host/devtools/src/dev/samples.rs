@@ -79,9 +79,12 @@ async fn apply_one(object: &Document, cluster: &Cluster, scratch: &Scratch) -> a
         cluster.kubectl(["wait".into(), flag("for", "condition=Established"), flag("filename", &file)]).await?;
         Ok(line)
     };
-    // kubectl names the copy that it was given, which the author has never seen.
-    let line =
-        applied.await.map_err(|error| anyhow::Error::msg(error.to_string().replace(&format!("{file:?}"), "it")))?;
+    // Before the cause, kubectl may quote its whole patch, and name this copy, which the author has never seen.
+    let line = applied.await.map_err(|error| {
+        let message = error.to_string();
+        let cause = message.rsplit(&format!("{file:?}: ")).next().unwrap_or_default();
+        anyhow::Error::msg(cause.to_owned())
+    })?;
     if !line.trim_end().ends_with(" unchanged") {
         report::step("Applied", line.trim_end());
     }

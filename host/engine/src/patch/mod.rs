@@ -4,6 +4,7 @@
 //! neither creates an object nor writes to a namesake.
 
 mod report;
+mod unmanaged;
 
 use std::{hash::BuildHasher, sync::Arc};
 
@@ -182,9 +183,13 @@ impl Patcher<'_> {
 
     async fn send(&self, request: PatchWrite<'_>, live: &Object) -> Result<Arc<Object>, Stop> {
         let target = request.target;
-        let sent = match self.cluster.patch(request.clone()).await {
-            Err(error) if error.is_about_null() => self.send_after_emptying(request, live, error).await,
-            sent => sent,
+        let removal = unmanaged::removal(live, self.manager, &request.body).filter(|_| target.subresource.is_none());
+        let sent = match removal {
+            Some(merge) => self.send_after_merge(request, live, merge).await,
+            None => match self.cluster.patch(request.clone()).await {
+                Err(error) if error.is_about_null() => self.send_after_emptying(request, live, error).await,
+                sent => sent,
+            },
         };
         sent.map_err(|error| match error {
             error if error.is_failed_precondition() && error.field_conflicts().is_empty() => Stop::changed(target),
@@ -195,7 +200,7 @@ impl Patcher<'_> {
     /// The apply would take the last member out of someone else's map or list, which takes a merge patch first.
     async fn send_after_emptying(
         &self,
-        mut request: PatchWrite<'_>,
+        request: PatchWrite<'_>,
         live: &Object,
         error: ApiError,
     ) -> Result<Arc<Object>, ApiError> {
@@ -211,7 +216,16 @@ impl Patcher<'_> {
         }
         let held = target.held_by(live, self.manager).unwrap_or_default();
         let merge = fields::emptying(&held, &object, &emptied).ok_or(error)?;
-        let on_status = target.subresource == Some(Subresource::Status);
+        self.send_after_merge(request, live, merge).await
+    }
+
+    async fn send_after_merge(
+        &self,
+        mut request: PatchWrite<'_>,
+        live: &Object,
+        merge: Value,
+    ) -> Result<Arc<Object>, ApiError> {
+        let on_status = request.target.subresource == Some(Subresource::Status);
         let answer =
             self.cluster.write(Write { on_status, ..Write::to(live, Verb::Merge, self.manager, merge) }).await?;
         if self.preview {

@@ -162,3 +162,27 @@ fn a_kill_after_any_write_strands_no_field_and_no_finalizer() {
         }
     }
 }
+
+#[test]
+fn a_key_with_no_manager_outlives_the_last_patched_key_beside_it() {
+    let t = Test::new();
+    let _host = t.host();
+    t.install(&puppet().build());
+    // The server records `stringData` for whoever applies it, and so has no manager for the key in `data`.
+    let target = t.apply(object("Secret", "shared", json!({"stringData": {"theirs": "x"}})));
+    let patch = |fields: Value| json!([{"object": object("Secret", "shared", fields)}]);
+    let key = patch(json!({"data": {"ours": "eQ=="}}));
+    let parent = start(&t, "parent", key.clone());
+
+    for (next, label) in [(patch(json!({"metadata": {"labels": {"a": "1"}}})), json!("1")), (json!([]), Value::Null)] {
+        set_patches(&parent, key.clone());
+        wait_data(&target, json!({"theirs": "eA==", "ours": "eQ=="}));
+        set_patches(&parent, next);
+        target.wait_for(json!({"data": {"theirs": "eA==", "ours": null}}));
+        target.wait("has the labels of the patch", |found| found["metadata"]["labels"]["a"] == label);
+    }
+    parent.delete();
+    parent.wait_gone();
+    assert_eq!(target.get()["data"], json!({"theirs": "eA=="}));
+    assert!(!has_our_manager(&target.get()));
+}

@@ -9,7 +9,7 @@ use crate::{
     feature::Feature,
     json,
     observed::{Observed, Seen, unreadable},
-    resource::{Kind, ObjectId, Resource},
+    resource::{ObjectId, Resource},
     types::Time,
 };
 
@@ -80,12 +80,14 @@ pub(crate) trait Host {
     fn event(&self, warning: bool, reason: &str, message: &str);
     fn set_gauge(&self, name: &str, value: f64);
     fn get(&self, id: &ObjectId) -> Result<Option<String>>;
-    fn list(&self, kind: &Kind, query: Query) -> Result<Vec<String>>;
+    fn list(&self, api_version: &str, kind: &str, query: Query) -> Result<Vec<String>>;
     /// Not in a Wasm build, where a place in this table would have every plugin import `wasi:http`.
     #[cfg(all(feature = "http", not(target_arch = "wasm32")))]
     fn send(&self, request: &crate::http::Request) -> Result<crate::http::Response, String>;
     #[cfg(not(target_arch = "wasm32"))]
     fn on_demand(&self) -> &dyn crate::on_demand::OnDemand;
+    #[cfg(not(target_arch = "wasm32"))]
+    fn reads(&self) -> crate::testing::NativeReads;
 }
 
 /// The circumstances of one call: the observed children, the clock, and reads of other objects.
@@ -139,7 +141,7 @@ impl Context<'_> {
                 unreadable(&ObjectId::of::<K>(name.trim_matches('"')), misfit)
             })
         };
-        self.host.list(&K::KIND, query)?.iter().map(parse).collect()
+        self.host.list(K::KIND.api_version, K::KIND.kind, query)?.iter().map(parse).collect()
     }
 
     /// The time, which stands still for the whole call.

@@ -40,6 +40,7 @@ mod child;
 mod context;
 mod crd;
 mod desired;
+mod dynamic;
 mod error;
 mod feature;
 #[cfg(feature = "http")]
@@ -68,6 +69,7 @@ pub use child::{Child, Removal, Update};
 pub use context::{Context, Level, Query};
 pub use crd::{Column, Crd, Version};
 pub use desired::{Desired, Progress};
+pub use dynamic::{DynamicReads, attachment};
 pub use error::{Error, Result};
 pub use feature::Feature;
 pub use jiff;

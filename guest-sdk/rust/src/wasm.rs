@@ -16,7 +16,7 @@ use crate::{
     observed::{Health, Seen},
     on_demand::{OnDemand, ServerVersion, User},
     operator::{self, Operator},
-    resource::{Kind, ObjectId},
+    resource::ObjectId,
     types::Time,
 };
 
@@ -227,10 +227,10 @@ impl Host for Imports {
         cluster::get(&id.clone().into()).map_err(refusal)
     }
 
-    fn list(&self, kind: &Kind, query: Query) -> Result<Vec<String>> {
+    fn list(&self, api_version: &str, kind: &str, query: Query) -> Result<Vec<String>> {
         let query = cluster::Query {
-            api_version: kind.api_version.into(),
-            kind: kind.kind.into(),
+            api_version: api_version.into(),
+            kind: kind.into(),
             scope: match query.scope {
                 Scope::ParentNamespace => cluster::Scope::ParentNamespace,
                 Scope::Namespace(namespace) => cluster::Scope::InNamespace(namespace),

@@ -75,18 +75,23 @@ impl Cache {
     }
 
     /// Stores a component from a local file, and returns its digest.
-    pub fn copy_in(&self, mut file: File) -> Result<Digest, Failure> {
+    pub fn copy_in(&self, file: File) -> Result<Digest, Failure> {
+        layout::check_size(file.metadata().map_err(|error| self.failed(error))?.len())?;
+        self.copy_start_in(file, limits::COMPONENT_BYTES)
+    }
+
+    /// Stores the first `length` bytes of a file as a component, and returns their digest.
+    pub fn copy_start_in(&self, mut file: File, length: u64) -> Result<Digest, Failure> {
         let failed = |error| self.failed(error);
-        layout::check_size(file.metadata().map_err(failed)?.len())?;
         // A polled file is mostly unchanged, and then nothing need be written.
-        let digest = Digest::of_reader((&file).take(limits::COMPONENT_BYTES)).map_err(failed)?;
+        let digest = Digest::of_reader((&file).take(length)).map_err(failed)?;
         if let Some(cached) = self.open_blob(&digest) {
             layout::check_component(cached)?;
             return Ok(digest);
         }
         let mut staged = self.stage().map_err(failed)?;
         file.rewind().map_err(failed)?;
-        io::copy(&mut file.take(limits::COMPONENT_BYTES), &mut staged.file).map_err(failed)?;
+        io::copy(&mut file.take(length), &mut staged.file).map_err(failed)?;
         layout::check_component(&staged.file)?;
         let digest = staged.digest().map_err(failed)?;
         staged.commit(&self.blobs, digest.hex()).map_err(failed)?;

@@ -119,6 +119,13 @@ impl Store {
         self.cache()?.open_blob(&Digest::parse(&artifact.content_digest)?).ok_or_else(|| lost(artifact))
     }
 
+    /// Caches the first `length` bytes of a component as one of its own, which is how its code is parted from its
+    /// attachments.
+    pub fn shortened(&self, artifact: &Artifact, length: u64) -> Result<Artifact, Problem> {
+        let digest = self.cache()?.copy_start_in(self.open_component(artifact)?, length)?.to_string();
+        Ok(Artifact { digest: digest.clone(), content_digest: digest })
+    }
+
     /// The native code saved for this component and compiler, if it still matches its checksum.
     pub fn compiled(&self, artifact: &Artifact, fingerprint: &str) -> Option<File> {
         self.cache().ok()?.open_compiled(&compiled_prefix(artifact, fingerprint).ok()?)

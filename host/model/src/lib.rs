@@ -1,6 +1,7 @@
 //! Pintle's vocabulary and rules, with no I/O.
 
 pub mod admission;
+pub mod attachment;
 pub mod call;
 pub mod crd;
 pub mod credentials;

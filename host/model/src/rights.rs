@@ -33,6 +33,10 @@ pub fn needed(manifest: &Manifest, namespaces: &[String], install_crd: bool) -> 
     for controller in manifest.controllers() {
         add_for_controller(&mut rights, &controller, install_crd);
     }
+    if install_crd && !manifest.crds.is_empty() {
+        // They are created by an apply, which takes `patch` too.
+        rights.add(None, "apiextensions.k8s.io", "customresourcedefinitions", &manifest.crds, &["get", "create", "patch"]);
+    }
     rights.finish()
 }
 

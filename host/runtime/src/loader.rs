@@ -7,7 +7,7 @@ use std::{
     io::{self, Read, Seek, Write},
     path::PathBuf,
     process::{Output, Stdio},
-    sync::mpsc,
+    sync::{Arc, mpsc},
     thread,
     time::Duration,
 };
@@ -19,7 +19,7 @@ use pintle_model::{
     reply::Problem,
     text,
 };
-use pintle_sandbox::{Plugin, Sandbox};
+use pintle_sandbox::{Attachments, Plugin, Sandbox};
 use rustix::process::{Resource, Rlimit};
 use tokio::{process::Command, sync::Semaphore};
 
@@ -77,20 +77,34 @@ impl Loader {
     }
 
     pub async fn load(&self, artifact: &Artifact) -> Result<Plugin, Problem> {
-        let (wanted, fingerprint) = (artifact.clone(), self.fingerprint.clone());
-        if let Some(compiled) = self.store.blocking(move |store| Ok(store.compiled(&wanted, &fingerprint))).await? {
-            match self.sandbox.load(compiled).await {
+        let whole = artifact.clone();
+        let (code, attachments) = self.store.blocking(move |store| part_from_attachments(&store, whole)).await?;
+        let mut permit = None;
+        let mut cached = self.cached(&code).await?;
+        if cached.is_none() {
+            // While this one waits for its turn, another plugin with the same code may be compiled.
+            permit = Some(self.compiles.acquire().await);
+            cached = self.cached(&code).await?;
+        }
+        if let Some(compiled) = cached {
+            permit = None;
+            match self.sandbox.load_with(compiled, attachments.clone()).await {
                 Err(problem) if problem.reason == "CorruptCache" => tracing::warn!(%problem, "compiling again"),
                 loaded => return loaded,
             }
         }
-        self.sandbox.load(self.compile(artifact).await?).await
+        if permit.is_none() {
+            permit = Some(self.compiles.acquire().await);
+        }
+        tracing::info!(digest = artifact.digest, "compiling");
+        let compiled = self.store.save_compiled(&code, &self.fingerprint, |output| self.compile_to(&code, output)).await?;
+        drop(permit);
+        self.sandbox.load_with(compiled, attachments).await
     }
 
-    async fn compile(&self, artifact: &Artifact) -> Result<File, Problem> {
-        let _permit = self.compiles.acquire().await;
-        tracing::info!(digest = artifact.digest, "compiling");
-        self.store.save_compiled(artifact, &self.fingerprint, |output| self.compile_to(artifact, output)).await
+    async fn cached(&self, code: &Artifact) -> Result<Option<File>, Problem> {
+        let (code, fingerprint) = (code.clone(), self.fingerprint.clone());
+        self.store.blocking(move |store| Ok(store.compiled(&code, &fingerprint))).await
     }
 
     /// Most components compile in a part of what the budget has for compiles. One that does not is given all of it.
@@ -116,6 +130,14 @@ impl Loader {
             most >> 20
         );
         Err(Problem::new("CompileFailed", message))
+    }
+}
+
+/// The component's code, which is all that is compiled, and its attachments.
+fn part_from_attachments(store: &Store, whole: Artifact) -> Result<(Artifact, Option<Arc<Attachments>>), Problem> {
+    match Attachments::find(store.open_component(&whole)?)? {
+        Some(attachments) => Ok((store.shortened(&whole, attachments.code_length())?, Some(Arc::new(attachments)))),
+        None => Ok((whole, None)),
     }
 }
 

@@ -16,7 +16,7 @@ wasmtime::component::bindgen!({
 
 pub use self::{
     exports::pintle::operator::{admission::Admitted, finalizer::Progress},
-    pintle::operator::{cluster, context, credentials, discovery, review, types},
+    pintle::operator::{attachments, cluster, context, credentials, discovery, review, types},
 };
 
 /// The contract's `observed` record with the cache's own text, so that a child is copied only once, into the guest.

@@ -1,16 +1,21 @@
 //! Compiled code on disk and in memory.
 
 use std::{
+    collections::HashMap,
     fs::File,
     io::{self, Read, Seek},
     os::fd::AsRawFd,
+    sync::{Arc, Weak},
 };
 
+use parking_lot::Mutex;
 use pintle_model::reply::Problem;
 use sha2::{Digest, Sha256};
 use wasmtime::{Engine, component::Component};
 
 use crate::{engine, limits::KIB};
+
+type Checksum = [u8; CHECKSUM_BYTES];
 
 const CHECKSUM_BYTES: usize = 32;
 /// wasmtime maps a component only by path, and this folder gives one to an open file.
@@ -23,6 +28,28 @@ pub fn append_checksum(mut code: Vec<u8>) -> Vec<u8> {
     code
 }
 
+/// The images that several plugins may use, by checksum.
+#[derive(Default)]
+pub struct SharedImages(Mutex<HashMap<Checksum, Weak<Image>>>);
+
+impl SharedImages {
+    pub fn map(&self, engine: &Engine, file: &File) -> Result<Arc<Image>, Problem> {
+        let checksum = verify(file).map_err(corrupt)?;
+        let mut images = self.0.lock();
+        images.retain(|_, image| image.strong_count() > 0);
+        if let Some(image) = images.get(&checksum).and_then(Weak::upgrade) {
+            return Ok(image);
+        }
+        let image = Arc::new(Image::map(engine, file)?);
+        images.insert(checksum, Arc::downgrade(&image));
+        Ok(image)
+    }
+}
+
+fn corrupt(cause: impl std::fmt::Display) -> Problem {
+    Problem::new("CorruptCache", format!("the compiled plugin is unusable and must be compiled again: {cause}"))
+}
+
 pub struct Image {
     pub component: Component,
     /// Whether the pages can be read back from the file.
@@ -31,10 +58,7 @@ pub struct Image {
 
 impl Image {
     pub fn map(engine: &Engine, file: &File) -> Result<Self, Problem> {
-        let corrupt = |cause: String| {
-            Problem::new("CorruptCache", format!("the compiled plugin is unusable and must be compiled again: {cause}"))
-        };
-        verify(file).map_err(|error| corrupt(error.to_string()))?;
+        verify(file).map_err(corrupt)?;
         Self::open(engine, file).map_err(|error| {
             // If the component loads without the pool, the file is sound and the component exceeds the pool's limits.
             if engine::without_pool().and_then(|engine| Self::open(&engine, file)).is_ok() {
@@ -78,7 +102,7 @@ impl Image {
 }
 
 /// Reads the file instead of mapping it, so that the check adds nothing to the process's resident memory.
-fn verify(mut file: &File) -> io::Result<()> {
+fn verify(mut file: &File) -> io::Result<Checksum> {
     let length = file.metadata()?.len().checked_sub(CHECKSUM_BYTES as u64);
     let length = length.ok_or_else(|| io::Error::other("the file is cut short"))?;
     file.rewind()?;
@@ -90,5 +114,5 @@ fn verify(mut file: &File) -> io::Result<()> {
     }
     let mut checksum = [0; CHECKSUM_BYTES];
     file.read_exact(&mut checksum)?;
-    if hasher.finalize()[..] == checksum { Ok(()) } else { Err(io::Error::other("its checksum does not match")) }
+    if hasher.finalize()[..] == checksum { Ok(checksum) } else { Err(io::Error::other("its checksum does not match")) }
 }

@@ -8,7 +8,7 @@ use rand::{Rng, SeedableRng, rngs::ChaCha20Rng};
 use wasmtime::Result;
 
 use crate::{
-    contract::{cluster, context, credentials, discovery, review, types},
+    contract::{attachments, cluster, context, credentials, discovery, review, types},
     limits::{Limit, RANDOM_BYTES, size},
     state::{CallKind, State},
 };
@@ -171,5 +171,12 @@ impl review::Host for State {
     fn requester(&mut self) -> Result<Option<review::User>> {
         let requester = self.current_call("requester")?.circumstances.requester.clone();
         Ok(requester.map(|User { name, uid, groups }| review::User { name, uid, groups }))
+    }
+}
+
+impl attachments::Host for State {
+    fn read(&mut self, name: String) -> Result<Option<Vec<u8>>> {
+        let Some(attachments) = &self.attachments else { return Ok(None) };
+        Ok(attachments.read(&name).map_err(|error| Fault::Unavailable(format!("the plugin's cached file: {error}")))?)
     }
 }

@@ -10,6 +10,7 @@ use wasmtime::{
 };
 
 use crate::{
+    attachments::Attachments,
     footprint::{Footprint, Weigh},
     limits::{LARGE_INSTANCE, Limit, MIB, out_of_memory},
     processors::end_poll,
@@ -27,6 +28,7 @@ const COPIES_OF_READS: usize = 2;
 /// Makes an instance, calls one function and discards the instance. The clock starts once there is a slot and memory.
 pub async fn call<Arguments, Reply>(
     linked: &InstancePre<State>,
+    attachments: Option<Arc<Attachments>>,
     share: &Share,
     kind: CallKind,
     export: ComponentExportIndex,
@@ -40,7 +42,8 @@ where
     replies::release();
     let slot = share.slot().await;
     let memory = share.memory.reserve().await;
-    let store = State::store(linked.engine(), kind, memory.clone());
+    let mut store = State::store(linked.engine(), kind, memory.clone());
+    store.data_mut().attachments = attachments;
     let instance = Instance { store, _slot: slot, linked: linked.clone(), ticker: share.ticker.clone() };
     let is_large = || memory.used() > LARGE_INSTANCE;
     let Ended { mut called, footprint, read_bytes } = share.cpu.run(instance.run(export, arguments), is_large).await;

@@ -3,6 +3,7 @@
 //! [`precompile`] turns a component into machine code once, [`Sandbox::load`] maps that code, and every call of the
 //! resulting [`Plugin`] runs in an instance of its own. The futures need a Tokio runtime with timers.
 
+mod attachments;
 mod compile;
 mod contract;
 mod engine;
@@ -30,11 +31,12 @@ use tokio::sync::Semaphore;
 use wasmtime::component::{HasSelf, Linker};
 
 pub use crate::{
+    attachments::Attachments,
     compile::{fingerprint, precompile},
     plugin::Plugin,
     replies::with_replies,
 };
-use crate::{image::Image, processors::CpuShare, schedule::Scheduler, state::State};
+use crate::{image::{Image, SharedImages}, processors::CpuShare, schedule::Scheduler, state::State};
 
 /// How many plugins may be mapped at once. Each mapping takes a thread, whose heap stays as long as the plugin does.
 const PARALLEL_MAPPINGS: usize = 2;
@@ -45,6 +47,7 @@ pub struct Sandbox {
     linker: Arc<Linker<State>>,
     scheduler: Arc<Scheduler>,
     mappings: Arc<Semaphore>,
+    shared_images: Arc<SharedImages>,
     /// For work on webhook requests that is no plugin's.
     requests: Arc<CpuShare>,
 }
@@ -73,6 +76,7 @@ impl Sandbox {
             requests: scheduler.share("", Purpose::Hooks).cpu,
             scheduler,
             mappings: Arc::new(Semaphore::new(PARALLEL_MAPPINGS)),
+            shared_images: Arc::default(),
         })
     }
 
@@ -83,14 +87,19 @@ impl Sandbox {
     ///
     /// The reasons for a refusal are `CorruptCache`, `WrongWorld`, `InvalidManifest` and `LimitExceeded`.
     pub async fn load(&self, precompiled: File) -> Result<Plugin, Problem> {
-        let engine = self.linker.engine().clone();
+        self.load_with(precompiled, None).await
+    }
+
+    /// Like [`Sandbox::load`]. Plugins that have attachments and the same code share one mapping of it.
+    pub async fn load_with(&self, precompiled: File, attachments: Option<Arc<Attachments>>) -> Result<Plugin, Problem> {
+        let (engine, shared, shares) = (self.linker.engine().clone(), self.shared_images.clone(), attachments.is_some());
+        let map = move || if shares { shared.map(&engine, &precompiled) } else { Image::map(&engine, &precompiled).map(Arc::new) };
         let permit = self.mappings.acquire().await;
-        let image =
-            tokio::task::spawn_blocking(move || Image::map(&engine, &precompiled)).await.map_err(|error| {
-                Problem::new("CorruptCache", format!("the compiled plugin cannot be mapped: {error}"))
-            })??;
+        let image = tokio::task::spawn_blocking(map).await.map_err(|error| {
+            Problem::new("CorruptCache", format!("the compiled plugin cannot be mapped: {error}"))
+        })??;
         drop(permit);
-        Plugin::link(image, &self.linker, &self.scheduler).await
+        Plugin::link(image, attachments, &self.linker, &self.scheduler).await
     }
 
     /// Runs long work on a webhook request off the runtime's workers.

@@ -4,6 +4,7 @@ use std::{fmt, sync::Arc};
 
 use pintle_budget::Purpose;
 use pintle_model::{
+    attachment, crd,
     call::{Call, Called, Effects, Fault, Observed},
     manifest::Manifest,
     reply::{Admitted, Desired, Failure, Problem, Progress},
@@ -11,6 +12,7 @@ use pintle_model::{
 use wasmtime::component::{ComponentExportIndex, ComponentNamedList, InstancePre, Lift, Linker, Lower};
 
 use crate::{
+    attachments::Attachments,
     contract::{self, types},
     exports::{self, Admission, Converted, Finalized, Hooks, PassArguments, Reconciled, Reconciler},
     footprint::Weigh,
@@ -35,23 +37,23 @@ pub struct Plugin {
 }
 
 impl Plugin {
-    pub(crate) async fn link(image: Image, linker: &Linker<State>, scheduler: &Scheduler) -> Result<Self, Problem> {
+    pub(crate) async fn link(image: Arc<Image>, attachments: Option<Arc<Attachments>>, linker: &Linker<State>, scheduler: &Scheduler) -> Result<Self, Problem> {
         let linked = exports::link(linker, &image.component)?;
         let Reconciler { describe, reconcile } = Reconciler::find(&linked)?;
         let unnamed = scheduler.share("", Purpose::Passes);
-        let described: Called<String> = instance::call(&linked, &unnamed, CallKind::Describe, describe, ()).await;
+        let described: Called<String> = instance::call(&linked, attachments.clone(), &unnamed, CallKind::Describe, describe, ()).await;
         let json = described.result.map_err(|fault| invalid_manifest(format!("`describe` failed: {fault}")))?;
         let manifest = Arc::new(Manifest::parse(&json).map_err(invalid_manifest)?);
         let hooks = Hooks::find(&linked, &manifest)?;
         let share = |purpose| scheduler.share(&manifest.name, purpose);
-        let runner = Runner { linked, passes: share(Purpose::Passes), hooks: share(Purpose::Hooks) };
+        let runner = Runner { linked, attachments, passes: share(Purpose::Passes), hooks: share(Purpose::Hooks) };
         // Later calls need few of the pages that mapping and `describe` made resident.
         image.release();
         let controllers = match manifest.further_controllers.as_slice() {
             [] => Vec::new(),
             _ => manifest.controllers().into_iter().map(Arc::new).collect(),
         };
-        Ok(Self { image: Arc::new(image), runner: Arc::new(runner), manifest, controllers, reconcile, hooks })
+        Ok(Self { image, runner: Arc::new(runner), manifest, controllers, reconcile, hooks })
     }
 
     /// The same component for each of its controllers, with that controller's manifest. Calls go through these.
@@ -71,6 +73,14 @@ impl Plugin {
 
     pub fn manifest(&self) -> &Manifest {
         &self.manifest
+    }
+
+    /// One of the manifest's `crds`, as it is installed.
+    pub fn further_crd(&self, name: &str) -> Result<serde_json::Value, Problem> {
+        let read = |attachments: &Attachments| attachments.read(&attachment::of_crd(name));
+        let json = self.runner.attachments.as_deref().map_or(Ok(None), read);
+        let json = json.map_err(|error| Problem::new("CacheFailed", format!("CRD {name} cannot be read: {error}")))?;
+        crd::prepare_further(name, json.as_deref())
     }
 
     pub async fn reconcile(&self, call: Call, parent: &str, children: &[Observed]) -> Called<Result<Desired, Failure>> {
@@ -122,8 +132,8 @@ impl Plugin {
             return Called { result: Err(fault), effects: Effects::default() };
         };
         let share = if purpose == Purpose::Hooks { &self.runner.hooks } else { &self.runner.passes };
-        instance::call(&self.runner.linked, share, CallKind::Serve(call, self.manifest.clone()), export, arguments)
-            .await
+        let kind = CallKind::Serve(call, self.manifest.clone());
+        instance::call(&self.runner.linked, self.runner.attachments.clone(), share, kind, export, arguments).await
     }
 }
 
@@ -135,6 +145,7 @@ impl fmt::Debug for Plugin {
 
 struct Runner {
     linked: InstancePre<State>,
+    attachments: Option<Arc<Attachments>>,
     passes: Share,
     hooks: Share,
 }

@@ -13,6 +13,7 @@ use wasmtime::{Engine, Store, Trap, WasmBacktrace, component::ResourceTableError
 use wasmtime_wasi::I32Exit;
 
 use crate::{
+    attachments::Attachments,
     journal::Journal,
     limits::{self, GrowthLimiter, Limit, size},
     wasi::Wasi,
@@ -24,13 +25,14 @@ const TOO_MUCH_DATA: &str = "fuel allocated for hostcalls has been exhausted";
 
 #[allow(clippy::large_enum_variant, reason = "nearly every call is of the large kind")]
 pub enum CallKind {
-    /// `describe`, which may call no import of the contract.
+    /// `describe`, which may call no import of the contract but `attachments`.
     Describe,
     Serve(Call, Arc<Manifest>),
 }
 
 pub struct State {
     pub kind: CallKind,
+    pub attachments: Option<Arc<Attachments>>,
     pub limits: Limits,
     /// The call's part of the host's memory budget.
     pub memory: Reservation,
@@ -52,7 +54,7 @@ impl State {
         };
         let journal = Arc::new(Mutex::new(Journal::new(limits)));
         let limiter = GrowthLimiter::new(limits.memory, memory.clone());
-        let state = Self { kind, limits, memory, journal, reads: 0, read_bytes: 0, random: None, wasi: None, limiter };
+        let state = Self { kind, attachments: None, limits, memory, journal, reads: 0, read_bytes: 0, random: None, wasi: None, limiter };
         let mut store = Store::new(engine, state);
         store.limiter_async(|state| &mut state.limiter);
         // wasmtime charges each string and list before it copies it, so an oversized reply is never held.

@@ -16,6 +16,9 @@ use crate::{
 pub(crate) fn describe<O: Operator>(package: &str, version: &str, description: &str) -> String {
     let controllers = operator::controllers::<O>();
     let (first, further) = (&controllers[0], &controllers[1..]);
+    if let Some(json) = first.facts.ready_made {
+        return json();
+    }
     let mut manifest = describe_controller(first);
     manifest["name"] =
         first.facts.name.map_or_else(|| package.replace('_', "-").to_ascii_lowercase(), str::to_owned).into();

@@ -48,6 +48,8 @@ pub struct Manifest<P> {
 /// All that does not depend on the parent's type.
 pub(crate) struct Facts {
     name: Option<&'static str>,
+    /// Gives the whole manifest, in place of all else here.
+    ready_made: Option<fn() -> String>,
     pub parent: Kind,
     /// A decorator's label and annotation selectors.
     selection: Option<(&'static str, &'static str)>,
@@ -112,6 +114,7 @@ impl<P> Manifest<P> {
     fn new(parent: Kind) -> Self {
         let facts = Facts {
             name: None,
+            ready_made: None,
             parent,
             selection: None,
             namespace_labels: None,
@@ -142,6 +145,15 @@ impl<P> Manifest<P> {
     pub fn decorator<K: Resource>(labels: &'static str, annotations: &'static str) -> Self {
         let mut manifest = Self::new(K::KIND);
         manifest.facts.selection = Some((labels, annotations));
+        manifest
+    }
+
+    /// For a plugin that learns its kinds from an [`attachment`](crate::attachment). `json` gives the contract's whole
+    /// manifest, and the operator is called for the parents of every controller in it. Of the other methods, only
+    /// [`Manifest::uses`] and the hooks then have an effect.
+    pub fn ready_made(json: fn() -> String) -> Self {
+        let mut manifest = Self::new(Kind::namespaced("", "", ""));
+        manifest.facts.ready_made = Some(json);
         manifest
     }
 

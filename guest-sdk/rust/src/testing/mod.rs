@@ -44,6 +44,7 @@ mod run;
 mod simulation;
 mod translate;
 
+pub(crate) use native::NativeReads;
 pub use checks::assert_round_trip;
 pub use document::Document;
 pub use recording::Recording;

@@ -19,7 +19,7 @@ use crate::{
     observed::Seen,
     on_demand::{OnDemand, ServerVersion, User},
     operator::{self, Operator},
-    resource::{Kind, ObjectId},
+    resource::ObjectId,
     types::Time,
 };
 
@@ -148,22 +148,15 @@ impl<O> Host for NativeHost<'_, O> {
     }
 
     fn get(&self, id: &ObjectId) -> Result<Option<String>> {
-        finish(self.call.imports.get(host_id(id.clone()))).map_err(refusal)
+        self.reads().get(id)
     }
 
-    fn list(&self, kind: &Kind, query: Query) -> Result<Vec<String>> {
-        let query = call::Query {
-            api_version: kind.api_version.into(),
-            kind: kind.kind.into(),
-            scope: match query.scope {
-                Scope::ParentNamespace => call::Scope::ParentNamespace,
-                Scope::Namespace(namespace) => call::Scope::InNamespace(namespace),
-                Scope::All => call::Scope::All,
-            },
-            label_selector: query.labels,
-            field_selector: query.fields,
-        };
-        finish(self.call.imports.list(query)).map_err(refusal)
+    fn list(&self, api_version: &str, kind: &str, query: Query) -> Result<Vec<String>> {
+        self.reads().list(api_version, kind, query)
+    }
+
+    fn reads(&self) -> NativeReads {
+        NativeReads(self.call.imports.clone())
     }
 
     #[cfg(feature = "http")]
@@ -191,13 +184,11 @@ impl<O> Host for NativeHost<'_, O> {
 
 impl<O> OnDemand for NativeHost<'_, O> {
     fn is_served(&self, api_version: &str, kind: &str) -> Result<bool> {
-        finish(self.call.imports.is_served(api_version.into(), kind.into())).map_err(refusal)
+        self.reads().is_served(api_version, kind)
     }
 
     fn server_version(&self) -> ServerVersion {
-        let call::ServerVersion { major, minor, git_version } =
-            finish(self.call.imports.version()).unwrap_or_else(|cause| panic!("a read got no answer: {cause}"));
-        ServerVersion { major, minor, git_version }
+        self.reads().server_version()
     }
 
     fn token(&self, namespace: Option<&str>, service_account: &str, audiences: &[&str]) -> Result<String> {
@@ -221,6 +212,40 @@ impl<O> OnDemand for NativeHost<'_, O> {
         self.call.imports.set_tls(&tls).map_err(|problem| retried(&problem))?;
         self.guest.tls.replace(Some(Arc::new(tls)));
         Ok(())
+    }
+}
+
+/// The imports that read the cluster.
+pub(crate) struct NativeReads(Arc<dyn call::Imports>);
+
+impl NativeReads {
+    pub fn get(&self, id: &ObjectId) -> Result<Option<String>> {
+        finish(self.0.get(host_id(id.clone()))).map_err(refusal)
+    }
+
+    pub fn list(&self, api_version: &str, kind: &str, query: Query) -> Result<Vec<String>> {
+        let query = call::Query {
+            api_version: api_version.into(),
+            kind: kind.into(),
+            scope: match query.scope {
+                Scope::ParentNamespace => call::Scope::ParentNamespace,
+                Scope::Namespace(namespace) => call::Scope::InNamespace(namespace),
+                Scope::All => call::Scope::All,
+            },
+            label_selector: query.labels,
+            field_selector: query.fields,
+        };
+        finish(self.0.list(query)).map_err(refusal)
+    }
+
+    pub fn is_served(&self, api_version: &str, kind: &str) -> Result<bool> {
+        finish(self.0.is_served(api_version.into(), kind.into())).map_err(refusal)
+    }
+
+    pub fn server_version(&self) -> ServerVersion {
+        let call::ServerVersion { major, minor, git_version } =
+            finish(self.0.version()).unwrap_or_else(|cause| panic!("a read got no answer: {cause}"));
+        ServerVersion { major, minor, git_version }
     }
 }
 

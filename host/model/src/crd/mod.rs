@@ -13,7 +13,7 @@ mod upgrade;
 mod validator;
 
 pub use admit::Violation;
-pub use prepare::prepare;
+pub use prepare::{prepare, prepare_further};
 pub use schema::Schema;
 use serde_json::Value;
 pub use upgrade::{check_compatible, upgrade};

@@ -38,6 +38,27 @@ pub fn prepare(manifest: &Manifest) -> Result<Option<Value>, Problem> {
     Ok(Some(crd))
 }
 
+/// One of the manifest's `crds` as it is installed, from its attachment.
+pub fn prepare_further(name: &str, attachment: Option<&[u8]>) -> Result<Value, Problem> {
+    let invalid = |cause: &str| Problem::new("InvalidCRD", format!("CRD {name}: {cause}"));
+    let json = attachment.ok_or_else(|| invalid("the manifest names it, but no attachment holds it"))?;
+    let declared: Value = serde_json::from_slice(json).map_err(|error| invalid(&error.to_string()))?;
+    if declared["apiVersion"] != API_VERSION || declared["kind"] != KIND || declared["metadata"]["name"] != name {
+        return Err(invalid(&format!("it must have apiVersion {API_VERSION}, kind {KIND} and that name")));
+    }
+    // A plugin could otherwise have the API server send objects to any URL.
+    if declared.pointer("/spec/conversion/webhook/clientConfig/url").is_some() {
+        return Err(invalid("its conversion webhook has a url; name a Service"));
+    }
+    let mut crd = json!({"apiVersion": API_VERSION, "kind": KIND, "metadata": {"name": name}, "spec": declared["spec"]});
+    for key in ["labels", "annotations"] {
+        if declared["metadata"][key].is_object() {
+            crd["metadata"][key] = declared["metadata"][key].clone();
+        }
+    }
+    Ok(crd)
+}
+
 fn check(crd: &Value, parent: &Kind) -> Result<(), String> {
     let spec = &crd["spec"];
     if crd["apiVersion"] == "apiextensions.k8s.io/v1beta1" {

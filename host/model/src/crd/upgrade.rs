@@ -111,7 +111,8 @@ fn compare(old: &Value, new: &Value, path: &str, found: &mut Vec<String>) {
         return;
     }
     let (was, is) = (type_name(old), type_name(new));
-    if was != is {
+    // Where both keep unknown fields, the server prunes nothing, and the type is only validation.
+    if was != is && !(old[PRESERVE] == true && new[PRESERVE] == true) {
         found.push(format!("{path} has the type {was}, and the plugin needs {is} (use a new field or version)"));
         return;
     }

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::{Gauge, Hook, KindScope, MAX_CONTROLLERS, MAX_GAUGES, MAX_KINDS, Manifest, Role};
-use crate::id::{Kind, is_dns_label};
+use super::{Gauge, Hook, KindScope, MAX_CONTROLLERS, MAX_GAUGES, MAX_KINDS, MAX_WARNING_BYTES, Manifest, Role};
+use crate::{attachment, id::{Kind, is_dns_label}};
 
 impl Manifest {
     pub(super) fn check(&self) -> Result<(), String> {
@@ -21,6 +21,10 @@ impl Manifest {
             })?;
         }
         self.check_gauges()?;
+        self.check_crds()?;
+        if self.warnings.iter().map(|warning| warning.len() + 1).sum::<usize>() > MAX_WARNING_BYTES {
+            return Err(format!("its warnings are longer than {MAX_WARNING_BYTES} bytes"));
+        }
         self.check_rules()
     }
 
@@ -95,7 +99,10 @@ impl Manifest {
 
     fn check_role(&self) -> Result<(), String> {
         match self.role {
-            Role::Owner if self.selection.is_some() => Err("only a decorator has a selection".into()),
+            // An owner's objects must be told from another owner's by a list or a watch.
+            Role::Owner if self.selection.as_ref().is_some_and(|it| it.annotations.len() + it.namespace_labels.len() > 0) => {
+                Err("an owner's selection has only labels".into())
+            }
             Role::Decorator if self.crd.is_some() => Err("a decorator cannot bring a CRD".into()),
             Role::Decorator if self.has(Hook::Convert) => {
                 Err("a decorator cannot convert objects that it does not own".into())
@@ -103,6 +110,22 @@ impl Manifest {
             _ if self.has(Hook::Convert) && self.crd.is_none() => Err("the convert hook needs a CRD".into()),
             _ => Ok(()),
         }
+    }
+
+    fn check_crds(&self) -> Result<(), String> {
+        if self.crds.len() > attachment::MAX_COUNT {
+            return Err(format!("it brings more than {} crds", attachment::MAX_COUNT));
+        }
+        for name in &self.crds {
+            let group = name.split_once('.').map_or("", |(_, group)| group);
+            if !group.contains('.') || !name.split('.').all(is_dns_label) || group == "pintle.dev" {
+                return Err(format!("crds: {name:?} is not the name of a CRD that a plugin may bring"));
+            }
+            if self.parents().any(|(parent, _)| parent.resource() == *name) {
+                return Err(format!("crds: {name} is a parent kind, whose CRD belongs in its controller's `crd`"));
+            }
+        }
+        Ok(())
     }
 
     fn check_gauges(&self) -> Result<(), String> {

@@ -44,6 +44,8 @@ impl Manifest {
             hosts: self.hosts.clone(),
             gauges: self.gauges.clone(),
             rules: self.rules.clone(),
+            crds: self.crds.clone(),
+            warnings: self.warnings.clone(),
             role: controller.role,
             parent: controller.parent,
             selection: controller.selection,

@@ -19,9 +19,11 @@ pub const MAX_KINDS: usize = 64;
 pub const MAX_CONTROLLERS: usize = 16;
 /// Each gauge costs a series for every parent.
 pub const MAX_GAUGES: usize = 16;
+/// For all warnings together. They are stored in the PluginStatus.
+pub const MAX_WARNING_BYTES: usize = 16 * 1024;
 
 /// What a manifest's `requires` may name. A host that lacks one of these refuses the plugin.
-pub const FEATURES: [&str; 11] = [
+pub const FEATURES: [&str; 14] = [
     "controllers",
     "patches",
     "optional-kinds",
@@ -33,6 +35,9 @@ pub const FEATURES: [&str; 11] = [
     "outside-children",
     "admit-others",
     "ready-when",
+    "attachments",
+    "crds",
+    "owner-selection",
 ];
 
 /// Keys that this host does not know are ignored, so that the format can grow.
@@ -49,7 +54,7 @@ pub struct Manifest {
     pub role: Role,
     /// The version named here is the one that the plugin is called with.
     pub parent: Kind,
-    /// Which objects of the parent kind a decorator serves.
+    /// Which objects of the parent kind the controller serves.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub selection: Option<Selection>,
     /// A whole `apiextensions.k8s.io/v1` CustomResourceDefinition for the parent kind.
@@ -80,6 +85,12 @@ pub struct Manifest {
     /// Rights beyond those that follow from the kinds, such as those granted by a Role that is a child.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rules: Vec<Rule>,
+    /// The names of further CRDs, which the host creates if they are absent. Each is in an attachment.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub crds: Vec<String>,
+    /// What an admin should know before granting the plugin its rights.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     #[serde(rename = "controllers", default, skip_serializing_if = "Vec::is_empty")]
     pub further_controllers: Vec<FurtherController>,
 }

@@ -4,7 +4,7 @@ use pintle_cluster::{Api, access, admission};
 use pintle_lifecycle::Definitions;
 use pintle_model::{manifest::Hook, pluginstatus::Running, reply::Problem, rights};
 
-use super::crds::{self, Crds};
+use super::{crds::{self, Crds}, further_crds};
 use crate::{host::Host, program::Program};
 
 /// Finds out, without writing, what stands between the plugin and running.
@@ -13,6 +13,7 @@ pub async fn check(host: &Host, api: &Api, program: &Program, before: Option<&Ru
     if let Some(before) = before {
         crds::check_none_is_left_unconverted(api, &before.manifest, program.manifest()).await?;
     }
+    further_crds::dry_run(api, program).await?;
     Crds::examine(host, api, program).await?.dry_run(api).await
 }
 
@@ -27,6 +28,7 @@ pub async fn install(
     let crds = Crds::examine(host, api, crd_of).await?;
     // The CRDs come after the webhooks, since a change to them is the one that cannot be taken back.
     let has_admission = register_admission(host, api, admission_of).await?;
+    further_crds::install(api, crd_of).await?;
     let definitions = crds.install(api).await?;
     if had_admission && !has_admission {
         remove_admission(api, &admission_of.manifest().name).await?;

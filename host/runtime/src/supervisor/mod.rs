@@ -5,6 +5,7 @@
 mod controllers;
 mod crds;
 mod fleet;
+mod further_crds;
 mod install;
 mod jobs;
 mod load;

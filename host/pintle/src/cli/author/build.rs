@@ -65,6 +65,9 @@ pub async fn check(name: &str, component: &Path, cache_dir: Option<&Path>) -> an
     for controller in manifest.controllers() {
         crd::prepare(&controller).with_context(|| format!("no host would load {name}"))?;
     }
+    for crd in &manifest.crds {
+        loaded.plugin.further_crd(crd).with_context(|| format!("no host would load {name}"))?;
+    }
     for warning in rights::missing_bind(manifest, &[]) {
         report::warning(format_args!("{name}: {warning}"));
     }

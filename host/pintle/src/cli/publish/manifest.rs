@@ -7,7 +7,8 @@ use std::{
 
 use anyhow::{bail, ensure};
 use pintle_artifact::Source;
-use pintle_model::{crd, input, manifest::Manifest, registration::Registration, rights};
+use pintle_model::{crd, input, manifest::Manifest, registration::Registration, rights, text};
+use pintle_sandbox::Plugin;
 use serde_json::{Value, json};
 
 use super::{
@@ -101,7 +102,7 @@ impl Args {
 
         let mut objects = Vec::new();
         if self.crd {
-            objects.extend(crds_that_are_never_pruned(manifest)?);
+            objects.extend(crds_that_are_never_pruned(&loaded.plugin)?);
         }
         let needs = |manifest: &Manifest| rights::needed(manifest, &registration.namespaces, registration.install_crd);
         let mut rights = BTreeSet::from_iter(needs(manifest));
@@ -116,6 +117,9 @@ impl Args {
         }
         objects.push(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}));
 
+        for warning in &manifest.warnings {
+            eprintln!("warning: {}", text::one_line(warning, usize::MAX));
+        }
         for warning in rights::missing_bind(manifest, &registration.namespaces) {
             eprintln!("warning: {warning}");
         }
@@ -178,14 +182,19 @@ impl Args {
     }
 }
 
-fn crds_that_are_never_pruned(manifest: &Manifest) -> anyhow::Result<Vec<Value>> {
+fn crds_that_are_never_pruned(plugin: &Plugin) -> anyhow::Result<Vec<Value>> {
+    let manifest = plugin.manifest();
     let mut crds = Vec::new();
     for controller in manifest.controllers() {
-        let Some(mut crd) = crd::prepare(&controller)? else { continue };
+        crds.extend(crd::prepare(&controller)?);
+    }
+    for name in &manifest.crds {
+        crds.push(plugin.further_crd(name)?);
+    }
+    for crd in &mut crds {
         for (key, value) in NO_PRUNE_ANNOTATIONS {
             crd["metadata"]["annotations"][key] = value.into();
         }
-        crds.push(crd);
     }
     ensure!(!crds.is_empty(), "{} brings no CRD; leave out --crd", manifest.name);
     Ok(crds)

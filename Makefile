@@ -21,7 +21,8 @@ host:
 
 plugins: host
 	PINTLE_CARGO=$$(scripts/tools wasm-cargo); export PINTLE_CARGO; \
-	CARGO_TARGET_DIR="$$PWD/target/guest" $(PINTLE) build $(PLUGINS) --out-dir target/plugins
+	CARGO_TARGET_DIR="$$PWD/target/guest" $(PINTLE) build $(PLUGINS) --out-dir target/plugins; \
+	CARGO_TARGET_DIR="$$PWD/target/guest" $(PINTLE) build plugins/helm/engine --out-dir target/helm
 
 # Needs no Docker engine: make image IMAGE=registry.example.com/pintle:0.1.0
 image: $(if $(IMAGE),host)

@@ -36,8 +36,22 @@ jobs:
       - run: .ci/run
       - run: '"$(scripts/tools cargo-deny)" check'
 
-  build:
+  # Every binary holds this one engine, so that a chart gives the same plugin on each platform.
+  helm-engine:
     needs: check
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+        with: {persist-credentials: false}
+      - run: rustup default 1.95 && rustup target add wasm32-unknown-unknown
+      - run: cargo run --locked --package pintle -- build plugins/helm/engine --out-dir target/helm
+      - uses: actions/upload-artifact@v4
+        with:
+          name: helm-engine
+          path: target/helm/helm-engine.wasm
+
+  build:
+    needs: helm-engine
     strategy:
       matrix:
         include:
@@ -48,11 +62,18 @@ jobs:
     runs-on: ${{ matrix.runner }}
     env:
       PLATFORM: ${{ matrix.platform }}
+      PINTLE_EMBED_HELM_ENGINE: ${{ github.workspace }}/target/embedded/helm-engine.wasm
     steps:
       - uses: actions/checkout@v4
         with: {persist-credentials: false}
       - run: rustup default 1.95
+      - uses: actions/download-artifact@v4
+        with: {name: helm-engine, path: target/embedded}
       - run: cargo fetch --locked && make host
+      - name: Build a Helm plugin with no compiler
+        run: |
+          target/release/pintle new "$RUNNER_TEMP/chart" --lang helm
+          PINTLE_CARGO=false target/release/pintle build "$RUNNER_TEMP/chart"
       - name: Pack the binary
         run: |
           mkdir -p out/assets

@@ -12,7 +12,17 @@ fn main() -> io::Result<()> {
     names.sort();
     let entry = |name| format!("({name:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {name:?}))),\n");
     let out_dir = env::var_os("OUT_DIR").expect("cargo sets OUT_DIR");
+    embed_helm_engine(&Path::new(&out_dir).join("helm-engine.wasm"))?;
     fs::write(Path::new(&out_dir).join("assets.rs"), format!("&[{}]", names.iter().map(entry).collect::<String>()))
+}
+
+/// A release names a built engine, so that its users need no compiler. Any other build gets an empty file.
+fn embed_helm_engine(destination: &Path) -> io::Result<()> {
+    const VARIABLE: &str = "PINTLE_EMBED_HELM_ENGINE";
+    println!("cargo::rerun-if-env-changed={VARIABLE}");
+    let Some(engine) = env::var_os(VARIABLE) else { return fs::write(destination, "") };
+    println!("cargo::rerun-if-changed={}", engine.display());
+    fs::copy(engine, destination).map(drop)
 }
 
 fn list(folder: &Path, names: &mut Vec<String>) -> io::Result<()> {

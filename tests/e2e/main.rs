@@ -6,6 +6,7 @@ mod compatibility;
 mod examples;
 mod faults;
 mod go;
+mod helm;
 mod lifecycle;
 mod main_job;
 mod previews;

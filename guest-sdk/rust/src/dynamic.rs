@@ -4,6 +4,8 @@ use serde_json::Value;
 
 #[cfg(not(target_arch = "wasm32"))]
 use crate::testing::NativeReads as Source;
+#[cfg(target_arch = "wasm32")]
+use crate::{context::Host, on_demand::OnDemand, wasm::Imports as Source};
 use crate::{
     context::{Context, Query},
     error::Result,
@@ -13,8 +15,6 @@ use crate::{
     on_demand::ServerVersion,
     resource::ObjectId,
 };
-#[cfg(target_arch = "wasm32")]
-use crate::{context::Host, on_demand::OnDemand, wasm::Imports as Source};
 
 /// The data that is attached to the plugin's component under this name.
 #[cfg(target_arch = "wasm32")]
@@ -61,7 +61,10 @@ impl DynamicReads {
         let parse = |found: &String| {
             json::parse(found).map_err(|misfit| {
                 let name = json::string(found, "/metadata/name").unwrap_or_default();
-                unreadable(&ObjectId { api_version: api_version.into(), kind: kind.into(), namespace: None, name }, misfit)
+                unreadable(
+                    &ObjectId { api_version: api_version.into(), kind: kind.into(), namespace: None, name },
+                    misfit,
+                )
             })
         };
         self.source.list(api_version, kind, query)?.iter().map(parse).collect()

@@ -35,7 +35,13 @@ pub fn needed(manifest: &Manifest, namespaces: &[String], install_crd: bool) -> 
     }
     if install_crd && !manifest.crds.is_empty() {
         // They are created by an apply, which takes `patch` too.
-        rights.add(None, "apiextensions.k8s.io", "customresourcedefinitions", &manifest.crds, &["get", "create", "patch"]);
+        rights.add(
+            None,
+            "apiextensions.k8s.io",
+            "customresourcedefinitions",
+            &manifest.crds,
+            &["get", "create", "patch"],
+        );
     }
     rights.finish()
 }

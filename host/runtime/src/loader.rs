@@ -97,7 +97,8 @@ impl Loader {
             permit = Some(self.compiles.acquire().await);
         }
         tracing::info!(digest = artifact.digest, "compiling");
-        let compiled = self.store.save_compiled(&code, &self.fingerprint, |output| self.compile_to(&code, output)).await?;
+        let compiled =
+            self.store.save_compiled(&code, &self.fingerprint, |output| self.compile_to(&code, output)).await?;
         drop(permit);
         self.sandbox.load_with(compiled, attachments).await
     }

@@ -36,7 +36,12 @@ pub use crate::{
     plugin::Plugin,
     replies::with_replies,
 };
-use crate::{image::{Image, SharedImages}, processors::CpuShare, schedule::Scheduler, state::State};
+use crate::{
+    image::{Image, SharedImages},
+    processors::CpuShare,
+    schedule::Scheduler,
+    state::State,
+};
 
 /// How many plugins may be mapped at once. Each mapping takes a thread, whose heap stays as long as the plugin does.
 const PARALLEL_MAPPINGS: usize = 2;
@@ -92,8 +97,11 @@ impl Sandbox {
 
     /// Like [`Sandbox::load`]. Plugins that have attachments and the same code share one mapping of it.
     pub async fn load_with(&self, precompiled: File, attachments: Option<Arc<Attachments>>) -> Result<Plugin, Problem> {
-        let (engine, shared, shares) = (self.linker.engine().clone(), self.shared_images.clone(), attachments.is_some());
-        let map = move || if shares { shared.map(&engine, &precompiled) } else { Image::map(&engine, &precompiled).map(Arc::new) };
+        let (engine, shared, shares) =
+            (self.linker.engine().clone(), self.shared_images.clone(), attachments.is_some());
+        let map = move || {
+            if shares { shared.map(&engine, &precompiled) } else { Image::map(&engine, &precompiled).map(Arc::new) }
+        };
         let permit = self.mappings.acquire().await;
         let image = tokio::task::spawn_blocking(map).await.map_err(|error| {
             Problem::new("CorruptCache", format!("the compiled plugin cannot be mapped: {error}"))

@@ -4,8 +4,9 @@ use std::{fmt, sync::Arc};
 
 use pintle_budget::Purpose;
 use pintle_model::{
-    attachment, crd,
+    attachment,
     call::{Call, Called, Effects, Fault, Observed},
+    crd,
     manifest::Manifest,
     reply::{Admitted, Desired, Failure, Problem, Progress},
 };
@@ -37,11 +38,17 @@ pub struct Plugin {
 }
 
 impl Plugin {
-    pub(crate) async fn link(image: Arc<Image>, attachments: Option<Arc<Attachments>>, linker: &Linker<State>, scheduler: &Scheduler) -> Result<Self, Problem> {
+    pub(crate) async fn link(
+        image: Arc<Image>,
+        attachments: Option<Arc<Attachments>>,
+        linker: &Linker<State>,
+        scheduler: &Scheduler,
+    ) -> Result<Self, Problem> {
         let linked = exports::link(linker, &image.component)?;
         let Reconciler { describe, reconcile } = Reconciler::find(&linked)?;
         let unnamed = scheduler.share("", Purpose::Passes);
-        let described: Called<String> = instance::call(&linked, attachments.clone(), &unnamed, CallKind::Describe, describe, ()).await;
+        let described: Called<String> =
+            instance::call(&linked, attachments.clone(), &unnamed, CallKind::Describe, describe, ()).await;
         let json = described.result.map_err(|fault| invalid_manifest(format!("`describe` failed: {fault}")))?;
         let manifest = Arc::new(Manifest::parse(&json).map_err(invalid_manifest)?);
         let hooks = Hooks::find(&linked, &manifest)?;

@@ -54,7 +54,18 @@ impl State {
         };
         let journal = Arc::new(Mutex::new(Journal::new(limits)));
         let limiter = GrowthLimiter::new(limits.memory, memory.clone());
-        let state = Self { kind, attachments: None, limits, memory, journal, reads: 0, read_bytes: 0, random: None, wasi: None, limiter };
+        let state = Self {
+            kind,
+            attachments: None,
+            limits,
+            memory,
+            journal,
+            reads: 0,
+            read_bytes: 0,
+            random: None,
+            wasi: None,
+            limiter,
+        };
         let mut store = Store::new(engine, state);
         store.limiter_async(|state| &mut state.limiter);
         // wasmtime charges each string and list before it copies it, so an oversized reply is never held.

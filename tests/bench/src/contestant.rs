@@ -9,7 +9,7 @@ use rustix::process::Signal;
 use crate::stage::{Bench, PATIENCE, Stage, wait_until};
 
 /// The unit of CPU time in /proc, on every architecture that Kubernetes runs on.
-const TICK: Duration = Duration::from_millis(10);
+pub const TICK: Duration = Duration::from_millis(10);
 const QUIET: Duration = Duration::from_millis(400);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]

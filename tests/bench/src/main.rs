@@ -30,13 +30,15 @@ enum Scenario {
     Neighbours,
     /// A call of a Go plugin, and a save in `pintle dev`
     Go,
+    /// Fifty Helm charts in one host, and a pass against `helm template`
+    Charts,
 }
 
 /// Measures Pintle against the same operator written three other ways
 #[derive(Parser)]
 struct Options {
     /// What to run
-    #[arg(long, value_delimiter = ',', default_value = "parents,footprint,fleet,fan-out,neighbours,go")]
+    #[arg(long, value_delimiter = ',', default_value = "parents,footprint,fleet,fan-out,neighbours,go,charts")]
     only: Vec<Scenario>,
     /// Who takes part
     #[arg(long, value_delimiter = ',', default_value = "bare,native,kopf,pintle")]
@@ -59,6 +61,9 @@ struct Options {
     /// Seconds for which edits are timed, alone and then beside the neighbours
     #[arg(long, default_value_t = 15)]
     seconds: u64,
+    /// A folder of Helm charts, in place of copies of a small one
+    #[arg(long)]
+    charts: Option<PathBuf>,
     /// Where to write results.json, results.md and results.svg
     #[arg(long, default_value = "target/bench")]
     out_dir: PathBuf,
@@ -82,6 +87,7 @@ fn main() -> anyhow::Result<()> {
             Scenario::Parents => scenarios::parents::run(&bench, &options, &mut results),
             Scenario::Footprint => scenarios::footprint::run(&bench, &options, &mut results),
             Scenario::Fleet => scenarios::fleet::run(&bench, &options, &mut results),
+            Scenario::Charts => scenarios::charts::run(&bench, &options, &mut results),
             Scenario::FanOut => scenarios::fan_out::run(&bench, &options, &mut results),
             Scenario::Neighbours => scenarios::neighbours::run(&bench, &options, &mut results),
             Scenario::Go => scenarios::go::run(&options, &mut results),

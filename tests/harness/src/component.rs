@@ -54,12 +54,17 @@ impl Component {
 
 /// The component of `plugins/<name>`.
 pub fn plugin(name: &str) -> Component {
-    built(name, "plugins", "target/plugins")
+    built(name, &format!("plugins/{name}"), "target/plugins")
 }
 
 /// The component of `tests/fixtures/<name>`.
 pub fn fixture(name: &str) -> Component {
-    built(name, "tests/fixtures", "target/fixtures")
+    built(name, &format!("tests/fixtures/{name}"), "target/fixtures")
+}
+
+/// The engine of Helm plugins, with no chart. `PINTLE_HELM_ENGINE` gives it to `pintle build`.
+pub fn helm_engine() -> Component {
+    built("helm-engine", "plugins/helm/engine", "target/helm")
 }
 
 /// The component of the Go plugin in a folder of the repository.
@@ -87,9 +92,9 @@ pub(crate) fn prebuilt() -> bool {
     env::var_os("PINTLE_TEST_PREBUILT").is_some_and(|value| !value.is_empty())
 }
 
-fn built(name: &str, sources: &str, outputs: &str) -> Component {
+fn built(name: &str, source: &str, outputs: &str) -> Component {
     static BUILT: Mutex<BTreeMap<PathBuf, Arc<Mutex<Option<Component>>>>> = Mutex::new(BTreeMap::new());
-    let (source, outputs) = (root().join(sources).join(name), root().join(outputs));
+    let (source, outputs) = (root().join(source), root().join(outputs));
     let slot = BUILT.lock().entry(source.clone()).or_default().clone();
     let mut slot = slot.lock();
     let component = slot.get_or_insert_with(|| {

@@ -24,7 +24,7 @@ mod test;
 mod wait;
 
 pub use cluster::Cluster;
-pub use component::{Component, fixture, go_plugin, guest_target_dir, plugin, with_go};
+pub use component::{Component, fixture, go_plugin, guest_target_dir, helm_engine, plugin, with_go};
 pub use host::{Host, HostBuilder};
 pub use log::LogLine;
 pub use object::{Object, condition};

@@ -44,9 +44,9 @@ mod run;
 mod simulation;
 mod translate;
 
-pub(crate) use native::NativeReads;
 pub use checks::assert_round_trip;
 pub use document::Document;
+pub(crate) use native::NativeReads;
 pub use recording::Recording;
 pub use results::{Event, Write};
 use serde_json::Value;

@@ -1,6 +1,6 @@
 //! `pintle build`: from a plugin's source to a component.
 
-mod component;
+pub(crate) mod component;
 mod project;
 
 use std::{

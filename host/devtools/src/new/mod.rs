@@ -61,7 +61,7 @@ pub(crate) fn resolve(folder: &Path) -> anyhow::Result<PathBuf> {
     bail!("cannot open {}", folder.display())
 }
 
-fn refuse_to_overwrite(folder: &Path, files: &[File]) -> anyhow::Result<()> {
+pub(crate) fn refuse_to_overwrite(folder: &Path, files: &[File]) -> anyhow::Result<()> {
     // With another language's project file, the folder would hold two plugins.
     let project_files = toolchain::ALL.iter().map(|toolchain| toolchain.project_file());
     for name in project_files.map(Path::new).chain(files.iter().map(|file| Path::new(&file.path))) {

@@ -34,6 +34,10 @@ impl Plugin {
         Ok(Self { name: name.into(), kind, existing })
     }
 
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
     pub fn kind(&self) -> &Kind {
         &self.kind
     }

@@ -3,6 +3,7 @@
 //! To add a language, implement [`Toolchain`] in a module here, and list it in [`ALL`].
 
 mod go;
+pub mod helm;
 mod python;
 pub(crate) mod rust;
 
@@ -15,7 +16,7 @@ pub use crate::file::File;
 use crate::{build::Project, new::Plugin};
 
 /// The first is the default of `pintle new`. In a folder with several project files, the earlier toolchain wins.
-pub const ALL: &[&dyn Toolchain] = &[&rust::Rust, &python::Python, &go::Go];
+pub const ALL: &[&dyn Toolchain] = &[&rust::Rust, &python::Python, &go::Go, &helm::Helm];
 
 #[async_trait(?Send)]
 pub trait Toolchain: Sync {

@@ -50,7 +50,8 @@ pub fn prepare_further(name: &str, attachment: Option<&[u8]>) -> Result<Value, P
     if declared.pointer("/spec/conversion/webhook/clientConfig/url").is_some() {
         return Err(invalid("its conversion webhook has a url; name a Service"));
     }
-    let mut crd = json!({"apiVersion": API_VERSION, "kind": KIND, "metadata": {"name": name}, "spec": declared["spec"]});
+    let mut crd =
+        json!({"apiVersion": API_VERSION, "kind": KIND, "metadata": {"name": name}, "spec": declared["spec"]});
     for key in ["labels", "annotations"] {
         if declared["metadata"][key].is_object() {
             crd["metadata"][key] = declared["metadata"][key].clone();

@@ -1,7 +1,8 @@
-//! Parses YAML and JSON text as kubectl would, and writes YAML. Callers read the files and decode the bytes.
+//! Parses YAML and JSON text as kubectl would, and writes YAML. Callers read the files.
 
 mod document;
 mod emit;
+mod encoding;
 mod json;
 mod path;
 mod scalar;
@@ -14,6 +15,7 @@ use std::{fmt, sync::Arc};
 
 pub use document::Document;
 pub use emit::{to_yaml, to_yaml_documents};
+pub use encoding::decode;
 pub use json::parsed_size;
 pub use path::{FieldPath, Step};
 use serde_json::Value;

@@ -3,7 +3,10 @@
 use std::collections::HashSet;
 
 use super::{Gauge, Hook, KindScope, MAX_CONTROLLERS, MAX_GAUGES, MAX_KINDS, MAX_WARNING_BYTES, Manifest, Role};
-use crate::{attachment, id::{Kind, is_dns_label}};
+use crate::{
+    attachment,
+    id::{Kind, is_dns_label},
+};
 
 impl Manifest {
     pub(super) fn check(&self) -> Result<(), String> {
@@ -100,7 +103,9 @@ impl Manifest {
     fn check_role(&self) -> Result<(), String> {
         match self.role {
             // An owner's objects must be told from another owner's by a list or a watch.
-            Role::Owner if self.selection.as_ref().is_some_and(|it| it.annotations.len() + it.namespace_labels.len() > 0) => {
+            Role::Owner
+                if self.selection.as_ref().is_some_and(|it| it.annotations.len() + it.namespace_labels.len() > 0) =>
+            {
                 Err("an owner's selection has only labels".into())
             }
             Role::Decorator if self.crd.is_some() => Err("a decorator cannot bring a CRD".into()),

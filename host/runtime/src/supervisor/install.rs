@@ -4,7 +4,10 @@ use pintle_cluster::{Api, access, admission};
 use pintle_lifecycle::Definitions;
 use pintle_model::{manifest::Hook, pluginstatus::Running, reply::Problem, rights};
 
-use super::{crds::{self, Crds}, further_crds};
+use super::{
+    crds::{self, Crds},
+    further_crds,
+};
 use crate::{host::Host, program::Program};
 
 /// Finds out, without writing, what stands between the plugin and running.

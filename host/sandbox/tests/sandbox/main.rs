@@ -1,5 +1,6 @@
 //! The sandbox on real components: the `rogue` fixture, and hand-written modules for shapes that no compiler makes.
 
+mod attachments;
 mod contract;
 mod fairness;
 mod http;

@@ -34,7 +34,7 @@ pub use error::{Error, FieldError};
 pub use go_template::{Call, Entropy, Frame, Seeded, Unrepeatable};
 pub use hooks::{DeletePolicy, Hook, HookEvent};
 #[cfg(feature = "load")]
-pub use load::read_archive;
+pub use load::{read_archive, read_folder};
 pub use manifest::{Object, parse_objects};
 pub use metadata::{Dependency, ImportValue, Maintainer, Metadata};
 pub use render::{Release, Rendered};

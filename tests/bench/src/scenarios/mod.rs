@@ -1,5 +1,6 @@
 //! What is measured.
 
+pub mod charts;
 mod edits;
 pub mod fan_out;
 pub mod fleet;

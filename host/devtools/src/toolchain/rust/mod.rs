@@ -2,7 +2,7 @@
 
 mod membership;
 mod programs;
-mod sdk;
+pub(super) mod sdk;
 pub(crate) mod types;
 mod workspace;
 

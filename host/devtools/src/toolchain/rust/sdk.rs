@@ -4,7 +4,7 @@ use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
 use crate::{assets, file::File};
 
-const WORKSPACE_MANIFEST: &str = include_str!("../../../assets/workspace.toml");
+pub const WORKSPACE_MANIFEST: &str = include_str!("../../../assets/workspace.toml");
 const SDK_MANIFEST: &str = include_str!("../../../assets/rust-sdk.toml");
 /// The host's crates that the SDK's test kit runs. No Wasm build uses them.
 const TEST_KIT_CRATES: [(&str, &str); 2] = [
@@ -25,7 +25,7 @@ pub fn files() -> Vec<File> {
 }
 
 /// A member's manifest with all that it inherits written out, and without what only its own tests need.
-fn standalone(member: &str, workspace: &str) -> String {
+pub fn standalone(member: &str, workspace: &str) -> String {
     let parse = |text: &str| text.parse::<DocumentMut>().expect("cargo has read this manifest");
     let (mut member, workspace) = (parse(member), &parse(workspace)["workspace"]);
     for key in ["lints", "dev-dependencies", "test", "bench", "example"] {

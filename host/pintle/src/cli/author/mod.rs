@@ -21,7 +21,7 @@ pub enum Command {
 impl Command {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
-            Self::New(args) => args.run()?,
+            Self::New(args) => args.run().await?,
             Self::Build(args) => args.run().await?,
             Self::Test(args) => return args.run().await,
             Self::Dev(args) => args.run().await?,

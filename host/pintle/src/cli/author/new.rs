@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use clap::builder::PossibleValuesParser;
 use pintle_devtools::{
     new::{self, ExistingCrd, Naming},
-    report, toolchain,
+    report,
+    toolchain::{self, helm},
 };
 use pintle_model::text::one_line;
 
@@ -16,6 +17,7 @@ use crate::cli::files::Files;
 #[command(after_help = "Examples:
   pintle new greeting
   pintle new shop --group shop.example.com --version v1alpha1 --kind Storefront --lang python
+  pintle new podinfo --helm oci://registry.example.com/charts/podinfo
   kubectl get crd widgets.example.com -o yaml | pintle new widgets --from-crd -
   pintle new memcached --from-kubebuilder ../memcached-operator")]
 pub struct Args {
@@ -42,12 +44,25 @@ pub struct Args {
     /// Start in Go from this Kubebuilder project's types, samples and RBAC markers
     #[arg(long, value_name = "DIR", conflicts_with = "from_crd", value_hint = clap::ValueHint::DirPath)]
     from_kubebuilder: Option<PathBuf>,
+    /// Run this Helm chart: a folder, a .tgz, an oci:// reference, REPO/CHART, or an Operator SDK project
+    #[arg(long, value_name = "CHART", conflicts_with_all = ["lang", "from_crd", "from_kubebuilder"], help_heading = "Helm")]
+    helm: Option<String>,
+    /// The URL of the repository that has the chart
+    #[arg(long, value_name = "URL", requires = "helm", help_heading = "Helm")]
+    helm_repo: Option<String>,
+    /// The chart's version, or a range [default: the latest]
+    #[arg(long, value_name = "VERSION", requires = "helm", help_heading = "Helm")]
+    helm_version: Option<String>,
 }
 
 impl Args {
-    pub fn run(self) -> anyhow::Result<()> {
+    pub async fn run(self) -> anyhow::Result<()> {
         let toolchain = toolchain::named(&self.lang).expect("clap has checked the language");
         let naming = Naming { group: self.group, version: self.version, kind: self.kind };
+        if let Some(chart) = self.helm {
+            let source = helm::Source { chart, repository: self.helm_repo, version: self.helm_version };
+            return helm::create(&self.name, &source, &naming).await;
+        }
         if let Some(project) = &self.from_kubebuilder {
             anyhow::ensure!(toolchain.name() == "go", "--from-kubebuilder makes a plugin in Go; leave out --lang");
             return from_kubebuilder(&self.name, project, &naming);

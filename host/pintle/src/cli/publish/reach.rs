@@ -47,7 +47,13 @@ pub fn of_plugin(manifest: &Manifest) -> Vec<Row> {
         evicts.push(format!("Pods {}, within their disruption budgets", place(scope)));
     }
     let keys = needed_keys(manifest).into_iter().map(|key| format!("{key} in its registration"));
-    vec![("Evicts", evicts), ("Hosts", manifest.hosts.clone()), ("Needs", keys.collect()), ("CRDs", manifest.crds.clone()), ("Warnings", manifest.warnings.clone())]
+    vec![
+        ("Evicts", evicts),
+        ("Hosts", manifest.hosts.clone()),
+        ("Needs", keys.collect()),
+        ("CRDs", manifest.crds.clone()),
+        ("Warnings", manifest.warnings.clone()),
+    ]
 }
 
 /// The keys without which a registration does not let the plugin do all that it declares.

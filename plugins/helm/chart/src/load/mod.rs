@@ -50,6 +50,12 @@ pub fn read_archive(tgz: &[u8]) -> Result<Vec<(String, Vec<u8>)>, Error> {
     Ok(files.into_iter().collect())
 }
 
+/// The files of a chart's folder, without those that its `.helmignore` names.
+pub fn read_folder(path: &Path) -> Result<Vec<(String, Vec<u8>)>, Error> {
+    let files = folder::read(path, &mut Totals::default()).map_err(Error::Chart)?;
+    Ok(files.into_iter().collect())
+}
+
 impl Chart {
     /// Loads a folder, without what its `.helmignore` names, or a `.tgz`.
     pub fn load(path: &Path) -> Result<Chart, Error> {

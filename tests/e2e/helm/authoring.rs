@@ -8,7 +8,7 @@ use std::{
     thread,
 };
 
-use pintle_harness::{Test, assert_contains, json};
+use pintle_harness::{Test, assert_contains, json, run};
 
 use super::{Project, assert_holds, helm, shop};
 
@@ -57,6 +57,16 @@ fn a_chart_from_a_folder_an_archive_a_registry_or_a_repository_gives_the_same_pl
         component
     });
     assert!(built.iter().all(|component| component.bytes() == built[0].bytes()));
+}
+
+#[test]
+fn a_new_project_passes_its_own_scenario() {
+    for flags in [["--helm", &*shop()], ["--lang", "helm"]] {
+        let t = Test::new();
+        let (project, made) = Project::try_new(&t, &flags);
+        made.ok();
+        run(project.pintle().arg("test").arg(&project.folder)).ok();
+    }
 }
 
 #[test]

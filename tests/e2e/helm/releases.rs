@@ -68,7 +68,7 @@ fn bad_values_are_refused_by_field_and_a_failing_template_by_file_and_line() {
     shop.patch(json!({"spec": {"users": null, "message": "closed"}}));
     let message = shop.wait_reason("Reconciled", "TemplateFailed");
     assert_eq!(message, "shop/templates/server.yaml:7: a shop that is closed needs no server");
-    assert_eq!(t.list("Secret"), [json!(null); 0]);
+    assert!(t.list("Secret").is_empty());
 
     shop.patch(json!({"spec": {"message": "open"}}));
     wait_deployed(&shop, 1);
@@ -85,7 +85,7 @@ fn a_job_that_kubernetes_deletes_when_it_ends_runs_once_for_each_revision() {
     let pod = json!({"spec": {"restartPolicy": "Never", "containers": [{"name": "main", "image": "busybox"}]}});
     let spec = json!({"ttlSecondsAfterFinished": 5, "template": pod});
     let job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "once"}, "spec": spec});
-    let shop = t.apply(parent(&t, "one", json!({"extraObjects": [job.to_string().replace("}}", "} }")]})));
+    let shop = t.apply(parent(&t, "one", json!({"extraObjects": [job.to_string()]})));
     wait_deployed(&shop, 1);
 
     let job = t.object("Job", "once");

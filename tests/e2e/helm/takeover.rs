@@ -31,12 +31,13 @@ fn a_release_from_helm_install_keeps_its_passwords_its_certificates_and_its_pods
     let values = serde_json::from_str(&helm(&t, &["get", "values", "one", "-o", "json"])).unwrap();
     let shop = t.apply(parent(&t, "one", values));
     wait_deployed(&shop, 2);
+    host.settle();
     t.kubectl(&["delete", "secrets", "-l", "owner=helm,name=one"]).ok();
     host.restart();
     host.assert_quiet(&[&shop]);
     assert_eq!(precious(&t), before);
-    assert_eq!(t.object("Deployment", "one").get()["metadata"]["ownerReferences"][0]["uid"], *shop.uid());
-    assert_eq!(t.list("Job"), [json!(null); 0], "a takeover is no change, and runs no hook");
+    assert_eq!(t.object("Deployment", "one").get()["metadata"]["annotations"]["pintle.dev/parent-uid"], *shop.uid());
+    assert!(t.list("Job").is_empty(), "a takeover is no change, and runs no hook");
 
     // The password itself was recovered, so it also goes into a text that changes.
     shop.patch(json!({"spec": {"message": "Bye", "hooks": false}}));
@@ -93,6 +94,7 @@ fn an_operator_sdk_project_becomes_a_plugin_that_takes_over_its_releases() {
     assert!(made.exits(0).stderr.contains("image is left out"));
     t.install(&project.build());
     wait_deployed(&old, 1);
+    host.settle();
     host.assert_quiet(&[&old]);
     assert_eq!(precious(&t), before);
 

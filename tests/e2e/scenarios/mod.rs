@@ -27,7 +27,11 @@ fn puppet() -> Component {
 
 fn shipped_plugins() -> Vec<String> {
     let folders = fs::read_dir(root().join("plugins")).unwrap().map(Result::unwrap);
-    folders.filter(|it| it.path().is_dir()).map(|it| it.file_name().into_string().unwrap()).collect()
+    // `plugins/helm` is no plugin until it has a chart.
+    folders
+        .filter(|it| it.path().is_dir() && it.file_name() != "helm")
+        .map(|it| it.file_name().into_string().unwrap())
+        .collect()
 }
 
 #[test]

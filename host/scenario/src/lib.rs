@@ -3,6 +3,7 @@
 //! [`load`] reads a file of them, a [`Runner`] takes one step at a time, and [`play`] runs a whole one and says where it
 //! failed. The runner stands in for the host's queue and clock. The passes are the engine's own.
 
+pub mod explore;
 mod failure;
 mod format;
 pub mod junit;
@@ -18,7 +19,7 @@ pub use crate::{
     failure::{Cause, Failure},
     format::{
         Admit, Convert, Discovery, Expect, HttpAnswer, Loaded, Many, ReadText, Requester, Scenario, Seed, Settings,
-        Span, Step, load,
+        Span, Step, load, load_setting,
     },
     play::{Located, Outcome, PlayOptions, play},
     recording::from_recording,

@@ -6,7 +6,7 @@ use pintle_engine::Hooks;
 use pintle_model::input::{Error, FieldPath};
 
 use crate::{
-    Cause, Failure, Loaded, ReadText, Runner, Server, Step, Subject, reference,
+    Cause, Failure, Loaded, ReadText, Runner, Server, Step, Subject, explore, reference,
     snapshot::{self, Mode},
     world,
 };
@@ -43,6 +43,9 @@ pub async fn play<G: Hooks>(subject: &Subject<G>, loaded: &Loaded, options: Play
     let mut runner = Runner::new(subject, &loaded.scenario, options.server);
     let mut snapshots_written = 0;
     let mut result = take_steps(&mut runner, loaded, options, &mut snapshots_written).await;
+    if result.is_ok() && !loaded.scenario.checks.is_empty() {
+        result = explore::verify(subject, &loaded.scenario).await.map_err(|failure| failure.in_key("checks"));
+    }
     if let Some(server) = options.server {
         let cleared = server.clear(runner.cluster()).await.map_err(world::refused);
         result = result.and(cleared.map_err(|failure| Failure { cause: Cause::Unavailable, ..failure }));

@@ -55,6 +55,8 @@ pub async fn from_recording(name: String, call: &RecordedCall) -> Result<(Scenar
         time: i64::try_from(call.now_ms).ok().and_then(|now| Timestamp::from_millisecond(now).ok()),
         seed: Seed::Exact(call.to_call().circumstances.seed),
         settle: false,
+        checks: Vec::new(),
+        exceptions: Vec::new(),
         allow_traps: matches!(call.reply, Reply::Fault(_)),
         registration: Some(scene.registration(call)).filter(|keys| !keys.is_empty()),
         secrets: Some(scene.secrets).filter(|secrets| !secrets.is_empty()),

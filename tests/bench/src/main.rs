@@ -28,6 +28,8 @@ enum Scenario {
     FanOut,
     /// Five plugins that leak, spin, flood and return the largest replies, beside a CronTab
     Neighbours,
+    /// The speed of `pintle test --explore`
+    Explore,
     /// A call of a Go plugin, and a save in `pintle dev`
     Go,
     /// Fifty Helm charts in one host, and a pass against `helm template`
@@ -38,7 +40,7 @@ enum Scenario {
 #[derive(Parser)]
 struct Options {
     /// What to run
-    #[arg(long, value_delimiter = ',', default_value = "parents,footprint,fleet,fan-out,neighbours,go,charts")]
+    #[arg(long, value_delimiter = ',', default_value = "parents,footprint,fleet,fan-out,neighbours,go,charts,explore")]
     only: Vec<Scenario>,
     /// Who takes part
     #[arg(long, value_delimiter = ',', default_value = "bare,native,kopf,pintle")]
@@ -88,6 +90,7 @@ fn main() -> anyhow::Result<()> {
             Scenario::Footprint => scenarios::footprint::run(&bench, &options, &mut results),
             Scenario::Fleet => scenarios::fleet::run(&bench, &options, &mut results),
             Scenario::Charts => scenarios::charts::run(&bench, &options, &mut results),
+            Scenario::Explore => scenarios::explore::run(&options, &mut results),
             Scenario::FanOut => scenarios::fan_out::run(&bench, &options, &mut results),
             Scenario::Neighbours => scenarios::neighbours::run(&bench, &options, &mut results),
             Scenario::Go => scenarios::go::run(&options, &mut results),

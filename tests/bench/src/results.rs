@@ -6,10 +6,11 @@ use serde_json::{Map, Value, json};
 
 use crate::contestant::Contestant;
 
-/// The most that Pintle's figure should be.
+/// What Pintle's figure should be.
 #[derive(Clone, Copy)]
 pub enum Target {
     AtMost(f64),
+    AtLeast(f64),
     Times(f64, Contestant),
 }
 
@@ -54,6 +55,9 @@ impl Row {
         Some(match self.target? {
             Target::AtMost(most) => {
                 (format!("≤ {most} {}", self.unit).trim_end().to_owned(), ours.map(|ours| ours <= most))
+            }
+            Target::AtLeast(least) => {
+                (format!("≥ {least} {}", self.unit).trim_end().to_owned(), ours.map(|ours| ours >= least))
             }
             Target::Times(most, peer) => {
                 let ratio = ours.zip(self.median(peer)).map(|(ours, theirs)| ours / theirs);

@@ -1,6 +1,8 @@
 //! `pintle test`.
 
 mod command;
+mod explore;
+mod generated;
 
 use std::fs;
 

@@ -40,12 +40,42 @@ struct Origin {
 
 /// Every scenario in a file. The files that they name are found from its folder.
 pub fn load(file: &Path, read: ReadText) -> Result<Vec<Loaded>, Error> {
-    let source = file.display().to_string();
-    let whole_file = |message| Error { source: source.clone(), line: None, message };
-    let documents = input::documents(&read(file).map_err(whole_file)?, &source)?;
-    if documents.is_empty() {
-        return Err(whole_file("it holds no scenario".into()));
+    let all = load_documents(file, read)?;
+    if all.is_empty() {
+        return Err(whole_file(file, "it holds no scenario".into()));
     }
+    for loaded in &all {
+        if loaded.scenario.name.trim().is_empty() {
+            return Err(loaded.error(&FieldPath::of(&["name"]), "a scenario needs a name"));
+        }
+        if loaded.scenario.steps.is_empty() {
+            return Err(loaded.error(&FieldPath::of(&["steps"]), "a scenario needs steps"));
+        }
+    }
+    Ok(all)
+}
+
+/// What the explorer's cases start from: a scenario with no steps. `None` if the file is empty.
+pub fn load_setting(file: &Path, read: ReadText) -> Result<Option<Loaded>, Error> {
+    let mut all = load_documents(file, read)?;
+    if let Some(second) = all.get(1) {
+        return Err(second.error(&FieldPath::default(), "a second document starts here; give only one"));
+    }
+    for key in ["steps", "settle", "allowTraps", "seed", "checks"] {
+        if let Some(loaded) = all.first().filter(|loaded| loaded.document.value.get(key).is_some()) {
+            return Err(loaded.error(&FieldPath::of(&[key]), format!("{key} is for a scenario, and not for exploring")));
+        }
+    }
+    Ok(all.pop())
+}
+
+fn whole_file(file: &Path, message: String) -> Error {
+    Error { source: file.display().to_string(), line: None, message }
+}
+
+fn load_documents(file: &Path, read: ReadText) -> Result<Vec<Loaded>, Error> {
+    let text = read(file).map_err(|cause| whole_file(file, cause))?;
+    let documents = input::documents(&text, &file.display().to_string())?;
     let load_one = |document| {
         let mut loaded = Loaded { scenario: Scenario::default(), file: file.into(), document, origins: Vec::new() };
         loaded.parse(read).map(|()| loaded)
@@ -85,12 +115,6 @@ impl Loaded {
             self.prepare_step(step, &root.key("steps").index(index), read)?;
         }
         self.scenario = serde_path_to_error::deserialize(value).map_err(|error| self.explain(&error))?;
-        if self.scenario.name.trim().is_empty() {
-            return Err(self.error(&root.key("name"), "a scenario needs a name"));
-        }
-        if self.scenario.steps.is_empty() {
-            return Err(self.error(&root.key("steps"), "a scenario needs steps"));
-        }
         Ok(())
     }
 

@@ -11,12 +11,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 pub use self::{
-    load::{Loaded, ReadText, load},
+    load::{Loaded, ReadText, load, load_setting},
     values::{Many, Seed, Span},
 };
+use crate::explore::{Check, Exception};
 
 /// The order in which a reader wants the keys of a scenario.
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 13] = [
     "name",
     "time",
     "seed",
@@ -28,6 +29,8 @@ const KEYS: [&str; 11] = [
     "http",
     "objects",
     "steps",
+    "checks",
+    "exceptions",
 ];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,6 +49,9 @@ pub struct Scenario {
     /// These exist before the host starts, and are not admitted.
     pub objects: Vec<Value>,
     pub steps: Vec<Step>,
+    /// The explorer's checks that the steps must pass too.
+    pub checks: Vec<Check>,
+    pub exceptions: Vec<Exception>,
 }
 
 impl Default for Scenario {
@@ -62,6 +68,8 @@ impl Default for Scenario {
             http: None,
             objects: Vec::new(),
             steps: Vec::new(),
+            checks: Vec::new(),
+            exceptions: Vec::new(),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod charts;
 mod edits;
+pub mod explore;
 pub mod fan_out;
 pub mod fleet;
 pub mod footprint;

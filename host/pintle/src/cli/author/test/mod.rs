@@ -1,5 +1,6 @@
 //! `pintle test`.
 
+mod explore;
 mod report;
 
 use std::{
@@ -18,7 +19,9 @@ use pintle_devtools::{
 use pintle_engine::recording::Recording;
 use pintle_model::input;
 use pintle_sandbox::Plugin;
-use pintle_scenario::{Loaded, PlayOptions, Server, Subject, from_recording, junit, load, play};
+use pintle_scenario::{
+    Loaded, Outcome, PlayOptions, Server, Subject, explore::SETTING_FILE, from_recording, junit, load, play,
+};
 
 use crate::cli::{
     EXIT_ERROR,
@@ -38,6 +41,7 @@ const EXIT_FAILED: u8 = 1;
   pintle test
   pintle test plugins/crontab --filter suspend --junit report.xml
   pintle test --cluster
+  pintle test --explore --cases 1000 --seed 7
   pintle test --from-recording outage.json > tests/outage.yaml")]
 pub struct Args {
     /// The plugin's folder
@@ -65,6 +69,8 @@ pub struct Args {
     #[arg(long, value_name = "FILE", conflicts_with_all = ["plugin", "scenarios", "filter", "update", "junit", "cluster"])]
     from_recording: Option<PathBuf>,
     #[command(flatten)]
+    exploring: explore::Args,
+    #[command(flatten)]
     pull: PullOptions,
 }
 
@@ -73,6 +79,22 @@ impl Args {
         if let Some(file) = &self.from_recording {
             return print_recording(file).await.map(|()| ExitCode::SUCCESS);
         }
+        let outcomes = if self.exploring.explore {
+            let setting = explore::Setting::read(&self.dir)?;
+            vec![self.exploring.run(&self.subject().await?, setting).await?]
+        } else {
+            self.run_scenarios().await?
+        };
+        if let Some(file) = &self.junit {
+            let written = fs::write(file, junit::report(&outcomes));
+            written.with_context(|| format!("--junit: cannot write {}", file.display()))?;
+        }
+        let failures = outcomes.iter().filter_map(|outcome| outcome.failure.as_ref());
+        let codes = failures.map(|failure| if failure.cause.is_error() { EXIT_ERROR } else { EXIT_FAILED });
+        Ok(codes.max().map_or(ExitCode::SUCCESS, ExitCode::from))
+    }
+
+    async fn run_scenarios(&self) -> anyhow::Result<Vec<Outcome>> {
         // A slip in a file shows at once, and not after the build.
         let scenarios = self.read_scenarios()?;
         let subject = self.subject().await?;
@@ -86,13 +108,7 @@ impl Args {
             report::last(&outcomes)?;
         }
         report::summary(&outcomes)?;
-        if let Some(file) = &self.junit {
-            let written = fs::write(file, junit::report(&outcomes));
-            written.with_context(|| format!("--junit: cannot write {}", file.display()))?;
-        }
-        let failures = outcomes.iter().filter_map(|outcome| outcome.failure.as_ref());
-        let codes = failures.map(|failure| if failure.cause.is_error() { EXIT_ERROR } else { EXIT_FAILED });
-        Ok(codes.max().map_or(ExitCode::SUCCESS, ExitCode::from))
+        Ok(outcomes)
     }
 
     fn read_scenarios(&self) -> anyhow::Result<Vec<Loaded>> {
@@ -103,7 +119,7 @@ impl Args {
             let path = path.strip_prefix(".").ok().filter(|rest| *rest != "").unwrap_or(path);
             let mut files = if path.exists() { files::expand(path)? } else { Vec::new() };
             // That file holds the exceptions for `--explore`.
-            files.retain(|file| !file.ends_with("explore.yaml"));
+            files.retain(|file| !file.ends_with(SETTING_FILE));
             ensure!(!files.is_empty(), "there is no scenario in {}; write one in a .yaml file there", path.display());
             for file in files {
                 scenarios.extend(load(&file, &read).map_err(|error| anyhow!(terminal::one_line(error)))?);

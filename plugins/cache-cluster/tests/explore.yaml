@@ -1,0 +1,1 @@
+objects: [objects/pool.yaml]

@@ -1,0 +1,1 @@
+objects: [objects/report.yaml]

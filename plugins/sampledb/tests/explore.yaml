@@ -1,0 +1,1 @@
+objects: [../../../examples/sampledb.yaml]

@@ -2,7 +2,7 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := build
-.PHONY: build host plugins image test test-node check-install soak bench lint manual demo
+.PHONY: build host plugins image test test-node check-install check-charts check-charts-offline soak bench lint manual demo
 
 # `make demo PROFILE=dev` skips the long optimised build.
 PROFILE ?= release
@@ -43,6 +43,15 @@ soak: host
 
 check-install:
 	scripts/check-install
+
+# Compares a folder of charts with Helm, and then runs each as a plugin: make check-charts CHARTS=DIR
+check-charts: check-charts-offline build
+	CHARTS=$$(realpath "$$CHARTS") PINTLE_TEST_BINARY=$(PINTLE) PINTLE_TEST_PREBUILT=1 PINTLE_TEST_TIMEOUT=120 \
+		cargo test --workspace --test e2e -- --ignored --nocapture helm::folder
+
+check-charts-offline:
+	CHARTS=$$(realpath "$${CHARTS:?name a folder of charts, as in make $(MAKECMDGOALS) CHARTS=DIR}"); \
+	cargo test --profile $(PROFILE) --package helm-chart --test helm -- --ignored --nocapture folder::
 
 # About 20 minutes on two cores, after the builds. `make bench BENCH=--help` shows how to run a part.
 bench: build

@@ -2,6 +2,7 @@
 
 mod authoring;
 mod bounds;
+mod folder;
 mod hooks;
 mod releases;
 mod takeover;

@@ -1,6 +1,6 @@
 //! One call, from the wait for room to the end of its instance.
 
-use std::{future::poll_fn, pin::pin, sync::Arc};
+use std::{future::poll_fn, pin::pin, sync::Arc, time::Duration};
 
 use pintle_budget::{Reservation, Shortage};
 use pintle_model::call::{Called, Fault};
@@ -44,18 +44,27 @@ where
     let memory = share.memory.reserve().await;
     let mut store = State::store(linked.engine(), kind, memory.clone());
     store.data_mut().attachments = attachments;
+    let timeout = store.data().limits.timeout;
     let instance = Instance { store, _slot: slot, linked: linked.clone(), ticker: share.ticker.clone() };
     let is_large = || memory.used() > LARGE_INSTANCE;
     let Ended { mut called, footprint, read_bytes } = share.cpu.run(instance.run(export, arguments), is_large).await;
 
     let kept = footprint.total() + COPIES_OF_READS * read_bytes;
     if called.result.is_ok() {
-        match keep(&memory, kept, footprint.text()).await {
-            Ok(()) => replies::hold(memory, &footprint, &share.cpu).await,
-            Err(shortage) => called.result = Err(out_of_memory(shortage)),
+        // A reply beyond its plugin's share can be overtaken for as long as the other plugins stay busy.
+        match tokio::time::timeout(timeout, keep(&memory, kept, footprint.text())).await {
+            Ok(Ok(())) => replies::hold(memory, &footprint, &share.cpu).await,
+            Ok(Err(shortage)) => called.result = Err(out_of_memory(shortage)),
+            Err(_) => called.result = Err(waited_in_vain(timeout)),
         }
     }
     called
+}
+
+fn waited_in_vain(timeout: Duration) -> Fault {
+    out_of_memory(format!(
+        "after {timeout:?} it was still waiting for room in the host's memory budget; raise --memory-budget"
+    ))
 }
 
 /// Trades the instance's memory for that which the reply will take.
@@ -123,9 +132,7 @@ impl Instance {
         let fault: Fault = match tokio::time::timeout(timeout, memory.during(call)).await {
             Ok(Ok(outcome)) => return outcome,
             Ok(Err(shortage)) => out_of_memory(shortage),
-            Err(_) if memory.is_waiting() => out_of_memory(format!(
-                "after {timeout:?} it was still waiting for room in the host's memory budget; raise --memory-budget"
-            )),
+            Err(_) if memory.is_waiting() => waited_in_vain(timeout),
             Err(_) => Limit::Timeout.exceeded(format!("it did not return within {timeout:?}")),
         };
         Err(fault.into())

@@ -16,12 +16,13 @@ fn throttled_seconds(host: &Host) -> f64 {
     series.and_then(|line| line.rsplit(' ').next()?.parse().ok()).expect("the plugin has the metric")
 }
 
+/// The server refuses these lists, so each is a request in every pass.
 fn reading(count: usize) -> Value {
-    json!({"get": vec!["ConfigMap/read"; count], "requeueAfterMs": 0})
+    json!({"list": vec![json!({"kind": "ConfigMap", "fields": "unknown=field"}); count], "requeueAfterMs": 0})
 }
 
 fn is_read(request: &Request) -> bool {
-    request.method == "GET" && request.name == "read"
+    request.query.get("fieldSelector").is_some_and(|fields| fields == "unknown=field")
 }
 
 #[test]
@@ -64,7 +65,7 @@ fn an_overdrawn_budget_holds_up_no_edit_no_hook_and_no_upgrade() {
         answer if answer.body.to_string().contains("not this one") => Ok(()),
         answer => Err(answer.body),
     });
-    edited.patch(json!({"spec": {"status": {"edit": "served"}, "get": null, "requeueAfterMs": null}}));
+    edited.patch(json!({"spec": {"status": {"edit": "served"}, "list": null, "requeueAfterMs": null}}));
     edited.wait_for(json!({"status": {"edit": "served"}}));
     assert_eq!(host.proxy().matching(is_read).len(), reads, "the edit has waited for the parent before it");
 

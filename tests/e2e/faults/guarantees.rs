@@ -16,7 +16,7 @@ fn rust_below(folder: &Path) -> String {
 #[test]
 fn every_guarantee_names_a_test_that_exists() {
     let page = fs::read_to_string(root().join("docs/guarantees.md")).unwrap();
-    let source = ["tests/e2e", "host/model/src"].map(|folder| rust_below(&root().join(folder))).concat();
+    let source = ["tests/e2e", "host"].map(|folder| rust_below(&root().join(folder))).concat();
     let (name, mut rows) = (Regex::new("`([a-z0-9]+(?:_[a-z0-9]+){3,})`").unwrap(), 0);
     let guarantees = page.split("\n## The differential test").next().unwrap();
     for row in guarantees.lines().filter(|line| line.starts_with("| ") && !line.starts_with("| Guarantee")) {

@@ -36,7 +36,9 @@ impl Neighbours {
             )
         };
         let events = json!([{"type": "Warning", "reason": "Noise", "message": "${/random}"}]);
-        let flood = json!({"get": vec!["ConfigMap/absent"; 5], "events": events, "requeueAfterMs": 0});
+        // The server refuses these lists, so each is a request in every pass.
+        let lists = vec![json!({"kind": "ConfigMap", "fields": "unknown=field"}); 5];
+        let flood = json!({"list": lists, "events": events, "requeueAfterMs": 0});
         Self {
             witnesses: [("rogue", rogue("witness", "fine")), ("flooder", apply(flooder.parent("witness", json!({}))))],
             rogues: MODES.iter().map(|mode| rogue(mode, mode)).collect(),

@@ -1,8 +1,8 @@
 //! What calls and their replies hold of the memory budget.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use pintle_budget::Budget;
+use pintle_budget::{Budget, Purpose};
 use pintle_sandbox::{Plugin, Sandbox, with_replies};
 use serde_json::json;
 
@@ -41,6 +41,20 @@ async fn a_call_that_outgrows_the_whole_budget_fails_by_its_name() {
     let problem = called.result.unwrap_err().problem();
     assert_eq!(problem.reason, "MemoryBudgetExceeded");
     assert!(problem.message.contains("more than the 36 MiB"), "{problem}");
+    assert_eq!(reserved_mib(&budget), 0);
+}
+
+#[tokio::test]
+async fn a_reply_that_finds_no_room_fails_after_the_timeout() {
+    let (plugin, budget) = rogue_within(1024).await;
+    // This leaves room for the instance, and not for its reply once that is parsed.
+    let other = budget.account("other", Purpose::Passes).reserve_nothing();
+    other.settle_at(budget.largest_call() - 56 * MIB).await.unwrap();
+    let mut call = call();
+    call.limits.timeout = Duration::from_secs(5);
+    let problem = plugin.reconcile(call, &parent(json!({"mode": "bulk"})), &[]).await.result.unwrap_err().problem();
+    assert!(problem.message.contains("still waiting for room"), "{problem}");
+    drop(other);
     assert_eq!(reserved_mib(&budget), 0);
 }
 

@@ -34,6 +34,11 @@ const HALF_LIFE: Duration = Duration::from_secs(10);
 /// The host's own code, such as the parsing of a reply, cannot be interrupted. The next plugin waits no longer than this.
 const LONGEST_TURN: Duration = Duration::from_millis(20);
 
+tokio::task_local! {
+    /// Set during a poll that [`CpuShare::run_beside`] has sent to another thread.
+    static BESIDE: ();
+}
+
 /// The turns that heavy plugins take, one for every two processors.
 pub struct Turns(Arc<Semaphore>);
 
@@ -105,12 +110,17 @@ impl CpuShare {
     where
         F: Future<Output: Send> + Send + 'static,
     {
+        // Work within such work stays where it is. It would be handed the turn that the outer work needs to poll it.
+        if BESIDE.try_with(|()| ()).is_ok() {
+            return work.await;
+        }
         let woken = Arc::new(Woken(Notify::new()));
         loop {
             let (waker, runtime, span) = (Waker::from(woken.clone()), Handle::current(), tracing::Span::current());
             let poll_once = move || {
                 let _entered = (runtime.enter(), span.enter());
-                let (poll, time) = timed(|| work.as_mut().poll(&mut Context::from_waker(&waker)));
+                let mut context = Context::from_waker(&waker);
+                let (poll, time) = timed(|| BESIDE.sync_scope((), || work.as_mut().poll(&mut context)));
                 (work, poll, time)
             };
             let (returned, poll, time) = self.on_another_thread(poll_once).await;

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use pintle_model::call::Call;
-use pintle_sandbox::{Plugin, Sandbox};
+use pintle_sandbox::{Plugin, Sandbox, with_replies};
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
@@ -102,6 +102,23 @@ async fn a_hook_runs_while_passes_have_every_slot() {
     let _hanging = start(&plugin, 5, &call_in(&world), at_the_gate());
     world.arrived.acquire().await.unwrap().forget();
     assert!(matches!(plugin.admit(call(), &parent(json!({})), None).await.result, Ok(Ok(_))));
+}
+
+/// As a webhook request with a large body does, or the conversion of a list after its first large object.
+#[tokio::test]
+async fn long_calls_end_within_work_that_has_left_the_workers_itself() {
+    let sandbox = Sandbox::new(8).unwrap();
+    let plugin = rogue_in(&sandbox).await;
+    let calls = || {
+        let plugin = plugin.clone();
+        with_replies(async move {
+            for spec in [json!({"mode": "bulk"}), json!({"mode": "leak", "count": 40})] {
+                assert_eq!(exceeded(&plugin.reconcile(call(), &parent(spec), &[]).await), None);
+            }
+        })
+    };
+    let both = async { tokio::join!(calls(), sandbox.run_beside(calls())) };
+    tokio::time::timeout(Duration::from_secs(300), both).await.expect("the calls wait for each other");
 }
 
 #[cfg(target_os = "linux")]

@@ -86,6 +86,16 @@ async fn once_a_plugins_calls_are_known_to_be_large_they_wait_and_none_fails() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn calls_that_have_split_their_plugins_share_do_not_wait_for_one_that_hangs_with_its_own() {
+    let budget = budget();
+    let hanging = hang_with(&budget.account("hanging", Purpose::Passes), 280).await;
+    let account = budget.account("growing", Purpose::Passes);
+    let calls: JoinSet<_> = (0..16).map(|_| call(account.clone(), vec![MIB; 100])).collect();
+    let outcomes = timeout(Duration::from_secs(10), calls.join_all()).await.expect("the calls end");
+    assert!(outcomes.contains(&Ok(())) && !hanging.is_finished());
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_call_that_can_never_fit_is_told_at_once() {
     let began = Instant::now();
     let outcome = call(budget().account("huge", Purpose::Passes), vec![577 * MIB]).await;

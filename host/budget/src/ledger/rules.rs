@@ -5,6 +5,7 @@
 //!
 //! An account's share is an equal part of the common room. No wait lasts for ever: a reservation within its account's
 //! share has those of accounts beyond theirs ended, and where the rest wait only for each other, the youngest is ended.
+//! So are the youngest of one account's, where all of them wait and have split its share so that none has enough.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -58,6 +59,8 @@ impl Ledger {
         }
         let victims = if self.is_within_share(id, share) {
             self.beyond_their_share(id, share)
+        } else if let Some(siblings) = self.splitting_the_share_with(id, share) {
+            siblings
         } else {
             self.deadlocked_with(id, share)
         };
@@ -93,6 +96,23 @@ impl Ledger {
             victims.push(victim);
         }
         victims
+    }
+
+    /// If all its account's reservations wait, and `id` is the oldest: the youngest, as many as keep it from the share.
+    fn splitting_the_share_with(&self, id: ReservationId, share: usize) -> Option<Vec<ReservationId>> {
+        let account = self.entries[&id].account;
+        let holders = self.entries.iter().filter(|(_, entry)| entry.account == account && entry.held > 0);
+        let mut holders: Vec<_> = holders.map(|(&holder, _)| holder).collect();
+        if holders.first() != Some(&id) || !holders.iter().all(|holder| self.waiting.contains(holder)) {
+            return None;
+        }
+        let (mut wanted, mut victims) = (self.account_after(id), Vec::new());
+        while wanted > share {
+            let youngest = holders.pop().filter(|youngest| *youngest != id)?;
+            wanted -= self.entries[&youngest].held;
+            victims.push(youngest);
+        }
+        Some(victims)
     }
 
     /// If `id` is first in the queue, and would not fit even if all that are not waiting ended: the last in the queue.

@@ -6,6 +6,8 @@ use rand::{Rng, RngExt};
 /// What the rogue does in each is in `tests/fixtures/rogue`.
 const MODES: [&str; 8] = ["spin", "grow", "flood", "sleep", "recurse", "panic", "get", "children"];
 const FLOODERS: usize = 10;
+/// Their Events hold the flooders to a pass a second, or 60 requests. A slow machine must exceed this too.
+const RATE: usize = 10;
 
 pub struct Neighbours {
     /// Their objects stay apart from those that are audited.
@@ -22,7 +24,9 @@ impl Neighbours {
         let flooder = Puppet::new().named("flooder").parent_kind("Flooder");
         for component in [fixture("rogue"), flooder.build()] {
             let image = registry.push(t, &component, "1");
-            t.register(component.name(), json!({"image": image.reference, "namespaces": namespace, "timeout": "3s"}));
+            let registration =
+                json!({"image": image.reference, "namespaces": namespace, "timeout": "3s", "requestsPerSecond": RATE});
+            t.register(component.name(), registration);
             t.wait_running(component.name(), &image);
         }
         let apply = |mut parent: Value| {

@@ -45,6 +45,7 @@ jobs:
         with: {persist-credentials: false}
       - run: rustup default 1.95 && rustup target add wasm32-unknown-unknown
       - run: cargo run --locked --package pintle -- build plugins/helm/engine --out-dir target/helm
+        env: {CARGO_PROFILE_PINTLE_LTO: fat}
       - uses: actions/upload-artifact@v4
         with:
           name: helm-engine

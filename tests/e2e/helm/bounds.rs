@@ -1,6 +1,6 @@
 //! What values can reach, and the rights that a chart asks for.
 
-use pintle_harness::{Test, Value, config_map, json};
+use pintle_harness::{Test, Value, condition, config_map, json};
 
 use super::{Project, assert_holds, group, parent, wait_deployed};
 
@@ -43,9 +43,9 @@ fn values_reach_no_undeclared_kind_and_no_other_namespace_without_the_admins_gra
     let kinds = "[{apiVersion: v1, kind: ConfigMap, elsewhere: true}]";
     project.edit("pintle-helm.yaml", "children: []", &format!("children: {kinds}\n  reads: {kinds}"));
     let wider = project.build();
-    t.install(&wider);
-    shop.patch(elsewhere.clone());
-    shop.wait_message("Reconciled", "outsideChildren");
+    t.register("shop", json!({"image": t.push(&wider, "wider").reference}));
+    t.plugin_status("shop").wait("waits for the grant", |it| condition(it, "Loaded")["reason"] == "MissingGrant");
+    t.install_with(&wider, json!({"outsideChildren": "true"}));
     shop.patch(looking_up("ConfigMap", &other));
     shop.wait_message("Reconciled", "config.otherNamespaces");
     assert!(!t.object("ConfigMap", "copy").exists() && !t.object_in(&other, "ConfigMap", "far").exists());

@@ -64,7 +64,7 @@ fn bad_values_are_refused_by_field_and_a_failing_template_by_file_and_line() {
 
     // No CRD can say that items differ.
     let shop = t.apply(parent(&t, "one", json!({"users": ["bob", "bob"]})));
-    assert!(shop.wait_reason("Reconciled", "InvalidSpec").starts_with("spec.users: "));
+    assert!(shop.wait_reason("Reconciled", "InvalidSpec").starts_with("spec.users[1]: "));
     shop.patch(json!({"spec": {"users": null, "message": "closed"}}));
     let message = shop.wait_reason("Reconciled", "TemplateFailed");
     assert_eq!(message, "shop/templates/server.yaml:7: a shop that is closed needs no server");

@@ -28,6 +28,7 @@ fn a_new_chart_is_previewed_and_keeps_a_password_that_it_asks_for_in_another_way
         "{replayed}"
     );
 
+    shop.annotate("pintle.dev/record", json!(null));
     project.edit("chart/Chart.yaml", "1.0.0", "2.0.0");
     project.edit("chart/templates/secret.yaml", "$password := randAlphaNum 20", "$password := include \"new\" .");
     project.write("chart/templates/_new.tpl", "{{ define \"new\" }}{{ randAlpha 32 }}{{ end }}");

@@ -157,6 +157,12 @@ impl Assembly {
                 kinds.join(", ")
             ));
         }
+        if survey.makes_large_keys {
+            self.for_the_admin.push(format!(
+                "the first call for a {} may make a large key, which can take over 10 s; add --set timeout=2m",
+                parent.kind
+            ));
+        }
         if !survey.unclear.is_empty() {
             self.notes.push(format!(
                 "the kinds in {} depend on values; a release that uses one that the defaults do not give needs it \

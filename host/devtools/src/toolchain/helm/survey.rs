@@ -54,6 +54,8 @@ pub struct Survey {
     pub has_delete_hooks: bool,
     /// Whether values can add objects or run as templates.
     pub has_open_values: bool,
+    /// Whether it may make a key of 4096 bits, which can take longer than a call may by default.
+    pub makes_large_keys: bool,
     /// The files with an object of which the kind or the API version is not known.
     pub unclear: Vec<String>,
 }
@@ -75,6 +77,7 @@ impl Survey {
             crds,
             has_delete_hooks: mentions_delete_hook(&values.to_string()),
             has_open_values: false,
+            makes_large_keys: false,
             unclear: Vec::new(),
         };
         for object in rendered.iter().flatten() {
@@ -112,6 +115,7 @@ impl Survey {
 
     fn scan_calls(&mut self, text: &str) {
         self.has_delete_hooks |= mentions_delete_hook(text);
+        self.makes_large_keys |= text.contains("genPrivateKey");
         for call in LOOKUP.captures_iter(text) {
             add(&mut self.reads, self.catalog.resolve(&call[1], &call[2]), false);
         }

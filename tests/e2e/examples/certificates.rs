@@ -114,7 +114,7 @@ fn certificates_verify_are_renewed_and_their_ca_reaches_the_webhooks_that_ask() 
 fn bring_a_ca_with_an_intermediate(t: &Test) -> Value {
     let mut parameters = CertificateParams::default();
     parameters.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    let key = KeyPair::generate().unwrap();
+    let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
     let data = json!({"tls.crt": parameters.self_signed(&key).unwrap().pem(), "tls.key": key.serialize_pem()});
     let secret =
         t.apply(json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "own"}, "stringData": data}));

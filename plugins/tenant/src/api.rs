@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use pintle_sdk::prelude::*;
 
+const NAME: &str = r"^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$";
+
 pub type Tenant = Object<Spec, Status>;
 
 /// A team's namespaces.
@@ -22,7 +24,7 @@ pub struct Spec {
     #[schemars(length(max = 200))]
     pub members: Vec<Member>,
     /// A registry login beside the Tenant, for Pods of each namespace's `default` ServiceAccount to pull with.
-    #[schemars(length(min = 1, max = 253))]
+    #[schemars(length(max = 253), pattern(NAME))]
     pub pull_secret: Option<String>,
 }
 

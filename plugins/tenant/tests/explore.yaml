@@ -5,3 +5,7 @@ objects:
   kind: Pod
   metadata: {name: web, namespace: acme-dev}
   spec: {containers: [{name: web, image: web}]}
+exceptions:
+- check: endsTheSame
+  field: status.namespaces
+  reason: An environment that leaves the list keeps its Namespace, and the status goes on naming that.

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use pintle_sdk::prelude::*;
 
+const NAME: &str = r"^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$";
+
 pub type VaultSecret = Object<Spec, Status>;
 
 /// Keys of a Secret that follow Vault.
@@ -38,7 +40,7 @@ pub struct Source {
 #[derive(Default, Deserialize, JsonSchema)]
 pub struct Target {
     /// The Secret's name. The default is the VaultSecret's.
-    #[schemars(length(min = 1, max = 253))]
+    #[schemars(length(max = 253), pattern(NAME))]
     pub name: Option<String>,
     /// The Secret's type. The default is `Opaque`.
     pub r#type: Option<String>,

@@ -155,6 +155,10 @@ class Context(ABC):
         """A value from the registration's `configSecret`."""
 
     @abstractmethod
+    def attachment(self, name: str) -> bytes | None:
+        """The data that is attached to the plugin's component under this name."""
+
+    @abstractmethod
     def random_bytes(self, count: int) -> bytes:
         """Up to 64 KiB, fit for passwords."""
 

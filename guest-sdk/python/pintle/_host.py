@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from componentize_py_types import Err
-from wit_world.imports import cluster, context, credentials, discovery, review
+from wit_world.imports import attachments, cluster, context, credentials, discovery, review
 from wit_world.imports import pintle_operator_types as types
 
 from . import _http
@@ -79,6 +79,10 @@ class Host(Context):
     def secret(self, key: str) -> bytes | None:
         value: bytes | None = context.secret(key)
         return value
+
+    def attachment(self, name: str) -> bytes | None:
+        data: bytes | None = attachments.read(name)
+        return data
 
     def random_bytes(self, count: int) -> bytes:
         return bytes(context.random_bytes(count))

@@ -4,12 +4,14 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime, timedelta
 from enum import Enum, auto
-from typing import Any, Final, Self
+from typing import Any, Final, Self, TypeVar
 
 from ._features import Feature, require
 from ._patch import OnRelease, Patch
 from ._values import Json, encode
 from .kinds import Kind, ObjectId
+
+When = TypeVar("When", datetime, timedelta)
 
 
 class Done(Enum):
@@ -129,6 +131,24 @@ class Desired:
     requeue_on_status_change: bool = False
     done: bool = False
 
+    def merge(self, other: "Desired") -> "Desired":
+        """A reply with all of both. The other's status, if it has one, replaces this one's."""
+        return Desired(
+            [*self.children, *other.children],
+            status=self.status if other.status is None else other.status,
+            conditions=[*self.conditions, *other.conditions],
+            keep=[*self.keep, *other.keep],
+            remove=[*self.remove, *other.remove],
+            patches=[*self.patches, *other.patches],
+            evict=[*self.evict, *other.evict],
+            labels={**self.labels, **other.labels},
+            annotations={**self.annotations, **other.annotations},
+            requeue_after=_earliest(self.requeue_after, other.requeue_after),
+            requeue_at=_earliest(self.requeue_at, other.requeue_at),
+            requeue_on_status_change=self.requeue_on_status_change or other.requeue_on_status_change,
+            done=self.done or other.done,
+        )
+
 
 @dataclass
 class Admitted:
@@ -189,4 +209,8 @@ def check_features(desired: Desired, declared: Collection[Feature]) -> None:
 
 def requeue_of(desired: Desired, now: datetime) -> timedelta | None:
     until = None if desired.requeue_at is None else desired.requeue_at - now
-    return min((delay for delay in (desired.requeue_after, until) if delay is not None), default=None)
+    return _earliest(desired.requeue_after, until)
+
+
+def _earliest(a: When | None, b: When | None) -> When | None:
+    return min((it for it in (a, b) if it is not None), default=None)

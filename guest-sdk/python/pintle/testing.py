@@ -67,6 +67,7 @@ class FakeContext(Context):
         not_served: Sequence[Kind] = (),
         server_version: tuple[int, int] = (1, 34),
         requester: User | None = None,
+        attachments: Mapping[str, bytes] | None = None,
     ) -> None:
         super().__init__(children, now, dry_run)
         self.logs: list[tuple[Level, str]] = []
@@ -79,6 +80,7 @@ class FakeContext(Context):
         self._not_served = not_served
         self._version = server_version
         self._requester = requester
+        self._attachments = attachments or {}
         # `reconcile` and `admit` set these to the controller's.
         self._tokens: Mapping[str, Sequence[str]] | None = None
 
@@ -107,6 +109,9 @@ class FakeContext(Context):
 
     def secret(self, key: str) -> bytes | None:
         return self._secrets.get(key)
+
+    def attachment(self, name: str) -> bytes | None:
+        return self._attachments.get(name)
 
     def random_bytes(self, count: int) -> bytes:
         return self._random.randbytes(count)

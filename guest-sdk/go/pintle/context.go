@@ -65,6 +65,11 @@ func (ctx *Context) Secret(key string) (value []byte, found bool) {
 	return ctx.host.Secret(key)
 }
 
+// Attachment returns the data that is attached to the plugin's component under a name. Under `go test` there is none.
+func (ctx *Context) Attachment(name string) (data []byte, found bool) {
+	return ctx.host.Attachment(name)
+}
+
 // RandomBytes returns up to 64 KiB that are fit for keys and passwords. They differ in every call, so store what you
 // make of them, as patterns.GeneratedSecret does.
 func (ctx *Context) RandomBytes(count int) []byte {

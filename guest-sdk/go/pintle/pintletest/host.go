@@ -218,6 +218,10 @@ func (h *host) Token(_, serviceAccount string, audiences []string) (string, *con
 	return "", problem("TokenDenied", "the controller does not list %s with %q in Tokens", serviceAccount, audiences)
 }
 
+func (h *host) Attachment(string) ([]byte, bool) {
+	return nil, false
+}
+
 func (h *host) Requester() *contract.User {
 	if !h.isAdmitting {
 		return nil

@@ -146,3 +146,11 @@ func (Host) Requester() *contract.User {
 	u := found.payload
 	return &contract.User{Name: u.name.text(), UID: u.uid.text(), Groups: liftList(u.groups, list.text)}
 }
+
+//go:wasmimport pintle:operator/attachments@1.0.0 read
+func readAttachment(name string, area unsafe.Pointer)
+
+func (Host) Attachment(name string) ([]byte, bool) {
+	data := liftOption(as[variant[list]](call(func(area unsafe.Pointer) { readAttachment(valid(name), area) })))
+	return data, data != nil
+}

@@ -122,6 +122,7 @@ type Host interface {
 	SetTLS(authority, certificate, key []byte) *Problem
 	Token(namespace, serviceAccount string, audiences []string) (string, *Problem)
 	Requester() *User
+	Attachment(name string) ([]byte, bool)
 	Send(request Request) (Response, error)
 }
 

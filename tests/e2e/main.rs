@@ -3,6 +3,7 @@
 mod authoring;
 mod budgets;
 mod compatibility;
+mod conformance;
 mod examples;
 mod faults;
 mod go;

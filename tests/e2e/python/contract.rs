@@ -76,7 +76,7 @@ pub fn parsed(text: Option<&String>) -> Value {
 
 #[tokio::test]
 async fn a_python_plugin_can_use_the_whole_contract() {
-    let component = build("tests/e2e/python/probe", "probe");
+    let component = build("tests/conformance/python", "conformance");
     let probe = load(&component).await;
     sees_and_reports(&probe).await;
     replies_with_every_option(&probe).await;
@@ -132,8 +132,11 @@ async fn fails_with_a_cause(probe: &Plugin) {
     ] {
         assert_eq!(probe.reconcile(call_at(0), &mode(name), &[]).await.result, Ok(Err(failure)));
     }
-    let line = 1 + include_str!("probe/plugin.py").lines().position(|line| line.contains(r#"["missing"]"#)).unwrap();
-    let crash = Fault::Trap(format!("KeyError: 'missing', at plugin.py:{line} in reconcile"));
+    let line = 1 + include_str!("../../conformance/python/probe.py")
+        .lines()
+        .position(|line| line.contains(r#"["missing"]"#))
+        .unwrap();
+    let crash = Fault::Trap(format!("KeyError: 'missing', at probe.py:{line} in reconcile"));
     assert_eq!(probe.reconcile(call_at(0), &mode("crash"), &[]).await.result, Err(crash));
 }
 

@@ -1,4 +1,4 @@
-//! Plugins written in Python. Building and compiling one takes half a minute, so only two tests do.
+//! Plugins written in Python. Building and compiling one takes half a minute, so the tests share two.
 
 pub mod contract;
 pub mod reach;
@@ -18,7 +18,7 @@ fn python(folder: &str) -> Command {
 }
 
 /// Builds a folder as its author would, in a virtual environment that holds its dependencies.
-fn build(folder: &str, name: &str) -> Component {
+pub fn build(folder: &str, name: &str) -> Component {
     let interpreter = tool("tzdata-python");
     let mut build = pintle_command();
     build.env("PINTLE_COMPONENTIZE_PY", tool("componentize-py")).env("CARGO_TARGET_DIR", guest_target_dir());

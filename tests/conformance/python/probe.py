@@ -1,23 +1,23 @@
-"""Uses each part of the contract, as its parent's `mode` says."""
+"""A controller for the tests in tests/e2e/python, which see what no scenario can. It acts on its parent's `mode`."""
 
 import os
 import random
 import time
 from datetime import datetime, timedelta
 
-from reach import ABSENT, SECRETS, reach, send_privately
+from probe_reach import ABSENT, reach, send_privately
 
 from pintle import (
     DONE,
     Admitted,
     Child,
     Condition,
+    Controller,
     Desired,
     Existing,
     Feature,
     Invalid,
     Kind,
-    Operator,
     Removal,
     Retry,
     Update,
@@ -99,9 +99,7 @@ def admit(parent, old, _cx):
     return Admitted(parent | {"defaulted": True}, ["careful"])
 
 
-operator = Operator(
-    "probe",
-    "0.1.0",
+PROBES = Controller(
     Existing(PROBE, crd=CRD),
     reconcile,
     finalize=lambda _parent, cx: Desired() if cx.children(POD) else DONE,
@@ -116,5 +114,4 @@ operator = Operator(
     patches=[CONFIG_MAP],
     tokens={"login": ["vault"]},
     uses=list(Feature),
-    controllers=[SECRETS],
 )

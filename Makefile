@@ -4,8 +4,8 @@ SHELL := bash
 .DEFAULT_GOAL := build
 .PHONY: build host plugins image test test-node check-install check-charts check-charts-offline soak bench lint manual demo
 
-# `make demo PROFILE=dev` skips the long optimised build.
-PROFILE ?= release
+# `PROFILE=dev` skips the long optimised build, as the demo does by itself.
+PROFILE ?= $(if $(filter demo,$(MAKECMDGOALS)),dev,release)
 PINTLE := target/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))/pintle
 PLUGINS := $(patsubst %/Cargo.toml,%,$(wildcard plugins/*/Cargo.toml))
 

@@ -123,14 +123,19 @@ impl Controller {
 
         let queue = Arc::new(Queue::new(metrics.queue_depth.clone()));
         let orphaning = Arc::default();
-        let (for_parents, for_children, for_reads, orphans) =
-            (queue.clone(), queue.clone(), queue.clone(), Arc::clone(&orphaning));
+        let (for_parents, for_children, orphans) = (queue.clone(), queue.clone(), Arc::clone(&orphaning));
         let on_parent = Arc::new(move |change| parent_changed(&for_parents, &orphans, change));
         let on_child = Arc::new(move |change: Change| {
             let priority = if change.routine { Priority::Resync } else { Priority::Change };
             change.parents.iter().flatten().for_each(|parent| for_children.push(parent, priority));
         });
-        let on_read = Arc::new(move |parent: &Name| for_reads.push(parent, Priority::Change));
+        // The queue holds what each parent read, and that must not hold the queue in turn.
+        let for_reads = Arc::downgrade(&queue);
+        let on_read = Arc::new(move |parent: &Name| {
+            if let Some(queue) = for_reads.upgrade() {
+                queue.push(parent, Priority::Change);
+            }
+        });
 
         let shared = Arc::new(Shared {
             parents: Cache::start(&api, watched_parents(host, manifest, &program.registration), None, on_parent),

@@ -9,3 +9,9 @@ exceptions:
 - check: endsTheSame
   field: status.namespaces
   reason: An environment that leaves the list keeps its Namespace, and the status goes on naming that.
+exceptions:
+- check: endsTheSame
+  edited: spec.environments
+  kind: Tenant
+  field: status.namespaces
+  reason: A namespace that leaves the spec stays with all that is in it, and the status goes on listing it.

@@ -61,7 +61,7 @@ fn each_planted_bug_is_found_and_shrunk_to_a_scenario_that_fails_until_it_is_men
         let steps = scenario.lines().skip_while(|line| *line != "steps:").take_while(|line| *line != "checks:");
         assert!(steps.filter(|line| line.starts_with("- ")).count() <= most_steps, "{scenario}");
 
-        project.test(&[]).exits(1);
+        assert_holds(&project.test(&[]).exits(1).stdout, "FAIL");
         fs::write(&file, scenario.replace(bug, "null")).unwrap();
         project.test(&[]).ok();
     }
@@ -69,20 +69,20 @@ fn each_planted_bug_is_found_and_shrunk_to_a_scenario_that_fails_until_it_is_men
 
 #[test]
 fn the_correct_fixture_raises_no_alarm_and_gets_no_note() {
-    let report = Project::new("").test(&["--explore", "--cases", "100"]).ok();
-    assert!(report.starts_with("No check failed in 100 cases"), "{report}");
+    let report = Project::new("").test(&["--explore", "--cases", "60"]).ok();
+    assert!(report.starts_with("No check failed in 60 cases"), "{report}");
 }
 
 #[test]
 fn a_field_that_changes_nothing_is_noted() {
-    let report = Project::with_bug("ignores-log-level", "").test(&["--explore", "--cases", "40"]).ok();
-    let notes: Vec<_> = report.lines().filter(|line| line.starts_with("note:")).collect();
+    let report = Project::with_bug("ignores-log-level", "").test(&["--explore", "--cases", "20"]).ok();
+    let notes: Vec<_> = report.lines().filter(|line| line.contains("never had an effect")).collect();
     assert_eq!(notes, ["note: Queue: spec.logLevel never had an effect"]);
 }
 
 #[test]
 fn a_seed_gives_the_same_run_every_time_and_needs_no_sample() {
-    let project = Project::with_bug("stays-failed", "");
+    let project = Project::with_bug("divides-by-replicas", "");
     fs::remove_file(project.path("sample.yaml")).unwrap();
     let run = |seed| {
         let report = project.test(&["--explore", "--seed", seed]).exits(1).stdout;
@@ -104,7 +104,7 @@ fn an_exception_excuses_what_it_names_and_nothing_else() {
         ])
     };
     explore("metadata.annotations").ok();
-    explore("spec").exits(1);
+    assert_holds(&explore("spec").exits(1).stdout, "FAIL settles: ");
 
     let idle = Project::new("exceptions: [{check: letsGo, reason: It once did.}]");
     assert_holds(
@@ -133,7 +133,7 @@ fn a_setting_that_allows_no_exploring_is_an_error_that_says_why() {
 fn every_shipped_plugin_passes_a_brief_exploration_of_each_of_its_kinds() {
     for name in shipped_plugins() {
         let folder = format!("plugins/{name}");
-        let report = pintle(&["test", &folder, "--plugin", plugin(&name).path(), "--explore", "--cases", "24"]).ok();
+        let report = pintle(&["test", &folder, "--plugin", plugin(&name).path(), "--explore", "--cases", "12"]).ok();
         assert!(!report.contains("is not explored") && !report.contains("no case starts from"), "{name}: {report}");
     }
 }

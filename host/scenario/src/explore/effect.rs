@@ -75,16 +75,17 @@ pub async fn survey<'a, G: Hooks>(
     Ok(survey)
 }
 
-/// Two valid parents that differ in nothing but the field. A field may count only beside others, so later attempts
-/// start from richer specs.
+/// Two valid parents that differ in nothing but the field. A field may count only beside others, so half of the
+/// attempts start from richer specs.
 fn pair(target: &Target, base: &Value, field: &FieldPath, attempt: usize, random: &mut Random) -> Option<[Value; 2]> {
     let generator = &target.generator;
-    let context = if attempt < 2 { base.clone() } else { generator.fresh(base, true, random)? };
+    let context = if attempt % 4 < 2 { base.clone() } else { generator.fresh(base, true, random)? };
     let one = generator.with(&context, field, Some(generator.likely(field, random)), random)?;
-    let mut values = generator.edges(field, random);
-    if attempt.is_multiple_of(2) {
-        values = vec![Some(generator.likely(field, random)), Some(generator.likely(field, random)), None];
-    }
+    let mut values = match attempt % 3 {
+        0 => vec![None],
+        1 => vec![Some(generator.likely(field, random)), Some(generator.likely(field, random))],
+        _ => generator.edges(field, random),
+    };
     values.retain(|value| value.as_ref() != value_at(&one, field));
     let other = generator.with(&one, field, values.choose(random)?.clone(), random)?;
 

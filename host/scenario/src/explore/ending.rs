@@ -44,6 +44,13 @@ impl<G: Hooks> Trial<'_, G> {
     /// Lets every child that is under way become ready, and gives a parent that is not ready some time.
     async fn calm(&mut self) -> Result<(), Stop> {
         self.finish_rollouts().await?;
+        // A claim that waits for its first consumer counts as ready, so nothing has bound it yet.
+        let mut unbound = self.children();
+        unbound.retain(|child| child.kind().is("v1", "PersistentVolumeClaim") && child.status()["phase"].is_null());
+        if !unbound.is_empty() {
+            self.act(&Step::Ready(Many(unbound.iter().map(|claim| reference(claim)).collect()))).await?;
+            self.finish_rollouts().await?;
+        }
         for _ in 0..TIMERS_TO_GET_READY {
             if self.parents().iter().all(|parent| self.trouble(parent).is_none()) || !self.await_timer().await? {
                 break;
@@ -134,8 +141,11 @@ impl<G: Hooks> Trial<'_, G> {
     async fn compare_with_direct_path(&mut self) -> Result<(), Stop> {
         let Some(direct) = self.direct_path(0).await? else { return Ok(()) };
         // A plugin may keep what runs while it cannot meet the last spec. Which of two rivals has a name is history too.
-        let is_unmet =
-            |parent: &Arc<Object>| direct.trouble(parent).is_some() && self.were_ready.contains(&parent.key());
+        let is_unmet = |parent: &Arc<Object>| {
+            let Some(problem) = direct.trouble(parent) else { return false };
+            let mut past = self.past_reasons.get(&parent.key()).into_iter().flatten();
+            past.any(|reason| reason.as_ref() != Some(&problem.reason))
+        };
         if !direct.problems.is_empty() || direct.parents().iter().any(is_unmet) {
             return Ok(());
         }

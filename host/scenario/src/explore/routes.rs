@@ -89,7 +89,7 @@ impl<'a> Routes<'a> {
 }
 
 /// Names that a custom resource may have, and that many children and all labels may not.
-fn awkward_names() -> [String; 3] {
+pub fn awkward_names() -> [String; 3] {
     let longest = ["a".repeat(63), "b".repeat(63), "c".repeat(63), "d".repeat(61)].join(".");
     ["1.dotted".into(), "n".repeat(63), longest]
 }

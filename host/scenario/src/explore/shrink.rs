@@ -5,11 +5,12 @@ use pintle_model::input::FieldPath;
 use serde_json::{Value, json};
 
 use super::{
-    Found,
+    Check, Found,
     generate::{remove, value_at, value_at_mut},
+    routes::awkward_names,
     trial::{Lab, Stop},
 };
-use crate::{Scenario, Step};
+use crate::{Scenario, Seed, Step};
 
 /// The most runs that shrinking takes.
 const MAX_RUNS: usize = 1000;
@@ -18,6 +19,8 @@ const MAX_RUNS: usize = 1000;
 enum Cut {
     Step(usize),
     Given(usize),
+    Seed,
+    Name(String),
     Object(usize, usize),
     Field(usize, usize, FieldPath),
     Value(usize, usize, FieldPath, Value),
@@ -30,7 +33,7 @@ pub async fn shrink<'a, G: Hooks>(lab: &'a Lab<'a, G>, mut found: Found) -> Foun
         while let Some(cut) = cuts.get(next).filter(|_| runs < MAX_RUNS) {
             runs += 1;
             match lab.run(&with_cut(&found.scenario, cut)).await {
-                Err(Stop::Found(smaller)) if smaller.finding.check == found.finding.check => {
+                Err(Stop::Found(smaller)) if is_same_fault(found.finding.check, smaller.finding.check) => {
                     found = *smaller;
                     // The cut that worked has left the list, so the next one has its place.
                     cuts = cuts_of(&found.scenario);
@@ -45,10 +48,20 @@ pub async fn shrink<'a, G: Hooks>(lab: &'a Lab<'a, G>, mut found: Found) -> Foun
     }
 }
 
+/// A trace of history keeps a failed child from recovering too. If it shows with no failure, that is the plainer case.
+fn is_same_fault(before: Check, after: Check) -> bool {
+    before == after || (before, after) == (Check::Recovers, Check::EndsTheSame)
+}
+
 /// The larger cuts come first.
 fn cuts_of(scenario: &Scenario) -> Vec<Cut> {
     let mut cuts: Vec<_> = (0..scenario.steps.len()).map(Cut::Step).collect();
     cuts.extend((0..scenario.objects.len()).map(Cut::Given));
+    if scenario.seed != Seed::default() {
+        cuts.push(Cut::Seed);
+    }
+    let steps = json!(scenario.steps).to_string();
+    cuts.extend(awkward_names().into_iter().filter(|name| steps.contains(name.as_str())).map(Cut::Name));
     for (at, step) in scenario.steps.iter().enumerate() {
         let (Step::Apply(objects) | Step::Patch(objects)) = step else { continue };
         if objects.0.len() > 1 {
@@ -90,6 +103,12 @@ fn with_cut(scenario: &Scenario, cut: &Cut) -> Scenario {
     let mut scenario = scenario.clone();
     match *cut {
         Cut::Step(at) => drop(scenario.steps.remove(at)),
+        Cut::Seed => scenario.seed = Seed::default(),
+        // The name is in the references to children too.
+        Cut::Name(ref name) => {
+            let steps = json!(scenario.steps).to_string().replace(name.as_str(), "sample");
+            scenario.steps = serde_json::from_str(&steps).expect("only letters within strings have changed");
+        }
         Cut::Given(index) => drop(scenario.objects.remove(index)),
         Cut::Object(at, index) => drop(objects_of(&mut scenario.steps[at]).remove(index)),
         Cut::Field(at, index, ref field) => remove(&mut objects_of(&mut scenario.steps[at])[index], field),

@@ -43,8 +43,8 @@ pub struct Trial<'a, G> {
     pub intent: Intent,
     /// Why the last pass over each parent failed.
     pub problems: BTreeMap<ObjectKey, Problem>,
-    /// The parents that have been ready at some time.
-    pub were_ready: BTreeSet<ObjectKey>,
+    /// For each parent, the reasons of its troubles after the steps so far. `None` stands for a time without any.
+    pub past_reasons: BTreeMap<ObjectKey, BTreeSet<Option<String>>>,
     /// The objects to which the API server refuses writes.
     pub refused: BTreeSet<String>,
     /// The children that steps have made fail, as they were then. A StatefulSet's own status cannot say so.
@@ -84,7 +84,7 @@ impl<'a, G: Hooks> Trial<'a, G> {
             intent: Intent::new(&setting),
             scenario: setting,
             problems: BTreeMap::new(),
-            were_ready: BTreeSet::new(),
+            past_reasons: BTreeMap::new(),
             refused: BTreeSet::new(),
             failed: Vec::new(),
             ledger: Ledger::default(),
@@ -153,9 +153,10 @@ impl<'a, G: Hooks> Trial<'a, G> {
         self.problems.retain(|parent, _| cluster.find(parent).is_some());
         let written = written.iter().filter_map(|key| cluster.find(key));
         findings.extend(written.filter(|object| is_child(object)).flat_map(|child| names::faults(&child)));
-        let ready = self.parents().into_iter().filter(|parent| self.trouble(parent).is_none());
-        let ready: Vec<_> = ready.map(|parent| parent.key()).collect();
-        self.were_ready.extend(ready);
+        for parent in self.parents() {
+            let reason = self.trouble(&parent).map(|problem| problem.reason);
+            self.past_reasons.entry(parent.key()).or_default().insert(reason);
+        }
 
         // A value may be rotated as time passes. It may go when a user deletes it, or asks for a spec without it.
         if !matches!(step, Step::Wait(_)) {

@@ -92,6 +92,7 @@ impl Words {
         texts.extend(["default", "example"].iter().filter_map(|key| schema[key].as_str()).map(String::from));
         let name = name.to_lowercase();
         let customary = CUSTOMARY.iter().find(|(words, _)| words.iter().any(|word| name.contains(word)));
+        let customary = customary.filter(|_| !name.ends_with("classname") && !name.ends_with("secret"));
         let usual = of_format(schema).or(customary.map(|(_, texts)| *texts)).unwrap_or(&PLAIN);
         texts.extend(usual.iter().map(|text| resized(text, text.len().clamp(shortest(schema), longest(schema)))));
         let mut texts = allowed(schema, texts);

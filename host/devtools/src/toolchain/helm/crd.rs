@@ -122,6 +122,7 @@ fn single_type(schema: &Value) -> Option<&str> {
     }
 }
 
+/// An `enum` is left to the engine, since with one the API server would refuse the null that takes a default away.
 fn copy_restrictions(schema: &Value, node: &mut Value) {
     for key in COUNTS.into_iter().filter(|key| schema[key].is_u64()) {
         node[key] = schema[key].clone();
@@ -133,9 +134,5 @@ fn copy_restrictions(schema: &Value, node: &mut Value) {
     let is_portable = |pattern: &&str| !pattern.contains(r"\u") && Regex::new(pattern).is_ok();
     if let Some(pattern) = schema["pattern"].as_str().filter(is_portable) {
         node["pattern"] = pattern.into();
-    }
-    // A map is merged with its default before the chart's schema sees it.
-    if let Some(allowed) = schema["enum"].as_array().filter(|allowed| !allowed.iter().any(Value::is_object)) {
-        node["enum"] = allowed.iter().filter(|value| !value.is_null()).chain([&Value::Null]).cloned().collect();
     }
 }

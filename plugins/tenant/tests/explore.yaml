@@ -7,10 +7,6 @@ objects:
   spec: {containers: [{name: web, image: web}]}
 exceptions:
 - check: endsTheSame
-  field: status.namespaces
-  reason: An environment that leaves the list keeps its Namespace, and the status goes on naming that.
-exceptions:
-- check: endsTheSame
   edited: spec.environments
   kind: Tenant
   field: status.namespaces

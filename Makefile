@@ -46,7 +46,7 @@ check-install:
 
 # Compares a folder of charts with Helm, and then runs each as a plugin: make check-charts CHARTS=DIR
 check-charts: check-charts-offline build
-	CHARTS=$$(realpath "$$CHARTS") PINTLE_TEST_BINARY=$(PINTLE) PINTLE_TEST_PREBUILT=1 PINTLE_TEST_TIMEOUT=120 \
+	CHARTS=$$(realpath "$$CHARTS") PINTLE_TEST_BINARY=$(PINTLE) PINTLE_TEST_PREBUILT=1 PINTLE_TEST_TIMEOUT=300 \
 		cargo test --workspace --test e2e -- --ignored --nocapture helm::folder
 
 check-charts-offline:

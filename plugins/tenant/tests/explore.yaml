@@ -11,3 +11,8 @@ exceptions:
   kind: Tenant
   field: status.namespaces
   reason: A namespace that leaves the spec stays with all that is in it, and the status goes on listing it.
+- check: endsTheSame
+  kind: ServiceAccount
+  field: imagePullSecrets
+  message: is [] after
+  reason: An API server drops an empty list, and the cluster in memory keeps it.

@@ -14,7 +14,7 @@ const EXIT_DIFFERENT: u8 = 1;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    Render(render::Args),
+    Render(Box<render::Args>),
     Diff(diff::Args),
     Explain(explain::Args),
     Replay(replay::Args),

@@ -2,7 +2,7 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := build
-.PHONY: build host plugins image test test-node check-install check-charts check-charts-offline soak bench lint manual demo
+.PHONY: build host plugins image test test-slow test-node check-install check-charts check-charts-offline soak bench lint manual demo
 
 # `PROFILE=dev` skips the long optimised build, as the demo does by itself.
 PROFILE ?= $(if $(filter demo,$(MAKECMDGOALS)),dev,release)
@@ -31,6 +31,10 @@ image: $(if $(IMAGE),host)
 test:
 	scripts/each-go-module go test -vet=off ./...
 	cargo test --workspace --no-fail-fast
+
+# The tests that a cold CI has no time for. Those of a folder of charts belong to check-charts.
+test-slow:
+	cargo test --workspace --test e2e -- --ignored --skip helm::folder
 
 # Real Pods on a private node. It needs root.
 test-node: build

@@ -3,6 +3,7 @@ use pintle_harness::{Component, Test, guest_target_dir, json, root, run};
 use super::workshop::Workshop;
 
 #[test]
+#[ignore = "compiles every dependency of the SDK once more: make test-slow"]
 fn cargo_component_builds_a_plugin_that_the_host_runs() {
     // Its own default, wasm32-wasip1, is a target that only rustup can install.
     const TARGET: &str = "wasm32-unknown-unknown";

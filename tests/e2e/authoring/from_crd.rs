@@ -39,6 +39,7 @@ fn rust_types_hold_every_field_of_a_gnarly_crd() {
 }
 
 #[test]
+#[ignore = "builds and compiles one more large component: make test-slow"]
 fn python_types_hold_every_field_of_a_gnarly_crd() {
     let shop = workshop();
     shop.scaffold("gnarly-py", &["--from-crd", "crd.yaml", "--lang", "python"]);

@@ -27,6 +27,7 @@ fn project(tools: &[&str]) -> Workshop {
 }
 
 #[test]
+#[ignore = "compiles every dependency of the SDK once more: make test-slow"]
 fn under_pintle_build_crates_draw_from_the_calls_randomness() {
     let shop = project(&[]);
     let built = run(shop.command(pintle_path()).args(["build", "dice"]).env("CARGO_TARGET_DIR", target_dir())).ok();
@@ -34,6 +35,7 @@ fn under_pintle_build_crates_draw_from_the_calls_randomness() {
 }
 
 #[test]
+#[ignore = "compiles every dependency of the SDK once more: make test-slow"]
 fn under_cargo_component_crates_draw_from_the_calls_randomness() {
     let shop = project(&["cargo-component"]);
     let docs = fs::read_to_string(root().join("docs/sdk.md")).unwrap();

@@ -41,6 +41,7 @@ fn a_new_plugin_is_tested_rendered_and_follows_each_save() {
 }
 
 #[test]
+#[ignore = "builds and compiles one more large component: make test-slow"]
 fn go_types_hold_every_field_of_a_gnarly_crd() {
     let shop = Workshop::new();
     fs::write(shop.file("crd.yaml"), include_str!("../authoring/gnarly.crd.yaml")).unwrap();

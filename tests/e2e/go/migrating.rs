@@ -42,6 +42,7 @@ fn types(t: &Test, shop: &Workshop, image: &str, block: &str) {
 }
 
 #[test]
+#[ignore = "builds and compiles one more large component: make test-slow"]
 fn the_memcached_operator_is_taken_over_with_no_child_recreated() {
     let (t, shop) = (Test::private(), workshop());
     let image = format!("{}/memcached:0.1.0", t.cluster.registry.address());

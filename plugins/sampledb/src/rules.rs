@@ -162,6 +162,8 @@ fn check_parameter(name: &str, value: &str) -> Result<()> {
         refuse(&format!("a value is one line of at most {MAX_VALUE_LENGTH} bytes"))
     } else if lower == "max_connections" && !value.parse().is_ok_and(|count: u32| count >= MIN_CONNECTIONS) {
         refuse(&format!("it must be a number from {MIN_CONNECTIONS} up, since the members need connections too"))
+    } else if lower == "wal_level" && value.trim().eq_ignore_ascii_case("minimal") {
+        refuse("PostgreSQL does not start with it, since members replicate; use replica or logical")
     } else {
         Ok(())
     }
@@ -210,6 +212,8 @@ mod tests {
             assert!(check_parameter(name, "off").is_err(), "{name}");
         }
         assert!(check_parameter("max_connections", "2").is_err());
+        assert!(check_parameter("wal_level", "Minimal").is_err());
+        assert!(check_parameter("wal_level", "logical").is_ok());
         assert!(check_parameter("work_mem", "1MB'\nfsync = 'off").is_err());
         assert!(check_parameter("auto_explain.log_format", "it's $(text) \\").is_ok());
     }

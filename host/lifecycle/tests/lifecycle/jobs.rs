@@ -4,7 +4,7 @@ use pintle_lifecycle::{Definition, Failure, Job, Output};
 use pintle_model::{pluginstatus::Build, reply::Problem};
 
 use crate::{
-    images::{self, HARMFUL, MISSING},
+    images::{self, HARMFUL, MISSING, NEIGHBOUR},
     world::{Fault, SHARDS, World},
 };
 
@@ -37,7 +37,8 @@ impl World {
             Job::Load(build) => unless(Fault::Load, "SecretMissing").map(|()| Output::Loaded(images::load(build))),
             Job::Check(_) => unless(Fault::Check, "MissingRights").map(|()| Output::Done),
             Job::Install { crd, .. } => {
-                if self.crd != crd.digest {
+                // The world has only the first kind's CRD, which the neighbour does not bring.
+                if crd.digest != NEIGHBOUR && self.crd != crd.digest {
                     self.crd.clone_from(&crd.digest);
                     self.crd_writes += 1;
                 }

@@ -123,7 +123,11 @@ impl<'a> Values<'a> {
                 match part {
                     _ if part_schema["enum"].is_array() || part_schema["format"].is_string() && part.is_string() => {}
                     Value::String(text) => text.push_str(&index.to_string()),
-                    Value::Number(_) => *part = nearest(part_schema, 5.0 + index as f64),
+                    Value::Number(_) => {
+                        let first = nearest(part_schema, 5.0).as_f64().unwrap_or_default();
+                        let step = part_schema["multipleOf"].as_f64().unwrap_or(1.0);
+                        *part = nearest(part_schema, first + step * index as f64);
+                    }
                     _ => {}
                 }
             }
@@ -137,6 +141,8 @@ impl<'a> Values<'a> {
         forms.extend(list(&schema["allOf"]));
         forms.extend(["oneOf", "anyOf"].iter().filter_map(|key| list(&schema[key]).choose(self.random)));
         let required: Vec<_> = forms.iter().flat_map(|form| list(&form["required"])).collect();
+        // A field that another form requires would make the object fit two of them.
+        let ruled_out: Vec<_> = list(&schema["oneOf"]).iter().flat_map(|form| list(&form["required"])).collect();
         let fewest = bound(schema, "minProperties").unwrap_or(0);
         // An object with a great many fields gets only a few of them.
         let chance = (4.0 / properties(schema).count() as f64).min(0.5);
@@ -144,7 +150,8 @@ impl<'a> Values<'a> {
         let mut fields = Map::new();
         for (name, property) in properties(schema) {
             let is_needed = required.iter().any(|required| *required == name) || (fields.len() as u64) < fewest;
-            if is_needed || self.takes_optional(chance) {
+            let is_ruled_out = ruled_out.iter().any(|other| *other == name);
+            if is_needed || !is_ruled_out && self.takes_optional(chance) {
                 fields.insert(name.clone(), self.likely(name, property));
             }
         }

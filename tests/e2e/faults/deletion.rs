@@ -31,7 +31,8 @@ fn finish_backup_and_expect_the_rest_to_go(t: &Test, host: &Host, parent: &Objec
         t.object(kind, name).wait_gone();
     }
     assert!(t.object("ConfigMap", "archive").exists());
-    assert_eq!(host.proxy().matching(|request| request.name == "backup" && request.status == Some(201)).len(), 1);
+    let creations = host.proxy().matching(|request| request.name == "backup" && request.status == Some(201));
+    assert_eq!(creations.len(), 1, "{:#?}", host.proxy().writes());
 }
 
 #[test]

@@ -32,6 +32,8 @@ pub type Random = rand::rngs::ChaCha8Rng;
 const NOT_SPEC: [&str; 4] = ["apiVersion", "kind", "metadata", "status"];
 /// How often an invalid object is changed before it is given up.
 const MAX_REPAIRS: usize = 40;
+/// How many new objects are tried, since repairs at random can lead away from a valid one.
+const MAX_STARTS: usize = 4;
 /// Half of all random edits go to this many of the outermost fields.
 const OUTER_FIELDS: usize = 50;
 
@@ -68,12 +70,14 @@ impl Generator {
 
     /// `base` with all of its spec made anew: only what is required, or optional fields too.
     pub fn fresh(&self, base: &Value, is_rich: bool, random: &mut Random) -> Option<Value> {
-        let mut object = base.clone();
-        let mut values = Values::new(&self.words, random, if is_rich { RICH } else { 0 });
-        for (name, schema) in properties(&self.schema) {
-            object[name] = values.likely(name, schema);
-        }
-        self.mend(object, None, random)
+        (0..MAX_STARTS).find_map(|_| {
+            let mut object = base.clone();
+            let mut values = Values::new(&self.words, random, if is_rich { RICH } else { 0 });
+            for (name, schema) in properties(&self.schema) {
+                object[name] = values.likely(name, schema);
+            }
+            self.mend(object, None, random)
+        })
     }
 
     /// The field's bounds and awkward values. `None` among them stands for leaving the field out.

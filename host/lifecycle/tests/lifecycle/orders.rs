@@ -117,10 +117,10 @@ fn assert_the_right_build_runs(world: &World) {
     assert!(world.statuses.keys().eq(world.config_maps.keys()), "a PluginStatus is missing or left over");
 
     for thing in &world.things {
-        let mut builds = reconcilers.iter().map(|(.., build)| build);
-        let owner = builds.by_ref().find(|build| images::kinds_of(&build.digest).contains(thing.kind()));
-        let is_shared = builds.any(|build| images::kinds_of(&build.digest).contains(thing.kind()));
-        assert!(!is_shared, "two builds serve the same parents");
+        let mut owners =
+            reconcilers.iter().filter(|(index, name, _)| world.kinds_served_by(*index, name).contains(thing.kind()));
+        let owner = owners.next().map(|(.., build)| build);
+        assert!(owners.next().is_none(), "two builds serve the same parents");
         let is_served = |plugin: &&str| {
             owner.is_some_and(|it| {
                 thing.is_in(&it.settings.parse().unwrap()) && images::plugin_of(&it.digest) == *plugin
@@ -141,7 +141,10 @@ fn assert_rests_for_a_reason(world: &World, name: &str, build: &Build) {
         "RegistrationConflict" => {
             let wanted = images::kinds_of(spec.settings.image());
             let mut others = world.reconcilers().into_iter().filter(|(_, other, _)| *other != name);
-            assert!(others.any(|(.., other)| images::kinds_of(&other.digest).iter().any(|it| wanted.contains(it))));
+            assert!(
+                others
+                    .any(|(index, other, _)| world.kinds_served_by(index, other).iter().any(|it| wanted.contains(it)))
+            );
         }
         "PluginChanged" => assert_ne!(images::plugin_of(spec.settings.image()), status.plugin),
         "RolloutHeld" => {

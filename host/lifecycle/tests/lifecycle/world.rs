@@ -9,12 +9,16 @@ use std::{
 use jiff::Timestamp;
 use pintle_lifecycle::{Mode, Peer, Spec};
 use pintle_model::{
+    id::Kind,
     pluginstatus::{Build, PluginStatus, Settings},
     registration::Registration,
     status::READY,
 };
 
-use crate::{replica::Replica, things::Thing};
+use crate::{
+    replica::Replica,
+    things::{Thing, served_kinds},
+};
 
 pub const SHARDS: [&str; 3] = ["", "", "east"];
 pub const NAMES: [&str; 3] = ["a", "b", "c"];
@@ -147,6 +151,11 @@ impl World {
             .filter(|(.., it)| it.mode != Mode::FinalizeOnly)
             .map(|(index, name, it)| (index, name, &it.build))
             .collect()
+    }
+
+    /// The kinds that one of the [`World::reconcilers`] serves, with those that only its candidate has.
+    pub fn kinds_served_by(&self, index: usize, name: &str) -> Vec<Kind> {
+        served_kinds(self.replicas[index].tasks[name].observed.serving.controller.as_ref().unwrap())
     }
 
     /// Runs until only the passing of time could change anything.

@@ -31,8 +31,10 @@ fn finish_backup_and_expect_the_rest_to_go(t: &Test, host: &Host, parent: &Objec
         t.object(kind, name).wait_gone();
     }
     assert!(t.object("ConfigMap", "archive").exists());
-    let creations = host.proxy().matching(|request| request.name == "backup" && request.status == Some(201));
-    assert_eq!(creations.len(), 1, "{:#?}", host.proxy().writes());
+    // A dry run is answered with 201 too, and the host makes one whenever the create has to wait.
+    let mut creations = host.proxy().writes();
+    creations.retain(|request| request.name == "backup" && request.status == Some(201));
+    assert_eq!(creations.len(), 1, "{creations:#?}");
 }
 
 #[test]

@@ -43,7 +43,7 @@ pub fn type_of(document: &Document) -> (&str, &str) {
 }
 
 /// Whether the document is a Namespace, and the controller may select what it admits by a Namespace's labels.
-pub fn is_selected_by(controller: &Manifest, document: &Document) -> bool {
+pub fn gives_namespace_labels(controller: &Manifest, document: &Document) -> bool {
     controller.admit_only && type_of(document) == ("v1", "Namespace")
 }
 
@@ -55,12 +55,12 @@ impl Scene {
         for mut document in given {
             let (api_version, kind) = type_of(&document);
             if !setting.manifest.parent.is(api_version, kind) {
-                let is_selected_by = is_selected_by(setting.manifest, &document);
-                if is_selected_by {
+                let gives_labels = gives_namespace_labels(setting.manifest, &document);
+                if gives_labels {
                     let namespace = stored::object(&document, &Kind::new("v1", "Namespace", "namespaces", false))?;
                     scene.namespace_labels.insert(namespace.name().name().into(), namespace.meta().labels);
                 }
-                if !scene.add_readable(setting, document.clone(), setting.namespace)? && !is_selected_by {
+                if !scene.add_readable(setting, document.clone(), setting.namespace)? && !gives_labels {
                     strangers.push(document);
                 }
                 continue;

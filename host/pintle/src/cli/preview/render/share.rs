@@ -9,7 +9,7 @@ use pintle_model::{
 };
 use pintle_sandbox::Plugin;
 
-use super::scene::{is_selected_by, type_of};
+use super::scene::{gives_namespace_labels, type_of};
 use crate::cli::preview::terminal;
 
 /// The objects that concern one controller.
@@ -44,7 +44,9 @@ pub fn among(plugin: &Plugin, given: Vec<Document>, observed: Vec<Document>) -> 
 
     for document in given {
         let takers = those_that(&shares, |controller| {
-            is_parent(controller, &document) || sees(controller, &document) || is_selected_by(controller, &document)
+            is_parent(controller, &document)
+                || sees(controller, &document)
+                || gives_namespace_labels(controller, &document)
         });
         for index in if takers.is_empty() { vec![0] } else { takers } {
             shares[index].given.push(document.clone());

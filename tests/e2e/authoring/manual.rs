@@ -1,12 +1,8 @@
 //! Holds the manual to the code.
 
-use std::{
-    collections::BTreeSet,
-    fs,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeSet, fs, path::Path};
 
-use pintle_harness::{pintle, plugin, root};
+use pintle_harness::{files_below, pintle, plugin, root};
 use regex::Regex;
 
 use super::workshop::is_like;
@@ -24,18 +20,6 @@ const OTHER_WORDS: &str = "\
     PluginStatus Pod PodScheduled ProgressDeadlineExceeded Progressing Ready Reconciled Reconciling Recording \
     ReplicaSet Scale Secret Service ServiceAccount Stalled StatefulSet String TokenRequest True Unknown \
     UnknownIssuer Webhook Yes";
-
-fn files_below(folder: &Path, extension: &str) -> Vec<PathBuf> {
-    let mut files = Vec::new();
-    for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
-        if path.is_dir() {
-            files.extend(files_below(&path, extension));
-        } else if path.extension().is_some_and(|found| found == extension) {
-            files.push(path);
-        }
-    }
-    files
-}
 
 fn read(path: impl AsRef<Path>) -> String {
     fs::read_to_string(root().join(path)).unwrap()

@@ -1,16 +1,10 @@
 use std::{fs, path::Path};
 
-use pintle_harness::root;
+use pintle_harness::{files_below, root};
 use regex::Regex;
 
 fn rust_below(folder: &Path) -> String {
-    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let read = |path: &Path| match path.extension() {
-        Some(extension) if extension == "rs" => fs::read_to_string(path).unwrap(),
-        _ if path.is_dir() => rust_below(path),
-        _ => String::new(),
-    };
-    paths.map(|path| read(&path)).collect()
+    files_below(folder, "rs").iter().map(|path| fs::read_to_string(path).unwrap()).collect()
 }
 
 #[test]

@@ -13,6 +13,7 @@
 
 mod cluster;
 mod component;
+mod files;
 mod host;
 mod log;
 mod object;
@@ -25,6 +26,7 @@ mod wait;
 
 pub use cluster::Cluster;
 pub use component::{Component, fixture, go_plugin, guest_target_dir, helm_engine, plugin, with_go};
+pub use files::files_below;
 pub use host::{Host, HostBuilder};
 pub use log::LogLine;
 pub use object::{Object, condition};

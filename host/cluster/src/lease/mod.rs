@@ -197,7 +197,6 @@ impl Elector {
         let (identity, ability) = (self.replica.identity.clone(), self.replica.ability.borrow().clone());
         match self.holder() {
             Some(holder) if holder != identity => {
-                self.free_since = None;
                 self.announce(Leader::Peer { missing: succession::holder_lacks(&lease) });
                 // The term ends before anything else is sent, since that may fail.
                 self.end_term();
@@ -216,7 +215,6 @@ impl Elector {
             }
         }
         self.hold(lease, &ability).await?;
-        self.free_since = None;
         Ok(Attempt::Held)
     }
 
@@ -228,6 +226,8 @@ impl Elector {
         };
         if self.seen.as_ref().is_none_or(|(spec, _)| *spec != lease["spec"]) {
             self.seen = Some((lease["spec"].clone(), Instant::now()));
+            // A peer may have taken the Lease and released it again between two looks.
+            self.free_since = None;
         }
         Ok(lease)
     }

@@ -3,6 +3,7 @@
 //! Each plugin has an [`Account`] in the [`Budget`], and each call a [`Reservation`] on that account. Whatever
 //! allocates for a call asks first, with [`charge`], and waits while there is no room. `ledger` has the rules.
 
+mod cached;
 mod cgroup;
 mod ledger;
 mod reservation;
@@ -13,8 +14,12 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 
-use crate::ledger::{AccountId, Ledger};
+use crate::{
+    cached::Caches,
+    ledger::{AccountId, Ledger},
+};
 pub use crate::{
+    cached::{CacheAccount, Held},
     cgroup::memory_limit,
     reservation::{Reservation, charge},
 };
@@ -26,6 +31,7 @@ const MIB: usize = 1 << 20;
 pub struct Budget {
     total: usize,
     ledger: Arc<Mutex<Ledger>>,
+    caches: Arc<Mutex<Caches>>,
 }
 
 /// What an account's memory is for.
@@ -36,6 +42,8 @@ pub enum Purpose {
     /// Admission and conversion, for which an API request is waiting.
     Hooks,
     Compiles,
+    /// The cached answers to reads, which a [`CacheAccount`] holds.
+    Reads,
 }
 
 /// Why a reservation was ended.
@@ -70,8 +78,10 @@ impl Budget {
     pub const MAX: usize = 1 << 50;
 
     /// A quarter of `total` is left to the host itself: its code, its caches and what the allocator has not returned.
+    /// Cached reads may take half of that.
     pub fn new(total: usize) -> Self {
-        Self { total, ledger: Arc::new(Mutex::new(Ledger::new(total / 4 * 3))) }
+        let ledger = Arc::new(Mutex::new(Ledger::new(total / 4 * 3)));
+        Self { total, ledger, caches: Arc::new(Mutex::new(Caches::new(total / 8))) }
     }
 
     /// The budget that the process's cgroup, or else the machine, allows.
@@ -99,8 +109,14 @@ impl Budget {
         Account(Arc::new(AccountHandle { ledger: self.ledger.clone(), id }))
     }
 
+    pub fn cache_account(&self, plugin: &str) -> CacheAccount {
+        CacheAccount { caches: self.caches.clone(), plugin: plugin.into() }
+    }
+
     pub fn usage(&self) -> Vec<Usage> {
-        self.ledger.lock().usage()
+        let mut usage = self.ledger.lock().usage();
+        usage.extend(self.caches.lock().usage());
+        usage
     }
 }
 

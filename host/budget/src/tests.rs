@@ -133,6 +133,18 @@ async fn any_mix_of_growing_calls_ends_and_stays_within_the_capacity() {
     }
 }
 
+#[test]
+fn a_plugins_cached_answers_leave_as_much_free_as_they_take() {
+    let budget = budget();
+    let [mut first, mut second] = ["first", "second"].map(|plugin| budget.cache_account(plugin).hold_nothing());
+    assert!(!first.resize(65 * MIB) && first.resize(64 * MIB));
+    assert!(!second.resize(33 * MIB) && second.resize(32 * MIB));
+    assert!(first.resize(63 * MIB) && !first.resize(64 * MIB));
+    assert_eq!(reserved(&budget), 95 * MIB);
+    drop((first, second));
+    assert!(budget.usage().is_empty());
+}
+
 impl Reservation {
     fn waits_for(&self, bytes: usize) -> bool {
         self.owe(bytes);

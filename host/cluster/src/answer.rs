@@ -8,8 +8,12 @@ use crate::ApiError;
 
 /// The status of the error for an answer that passes its limit.
 pub(crate) const TOO_LARGE: u16 = StatusCode::PAYLOAD_TOO_LARGE.as_u16();
-/// What a plugin reads is held as the answer's text, as the objects in it, and as the copy that the plugin is handed.
-const COPIES: usize = 3;
+/// What a plugin reads is held as the answer's text, and as the objects in it.
+const COPIES: usize = 2;
+
+pub(crate) fn too_large() -> ApiError {
+    ApiError::answered(TOO_LARGE, "the answer is too large")
+}
 
 pub(crate) async fn read_text(body: Body) -> Result<String, ApiError> {
     let bytes = body.collect_bytes().await.map_err(|error| ApiError::transport(&error))?;
@@ -24,7 +28,7 @@ pub(crate) async fn read_for_plugin(mut body: Body, max_bytes: usize) -> Result<
         let chunk = frame.map_err(|error| ApiError::transport(&error))?.into_data().unwrap_or_default();
         length += chunk.len();
         if length > max_bytes {
-            return Err(ApiError::answered(TOO_LARGE, "the answer is too large"));
+            return Err(too_large());
         }
         pintle_budget::charge(COPIES * chunk.len()).await;
         chunks.push(chunk.to_vec());

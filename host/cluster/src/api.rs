@@ -28,6 +28,7 @@ use crate::{
     discovery::{self, Discovery},
     fence::Fence,
     meter::Meter,
+    written::WriteListeners,
 };
 
 /// This is above the 30 s that admission webhooks may take together.
@@ -51,6 +52,7 @@ pub struct Api {
     meter: Option<Arc<Meter>>,
     pub(crate) denials: Arc<Denials>,
     pub(crate) discovery: Arc<Discovery>,
+    pub(crate) write_listeners: Arc<WriteListeners>,
     /// Counts the restores of etcd that the watches have noticed.
     pub(crate) restores: tokio::sync::watch::Sender<u64>,
 }
@@ -65,6 +67,8 @@ pub struct Request<'a> {
     /// The verb under which a write is counted. It is `None` for a request that stores nothing.
     verb: Option<&'static str>,
     kind: Option<&'a Kind>,
+    /// The one object that it is about, if any.
+    name: Option<Name>,
     target: String,
     accept: &'static str,
     content_type: &'static str,
@@ -80,6 +84,7 @@ impl<'a> Request<'a> {
             method: Method::GET,
             verb: None,
             kind: None,
+            name: None,
             target: path,
             accept: json,
             content_type: json,
@@ -98,11 +103,12 @@ impl<'a> Request<'a> {
     }
 
     pub fn get(kind: &'a Kind, name: &Name) -> Self {
-        Self::list(kind, name.namespace()).with_segment(name.name())
+        Self { name: Some(name.clone()), ..Self::list(kind, name.namespace()).with_segment(name.name()) }
     }
 
     pub fn create(kind: &'a Kind, namespace: &str, body: &Value) -> Self {
-        Self::list(kind, namespace).with_body(Method::POST, "create", body)
+        let name = Name::new(namespace, body["metadata"]["name"].as_str().unwrap_or_default());
+        Self { name: Some(name), ..Self::list(kind, namespace).with_body(Method::POST, "create", body) }
     }
 
     pub fn create_subresource(kind: &'a Kind, name: &Name, subresource: &str, body: &Value) -> Self {
@@ -188,6 +194,10 @@ impl<'a> Request<'a> {
         Self { verb: None, ..self }
     }
 
+    pub(crate) fn is_write(&self) -> bool {
+        self.verb.is_some()
+    }
+
     /// Adds a query parameter, unless its value is empty.
     pub fn with(mut self, parameter: &str, value: &str) -> Self {
         if !value.is_empty() {
@@ -260,6 +270,7 @@ impl Api {
             meter: None,
             denials: Arc::default(),
             discovery: Arc::default(),
+            write_listeners: Arc::default(),
             restores: Default::default(),
         })
     }
@@ -320,6 +331,10 @@ impl Api {
             }
         };
         let answer = tokio::time::timeout(TIMEOUT, exchange).await.unwrap_or_else(|_| Err(timed_out()));
+        // A write whose answer is lost may have landed too.
+        if let Request { verb: Some(_), kind: Some(kind), name: Some(name), .. } = request {
+            self.write_listeners.tell(kind, name);
+        }
         answer.map_err(|error| match request.kind {
             Some(kind) if request.method != Method::GET => error.redacted_for(kind),
             _ => error,

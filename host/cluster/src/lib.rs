@@ -28,6 +28,7 @@ pub mod survey;
 pub mod tokens;
 pub mod watch;
 mod watcher;
+mod written;
 
 pub use pintle_engine::ApiError;
 

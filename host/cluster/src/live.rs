@@ -25,7 +25,7 @@ pub struct LiveCluster<'a> {
     pub parents: &'a Cache,
     pub children: &'a Children,
     pub readiness: &'a Readiness,
-    /// Where to note the targets of patches.
+    /// What the pass's call has read, and where to note the targets of patches.
     pub interests: Option<&'a Interests>,
 }
 
@@ -35,6 +35,15 @@ impl LiveCluster<'_> {
         let caches = self.children.cache(kind).into_iter().chain([self.parents]);
         let known = caches.map(Cache::kind).find(|known| ***known == *kind);
         known.cloned().unwrap_or_else(|| Arc::new(kind.clone()))
+    }
+
+    async fn send_write(&self, kind: &Kind, request: &Request<'_>) -> Result<Arc<Object>, ApiError> {
+        let written = self.api.object(&self.shared_kind(kind), request).await?;
+        // A dry run answers with the version that someone else wrote.
+        if request.is_write() {
+            self.interests.inspect(|interests| interests.note_own_write(&written));
+        }
+        Ok(written)
     }
 }
 
@@ -73,7 +82,16 @@ impl Cluster for LiveCluster<'_> {
     fn write<'a>(&'a self, write: Write<'a>) -> Response<'a, Arc<Object>> {
         Box::pin(async {
             self.readiness.learn(write.kind).await?;
-            self.api.object(&self.shared_kind(write.kind), &request_for(write)).await
+            self.send_write(write.kind, &request_for(write)).await
+        })
+    }
+
+    fn confirm_reads(&self) -> Response<'_, bool> {
+        Box::pin(async {
+            match self.interests {
+                Some(interests) => interests.confirm(self.api).await,
+                None => Ok(true),
+            }
         })
     }
 
@@ -82,7 +100,7 @@ impl Cluster for LiveCluster<'_> {
     }
 
     fn patch<'a>(&'a self, patch: PatchWrite<'a>) -> Response<'a, Arc<Object>> {
-        Box::pin(async { self.api.object(&self.shared_kind(&patch.target.kind), &request_for_patch(patch)).await })
+        Box::pin(async { self.send_write(&patch.target.kind, &request_for_patch(patch)).await })
     }
 
     fn delete<'a>(&'a self, object: &'a Object, dependents: Dependents) -> Response<'a, Option<Arc<Object>>> {

@@ -70,6 +70,7 @@ impl Store {
                 self.needs_relist = true;
                 Vec::new()
             }
+            Event::Opened { .. } | Event::Interrupted | Event::Unwatchable => Vec::new(),
             Event::ListBegan => {
                 // The list is a consistent read, so it is later than every deletion that we know of.
                 self.tombstones.clear();

@@ -39,6 +39,14 @@ pub(crate) enum Event {
     ListEnded {
         version: String,
     },
+    /// From here on, changes are delivered as they happen.
+    Opened {
+        has_objects: bool,
+    },
+    /// They no longer are.
+    Interrupted,
+    /// They never will be, since the kind has no `watch` verb.
+    Unwatchable,
     Changed(Arc<Object>),
     Deleted(Arc<Object>),
     Bookmark {
@@ -46,11 +54,34 @@ pub(crate) enum Event {
     },
 }
 
-#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Depth {
     Objects,
-    /// No list, and only the metadata of what changes.
-    Changes,
+    /// No list, and only the metadata of what changes until the whole objects are wanted.
+    Changes {
+        wants_objects: watch::Receiver<bool>,
+    },
+}
+
+impl Depth {
+    pub fn is_changes(&self) -> bool {
+        matches!(self, Self::Changes { .. })
+    }
+
+    pub fn has_objects(&self) -> bool {
+        match self {
+            Self::Objects => true,
+            Self::Changes { wants_objects } => *wants_objects.borrow(),
+        }
+    }
+
+    /// Waits until [`Self::has_objects`] holds.
+    pub async fn deepened(&self) {
+        if let Self::Changes { wants_objects } = self
+            && wants_objects.clone().wait_for(|wanted| *wanted).await.is_err()
+        {
+            std::future::pending().await
+        }
+    }
 }
 
 /// What one watch says of itself.

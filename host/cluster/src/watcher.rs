@@ -5,6 +5,7 @@ use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 use futures::FutureExt;
 use http::StatusCode;
 use http_body_util::BodyExt;
+use kube::client::Body;
 use pintle_model::{crd, object::Object};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -74,6 +75,7 @@ impl<F: Fn(Event)> Watcher<F> {
                 _ = restores.changed() => (self.sink)(Event::NeedsRelist),
                 // It ends only by a panic, which must not leave a cache that looks current and never changes.
                 _ = AssertUnwindSafe(self.watch_for_ever(noticed)).catch_unwind() => {
+                    (self.sink)(Event::Interrupted);
                     self.set_error(Some(ApiError::unanswered("the watch met a bug in the host, and starts again")));
                     sleep(MAX_DELAY).await;
                     (self.sink)(Event::NeedsRelist);
@@ -96,7 +98,7 @@ impl<F: Fn(Event)> Watcher<F> {
             let began = Instant::now();
             match self.attempt(&mut position).await {
                 Ok(()) => {}
-                Err(error) if error.code == StatusCode::METHOD_NOT_ALLOWED && self.depth == Depth::Changes => {
+                Err(error) if error.code == StatusCode::METHOD_NOT_ALLOWED && self.depth.is_changes() => {
                     self.poll(restores).await;
                     position.confirmed = Instant::now();
                 }
@@ -106,14 +108,15 @@ impl<F: Fn(Event)> Watcher<F> {
                     delay = MIN_DELAY;
                 }
                 Err(error) => {
+                    (self.sink)(Event::Interrupted);
                     let expired = error.code == 410 || error.message.contains("Too large resource version");
                     position.needs_list |= expired || !error.is_outage();
                     position.had_outage |= error.code != StatusCode::TOO_MANY_REQUESTS;
                     // For a moment after a CRD comes or goes, discovery and the kind's own path disagree.
                     let is_in_transition = error.is_warming_up() || self.watched.kind.optional && error.code == 404;
                     let is_routine = expired || is_in_transition && delay < MAX_DELAY;
-                    if self.watched.kind.optional && self.depth == Depth::Changes && error.is_outage() {
-                        // Reads are answered live, so only the calls that read this kind need fail while it is down.
+                    if self.watched.kind.optional && self.depth.is_changes() && error.is_outage() {
+                        // Reads are now answered live, so only the calls that read this kind need fail while it is down.
                         self.set_listed(restores);
                     }
                     self.set_error(if is_routine { None } else { Some(error) });
@@ -140,7 +143,7 @@ impl<F: Fn(Event)> Watcher<F> {
         };
         match ending {
             // A second or more after a CRD changes, the server ends its watches. Until then they prune by the old schema.
-            Ending::ClosedEarly if self.depth == Depth::Objects && crd::may_define(&self.watched.kind) => {
+            Ending::ClosedEarly if crd::may_define(&self.watched.kind) => {
                 (self.sink)(Event::NeedsRelist);
                 position.needs_list = true;
             }
@@ -165,9 +168,10 @@ impl<F: Fn(Event)> Watcher<F> {
         discovery::wait_until_served(&self.api, kind).await;
     }
 
-    /// Stands in for the watch on a kind that has none, such as a metrics API's. Reads are answered live, so it is
-    /// enough to say now and then that anything may have changed.
+    /// Stands in for the watch on a kind that has none, such as a metrics API's. Its reads are answered live, so
+    /// it is enough to say now and then that anything may have changed.
     async fn poll(&self, restores: u64) {
+        (self.sink)(Event::Unwatchable);
         self.set_listed(restores);
         self.set_error(None);
         sleep(POLL_INTERVAL.min(self.watched.idle_timeout)).await;
@@ -176,7 +180,7 @@ impl<F: Fn(Event)> Watcher<F> {
 
     async fn list(&self, position: &mut Position) -> Result<(), ApiError> {
         let mut request = self.watched.list(&self.namespace);
-        if self.depth == Depth::Changes {
+        if self.depth.is_changes() {
             request = request.metadata_only().with("limit", "1");
         }
         (self.sink)(Event::ListBegan);
@@ -192,7 +196,7 @@ impl<F: Fn(Event)> Watcher<F> {
             }
             count += objects.len();
             (self.sink)(Event::Listed(objects));
-            if next.is_empty() || self.depth == Depth::Changes {
+            if next.is_empty() || self.depth.is_changes() {
                 (self.sink)(Event::ListEnded { version: version.clone() });
                 self.set_listed(position.restores);
                 position.version = version;
@@ -241,7 +245,8 @@ impl<F: Fn(Event)> Watcher<F> {
             .with("allowWatchBookmarks", "true")
             .with("resourceVersion", &position.version)
             .with("timeoutSeconds", &seconds.to_string());
-        if self.depth == Depth::Changes {
+        let has_objects = self.depth.has_objects();
+        if !has_objects {
             request =
                 request.accepting("application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json");
         }
@@ -256,10 +261,19 @@ impl<F: Fn(Event)> Watcher<F> {
             return Ok(Ending::Recovered);
         }
 
+        (self.sink)(Event::Opened { has_objects });
+        tokio::select! {
+            ending = self.read_events(&mut body, position, opened + Duration::from_secs(seconds)) => ending,
+            () = self.depth.deepened(), if !has_objects => Ok(Ending::Closed),
+        }
+    }
+
+    /// `due` is when the server is to end the watch.
+    async fn read_events(&self, body: &mut Body, position: &mut Position, due: Instant) -> Result<Ending, ApiError> {
         let mut partial = Vec::new();
-        while let Ok(frame) = timeout_at(position.confirmed + idle_timeout, body.frame()).await {
+        while let Ok(frame) = timeout_at(position.confirmed + self.watched.idle_timeout, body.frame()).await {
             let Some(frame) = frame else {
-                let is_early = opened.elapsed() + CLOCK_SLACK < Duration::from_secs(seconds);
+                let is_early = Instant::now() + CLOCK_SLACK < due;
                 return Ok(if is_early { Ending::ClosedEarly } else { Ending::Closed });
             };
             // A broken connection is not reported. If the server is down, the next attempt says so.

@@ -43,6 +43,11 @@ pub trait Cluster: Sync {
 
     fn write<'a>(&'a self, write: Write<'a>) -> Response<'a, Arc<Object>>;
 
+    /// Whether the server still gives each answer that the pass's call had from a cache.
+    fn confirm_reads(&self) -> Response<'_, bool> {
+        Box::pin(async { Ok(true) })
+    }
+
     /// Has a change to an object that is not a child, or its arrival, bring another pass over the parent.
     fn watch(&self, _kind: &Kind, _name: &Name) {}
 

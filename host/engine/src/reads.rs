@@ -11,6 +11,8 @@ use pintle_model::{
     selector::Selector,
 };
 
+use crate::ApiError;
+
 /// The limits on the reads of a call on one parent.
 pub struct ReadRules<'a> {
     pub manifest: &'a Manifest,
@@ -88,6 +90,12 @@ pub async fn is_absent(imports: &dyn Imports, kind: &Kind) -> bool {
 /// Why an object of an absent kind is not written.
 pub fn not_served(kind: &Kind) -> String {
     format!("it waits for the cluster to serve {kind}")
+}
+
+pub(crate) const READS_CHANGED: &str = "something that the plugin read has changed";
+
+pub(crate) fn unconfirmed_reads(error: &ApiError) -> Problem {
+    Problem::new("ReadFailed", format!("what the plugin read cannot be confirmed: {error}"))
 }
 
 pub fn denied(message: String) -> ReadError {

@@ -140,6 +140,10 @@ impl Selector {
 /// Terms on the fields of an object that must all hold, such as `status.phase=Running,spec.nodeName!=`.
 pub struct FieldSelector(Vec<FieldTerm>);
 
+/// Fields that are often absent, and that the server then takes for the empty string.
+const EMPTY_WHEN_ABSENT: [&str; 5] =
+    ["/metadata/namespace", "/spec/nodeName", "/status/nominatedNodeName", "/status/phase", "/status/podIP"];
+
 struct FieldTerm {
     pointer: String,
     must_equal: bool,
@@ -166,6 +170,28 @@ impl FieldSelector {
             };
             (actual == term.value) == term.must_equal
         })
+    }
+
+    /// As the server would judge a parsed object, or `None` if only it can tell. Some kinds have fields that are not
+    /// where their names say, or that are `false` or `0` when absent.
+    pub fn surely_matches(&self, object: &Value) -> Option<bool> {
+        let holds = |term: &FieldTerm| {
+            let actual = match object.pointer(&term.pointer) {
+                Some(Value::String(text)) if !text.is_empty() => text.clone(),
+                Some(scalar @ (Value::Bool(_) | Value::Number(_))) => scalar.to_string(),
+                None if EMPTY_WHEN_ABSENT.contains(&term.pointer.as_str()) => String::new(),
+                _ => return None,
+            };
+            Some((actual == term.value) == term.must_equal)
+        };
+        // An escape may have split a term in the wrong place.
+        if self.0.iter().any(|term| term.value.contains('\\')) {
+            return None;
+        }
+        if self.0.iter().any(|term| holds(term) == Some(false)) {
+            return Some(false);
+        }
+        self.0.iter().all(|term| holds(term).is_some()).then_some(true)
     }
 }
 

@@ -15,6 +15,7 @@ mod leadership;
 mod other_people;
 mod policies;
 mod quiet;
+mod read_cache;
 mod reads;
 mod registrations;
 mod sandbox;

@@ -30,7 +30,7 @@ impl Executor<'_> {
 
     /// Returns the child if it lingers, as one with finalizers or a grace period does.
     pub(super) async fn delete(&self, seen: &Arc<Object>, dependents: Dependents) -> Result<Option<Arc<Object>>, Stop> {
-        self.confirm_parent().await?;
+        self.confirm_view().await?;
         let cluster = self.cluster;
         let lingering = self
             .send_conditional(seen, |current| Box::pin(async move { cluster.delete(&current, dependents).await }))

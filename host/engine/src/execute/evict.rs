@@ -28,7 +28,7 @@ impl Executor<'_> {
                 return Ok(report);
             }
         }
-        self.confirm_parent().await?;
+        self.confirm_view().await?;
         report.outcome = match self.cluster.evict(eviction).await {
             Ok(()) => Outcome::Evicted,
             Err(error) if error.is_disruption_refused() => Outcome::Skipped(error.message),

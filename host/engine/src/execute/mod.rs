@@ -27,6 +27,7 @@ pub use self::report::{ChildReport, Execution, KIND_NOT_READY, NAMESPACE_TERMINA
 use crate::{
     ApiError, Cluster,
     cluster::{Cache, Response},
+    reads::{READS_CHANGED, unconfirmed_reads},
 };
 
 /// How many requests may be in flight for one parent.
@@ -55,11 +56,14 @@ struct Executor<'a> {
     manager: String,
     /// The result of reading the parent live, which is done once at most.
     parent_confirmed: Mutex<Option<Result<(), Stop>>>,
+    /// The same for what the plugin read.
+    reads_confirmed: Mutex<Option<Result<(), Stop>>>,
 }
 
 pub(crate) async fn execute(cluster: &dyn Cluster, owner: &Owner<'_>, plan: &Plan, options: Options) -> Execution {
     let manager = keys::manager(&owner.manifest.name);
-    let executor = Executor { cluster, owner, options, manager, parent_confirmed: Mutex::new(None) };
+    let (parent_confirmed, reads_confirmed) = Default::default();
+    let executor = Executor { cluster, owner, options, manager, parent_confirmed, reads_confirmed };
     let mut execution = Execution::default();
     executor.write_steps(plan.steps(), &mut execution).await;
     executor.delete_all(plan.removals(), &mut execution).await;
@@ -200,6 +204,21 @@ impl Executor<'_> {
                 Err(Stop::Outdated("the parent has changed".into()))
             }
             Err(error) => Err(error.into()),
+        };
+        confirmed.insert(result).clone()
+    }
+
+    /// Confirms the parent and all that the plugin read, before a deletion or an eviction.
+    async fn confirm_view(&self) -> Result<(), Stop> {
+        self.confirm_parent().await?;
+        let mut confirmed = self.reads_confirmed.lock().await;
+        if let Some(result) = &*confirmed {
+            return result.clone();
+        }
+        let result = match self.cluster.confirm_reads().await {
+            Ok(true) => Ok(()),
+            Ok(false) => Err(Stop::Outdated(READS_CHANGED.into())),
+            Err(error) => Err(Stop::Failed(unconfirmed_reads(&error))),
         };
         confirmed.insert(result).clone()
     }

@@ -27,6 +27,7 @@ use crate::{
     cluster::Cache,
     parent::{self, Finalizer},
     patch::{PatchAction, PatchReport, Patcher, Verified},
+    reads::{READS_CHANGED, unconfirmed_reads},
 };
 
 /// How many targets of one parent may have a request in flight.
@@ -159,6 +160,9 @@ impl Run<'_> {
             return self.store_record(record).await;
         }
         self.confirm_parent().await?;
+        if !self.pass.cluster.confirm_reads().await.map_err(|error| unconfirmed_reads(&error))? {
+            return Err(Exit::Outdated(READS_CHANGED.into()));
+        }
         let first = self.report.patches.len();
         self.perform(targets.iter().map(Task::Release).collect()).await?;
         for report in self.report.patches[first..].iter().filter(|report| report.outcome.problem().is_none()) {

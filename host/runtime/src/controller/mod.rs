@@ -83,7 +83,7 @@ struct Shared {
     children: Children,
     /// It is set before the first pass.
     readiness: OnceLock<Readiness>,
-    reads: ReadWatches,
+    reads: Arc<ReadWatches>,
     recorder: Recorder,
     queue: Arc<Queue<Memory>>,
     budget: Arc<RequestBudget>,
@@ -123,12 +123,6 @@ impl Controller {
 
         let queue = Arc::new(Queue::new(metrics.queue_depth.clone()));
         let orphaning = Arc::default();
-        let (for_parents, for_children, orphans) = (queue.clone(), queue.clone(), Arc::clone(&orphaning));
-        let on_parent = Arc::new(move |change| parent_changed(&for_parents, &orphans, change));
-        let on_child = Arc::new(move |change: Change| {
-            let priority = if change.routine { Priority::Resync } else { Priority::Change };
-            change.parents.iter().flatten().for_each(|parent| for_children.push(parent, priority));
-        });
         // The queue holds what each parent read, and that must not hold the queue in turn.
         let for_reads = Arc::downgrade(&queue);
         let on_read = Arc::new(move |parent: &Name| {
@@ -136,12 +130,22 @@ impl Controller {
                 queue.push(parent, Priority::Change);
             }
         });
+        let memory = host.loader.budget.cache_account(&manifest.name);
+        let reads = Arc::new(ReadWatches::start(&api, manifest, &scope, idle_timeout, &memory, on_read));
+        let on_parent = {
+            let (queue, reads, orphaning) = (queue.clone(), reads.clone(), Arc::clone(&orphaning));
+            Arc::new(move |change| parent_changed(&queue, &reads, &orphaning, change))
+        };
+        let on_child = {
+            let (queue, reads) = (queue.clone(), reads.clone());
+            Arc::new(move |change| child_changed(&queue, &reads, &change))
+        };
 
         let shared = Arc::new(Shared {
             parents: Cache::start(&api, watched_parents(host, manifest, &program.registration), None, on_parent),
             selection: ParentSelection::new(manifest, &program.registration, &host.namespace),
             children: Children::watch(&api, manifest, &scope, idle_timeout, on_child),
-            reads: ReadWatches::start(&api, manifest, &scope, idle_timeout, on_read),
+            reads,
             recorder: Recorder::new(host.api.fenced(fence.clone()), &host.namespace, manifest),
             readiness: OnceLock::new(),
             host: host.clone(),
@@ -290,7 +294,15 @@ impl Shared {
     }
 }
 
-fn parent_changed(queue: &Queue<Memory>, orphaning: &Mutex<HashSet<Box<str>>>, change: Change) {
+fn child_changed(queue: &Queue<Memory>, reads: &ReadWatches, change: &Change) {
+    let priority = if change.routine { Priority::Resync } else { Priority::Change };
+    for parent in change.parents.iter().flatten() {
+        reads.note_change(parent, change.new.as_deref());
+        queue.push(parent, priority);
+    }
+}
+
+fn parent_changed(queue: &Queue<Memory>, reads: &ReadWatches, orphaning: &Mutex<HashSet<Box<str>>>, change: Change) {
     match (&change.old, &change.new) {
         (_, Some(parent)) => {
             if parent.is_terminating() && parent.has_finalizer("orphan") {
@@ -298,6 +310,7 @@ fn parent_changed(queue: &Queue<Memory>, orphaning: &Mutex<HashSet<Box<str>>>, c
             }
             let seen = || parent.is_observed() && !parent.is_terminating();
             let priority = if change.routine && seen() { Priority::Resync } else { Priority::Change };
+            reads.note_change(parent.name(), Some(parent));
             queue.push_version(parent.name(), priority, parent.version().parse().ok().filter(|_| !change.routine));
         }
         (Some(gone), None) => {
@@ -355,6 +368,7 @@ async fn take_turn(shared: Arc<Shared>, mut turn: queue::Turn<Memory>, permit: P
     if next == Next::Forget {
         shared.metrics.set_gauges(&turn.name, Vec::new());
         shared.last_passes.lock().forget(&turn.name);
+        shared.reads.forget(&turn.name);
     }
     shared.queue.finish(turn, next, version);
     shared.activity.notify_one();

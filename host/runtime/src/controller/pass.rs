@@ -2,7 +2,12 @@
 
 use std::sync::{Arc, atomic::Ordering};
 
-use pintle_cluster::{Api, ApiError, events, live::LiveCluster, pluginstatus, reads::Interests};
+use pintle_cluster::{
+    Api, ApiError, events,
+    live::LiveCluster,
+    pluginstatus,
+    reads::{Interests, ReadMode},
+};
 use pintle_engine::{
     Reply,
     pass::{self, CallReport, Options, ParentState, Pass, Report},
@@ -32,6 +37,8 @@ pub struct Memory {
     allowance: Allowance,
     /// What the last call read. A change to any of it wakes the parent.
     interests: Option<Arc<Interests>>,
+    /// Whether the last pass was shown something outdated.
+    was_outdated: bool,
     /// How many times in a row the parent itself could not be read.
     read_failures: u32,
 }
@@ -113,7 +120,11 @@ async fn run_engine(
     parent: Arc<Object>,
     memory: &mut Memory,
 ) -> Report {
-    let interests = Some(Arc::new(shared.reads.interests(parent.name().clone())));
+    let deselected = !shared.selection.includes(&parent);
+    // Letting a parent go cannot be undone. And a deletion must not wait for an answer that keeps changing to stand still.
+    let mode =
+        if deselected || parent.is_terminating() || memory.was_outdated { ReadMode::Live } else { ReadMode::Cached };
+    let interests = Some(Arc::new(shared.reads.interests(parent.name().clone(), mode)));
     let imports = LiveImports {
         api: api.clone(),
         program: program.clone(),
@@ -136,7 +147,7 @@ async fn run_engine(
         scope: &shared.host.scope(&program.registration),
         schema: assignment.schema.as_ref(),
         options: Options {
-            deselected: !shared.selection.includes(&parent),
+            deselected,
             retiring: assignment.finalize_only,
             seen_orphaning: parent.is_terminating() && shared.orphaning.lock().contains(parent.uid()),
             revision: shared.revision.load(Ordering::Relaxed),
@@ -145,6 +156,7 @@ async fn run_engine(
         },
     };
     let report = pass.run(&*program.plugin, parent, &mut memory.state).await;
+    memory.was_outdated = report.outdated.is_some();
     if report.call.is_some() {
         memory.interests = interests.filter(|interests| !interests.is_empty());
     }

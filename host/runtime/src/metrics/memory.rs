@@ -17,6 +17,7 @@ pub(super) fn encode(budget: &Budget, out: &mut Output) -> fmt::Result {
             Purpose::Passes => "passes",
             Purpose::Hooks => "hooks",
             Purpose::Compiles => "compiles",
+            Purpose::Reads => "reads",
         };
         vec![("plugin", account.plugin.clone()), ("purpose", purpose.into())]
     };

@@ -12,6 +12,7 @@ mod guarantees;
 mod hot_loops;
 mod in_memory;
 mod leadership;
+mod many_children;
 mod other_people;
 mod policies;
 mod quiet;

@@ -151,7 +151,8 @@ impl Executor<'_> {
         }
         let mut earlier = step.after.iter().filter_map(|&earlier| reports[earlier].as_ref());
         if !self.options.preview
-            && let Some(unready) = earlier.find(|earlier| earlier.health(self.cluster) != Health::Ready)
+            && let Some(unready) =
+                earlier.find(|earlier| earlier.health(|live| self.cluster.health(live)) != Health::Ready)
         {
             return Some(Outcome::Skipped(format!("it waits for {}", unready.id)));
         }

@@ -6,7 +6,7 @@ use pintle_model::{
     call::Health, fields::ExtraField, id::ObjectId, object::Object, outcome::Outcome, plan::Step, reply::Problem,
 };
 
-use crate::{ApiError, Cluster};
+use crate::ApiError;
 
 /// The reason of a write that the child's namespace refused because it is being deleted.
 pub const NAMESPACE_TERMINATING: &str = "NamespaceTerminating";
@@ -120,11 +120,11 @@ impl ChildReport {
     }
 
     /// A child is ready only if it is as desired, too.
-    pub fn health(&self, cluster: &dyn Cluster) -> Health {
+    pub fn health(&self, judge: impl FnOnce(&Arc<Object>) -> Health) -> Health {
         match (&self.outcome, &self.live) {
             (Outcome::Failed(problem), _) => Health::Failed(problem.message.clone()),
             (Outcome::Skipped(cause), _) => Health::Progressing(cause.clone()),
-            (_, Some(live)) => cluster.health(live),
+            (_, Some(live)) => judge(live),
             (_, None) => Health::Progressing("it does not exist".into()),
         }
     }

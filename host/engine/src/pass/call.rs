@@ -23,11 +23,7 @@ impl Run<'_> {
         let (call, tap) = if has_all_answers { Tap::everything(call) } else { Tap::secrets_only(call) };
         let parent = self.parent().json().clone();
         let children: Vec<_> = (self.children.iter())
-            .map(|child| Observed {
-                id: child.id(),
-                object: child.json().clone(),
-                health: self.pass.cluster.health(child),
-            })
+            .map(|child| Observed { id: child.id(), object: child.json().clone(), health: self.health(child) })
             .collect();
 
         let began = Instant::now();

@@ -62,6 +62,7 @@ impl Run<'_> {
 
         self.redact_failures(&mut execution);
         self.remember_writes(&plan, &execution);
+        self.remember_settled(&plan);
         self.report_changes(&execution);
         self.report_evictions(&execution);
         self.state.unwatched = self.unwatched_children(&execution);
@@ -246,7 +247,7 @@ impl Run<'_> {
         let reports = plan.steps().iter().zip(&execution.steps);
         // A kept child that does not exist is nothing to wait for.
         let expected = reports.filter(|(step, _)| step.body.is_some() || step.live.is_some());
-        let healths = expected.map(|(step, report)| (step, report.health(self.pass.cluster)));
+        let healths = expected.map(|(step, report)| (step, report.health(|live| self.health(live))));
         healths
             .filter(|(_, health)| *health != Health::Ready)
             .map(|(step, health)| (step.key.clone(), health))

@@ -5,6 +5,7 @@ mod children;
 mod conclude;
 mod evictions;
 mod finalize;
+mod large;
 mod notes;
 mod outside;
 mod patches;
@@ -68,6 +69,8 @@ pub struct Options {
     /// Show what would happen in the end: no child waits for another, and a pause does not count.
     pub preview: bool,
     pub show_secrets: bool,
+    /// Do no work on those of many children that were found to need none. The plan then lacks their bodies.
+    pub skip_settled: bool,
 }
 
 /// A pass under way.
@@ -188,10 +191,12 @@ impl Run<'_> {
                 None => children.push(found),
             }
         }
-        let owner = Owner::new(self.manifest, self.parent());
         // In a rollout the watches cover the kinds of two versions.
         children.retain(|child| self.manifest.has_child_kind(child.kind()));
+        let settled = self.extract_settled(&mut children);
+        let owner = Owner::new(self.manifest, self.parent());
         children.retain(|child| !matches!(owner.ownership(child, &child.meta()), Ownership::Foreign(_)));
+        children.extend(settled);
         children.sort_by(|a, b| {
             (&a.kind().kind, a.kind().group(), a.name()).cmp(&(&b.kind().kind, b.kind().group(), b.name()))
         });
@@ -210,6 +215,7 @@ impl Run<'_> {
             children: &self.children,
             scope: self.pass.scope,
             verified: &self.state.verified,
+            settled: self.state.remembered.as_ref().map(|remembered| &remembered.settled),
         })
     }
 

@@ -11,7 +11,7 @@ use pintle_model::{
     status::{Condition, RECONCILED},
 };
 
-use super::{patches::PatchState, throttle::Throttle};
+use super::{large::Remembered, patches::PatchState, throttle::Throttle};
 
 #[derive(Clone, Default)]
 pub struct ParentState {
@@ -33,6 +33,8 @@ pub struct ParentState {
     /// Whether a disruption budget refused an eviction in the last pass.
     pub(super) eviction_waits: bool,
     pub(super) verified: Verified,
+    /// `None` for a parent with few children.
+    pub(super) remembered: Option<Box<Remembered>>,
     pub(super) throttle: Throttle,
     /// `None` for a parent with no patches.
     pub(super) patches: Option<Box<PatchState>>,
@@ -74,6 +76,9 @@ impl ParentState {
             {
                 self.failing = Some(stored.reason.into());
             }
+        }
+        if self.revision != revision {
+            self.remembered = None;
         }
         if self.generation != parent.generation() || self.revision != revision {
             self.generation = parent.generation();

@@ -84,7 +84,7 @@ impl Forecast {
             let mut child = ChildForecast::of_step(step, tried, plan, redactor, cluster).await;
             if child.outcome != Outcome::Unchanged {
                 let earlier = step.after.iter().map(|&earlier| &execution.steps[earlier]);
-                let unready = earlier.filter(|earlier| earlier.health(cluster) != Health::Ready);
+                let unready = earlier.filter(|earlier| earlier.health(|live| cluster.health(live)) != Health::Ready);
                 child.waits_for = unready.map(|earlier| earlier.id.key()).collect();
             }
             if let Some(live) = &step.live {

@@ -170,6 +170,10 @@ impl Object {
         self.uid == other.uid && self.hash_without_status == other.hash_without_status
     }
 
+    pub(crate) fn hash_without_status(&self) -> u64 {
+        self.hash_without_status
+    }
+
     pub fn annotation(&self, key: &str) -> Option<String> {
         self.meta_mentioning(key)?.annotations.remove(key)
     }

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    sync::Arc,
     time::Duration,
 };
 
@@ -12,11 +13,13 @@ use serde_json::{Map, Value};
 use super::{
     Eviction, Extensions, PlanContext, eviction,
     extensions::{ChildExtensions, ExtensionKeys},
+    settled,
 };
 use crate::{
     id::{Kind, ObjectId, ObjectKey, is_dns_label, is_path_segment, version_of},
     keys,
     manifest::{Hook, Role},
+    object::Object,
     owner::Removal,
     patch::{self, Bounds, Patch},
     ready_when::MAX_EXPRESSIONS,
@@ -60,8 +63,18 @@ pub(super) struct Entry {
     pub key: ObjectKey,
     pub kind: Kind,
     pub after: Vec<usize>,
-    /// `None` for a kept child.
+    /// `None` for a kept or a settled child.
     pub wanted: Option<Wanted>,
+    /// The child, if it is known to be as the reply asks.
+    pub settled: Option<Arc<Object>>,
+    /// What to know the returned child by, should it prove settled.
+    pub returned: Option<u64>,
+}
+
+impl Entry {
+    fn kept(key: ObjectKey, kind: Kind) -> Self {
+        Self { key, kind, after: Vec::new(), wanted: None, settled: None, returned: None }
+    }
 }
 
 pub(super) struct Wanted {
@@ -76,7 +89,13 @@ pub(super) struct Wanted {
 pub(super) fn check(context: &PlanContext, desired: &Desired) -> Result<Checked, String> {
     let mut keys = ExtensionKeys::of_reply(desired.extensions.as_deref())?;
     let mut entries = Vec::with_capacity(desired.children.len() + desired.keep.len());
+    let settled = context.settled.map(|settled| settled.among(context.children)).unwrap_or_default();
     for (index, child) in desired.children.iter().enumerate() {
+        let returned = context.settled.map(|settled| settled::fingerprint(settled, child));
+        if let Some(&live) = returned.and_then(|returned| settled.get(&returned)) {
+            entries.push(Entry { settled: Some(live.clone()), ..Entry::kept(live.key(), Kind::clone(live.kind())) });
+            continue;
+        }
         let mut body = object(&child.object).map_err(|cause| format!("child {index} {cause}"))?;
         let id = id_of(&body).map_err(|cause| format!("child {index} {cause}"))?;
         let (key, kind) = locate(context, &id)?;
@@ -86,11 +105,11 @@ pub(super) fn check(context: &PlanContext, desired: &Desired) -> Result<Checked,
             ChildExtensions::check(child.extensions.as_deref()).map_err(|cause| format!("{key}: {cause}"))?;
         let yielded = child.yielded_fields.clone();
         let wanted = Wanted { body: body.into(), update: child.update, removal, if_version, yielded, extensions };
-        entries.push(Entry { key, kind, after: Vec::new(), wanted: Some(wanted) });
+        entries.push(Entry { wanted: Some(wanted), returned, ..Entry::kept(key, kind) });
     }
     for id in &desired.keep {
         let (key, kind) = locate(context, id)?;
-        entries.push(Entry { key, kind, after: Vec::new(), wanted: None });
+        entries.push(Entry::kept(key, kind));
     }
     let remove = desired.remove.iter().map(|id| Ok(locate(context, id)?.0)).collect::<Result<BTreeSet<_>, String>>()?;
 

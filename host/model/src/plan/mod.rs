@@ -7,12 +7,14 @@ mod check;
 mod digest;
 mod eviction;
 mod extensions;
+mod settled;
 mod step;
 #[cfg(test)]
 mod tests;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
+use foldhash::HashSet;
 use serde_json::{Map, Value};
 
 pub(crate) use self::check::{id_of, normalise};
@@ -20,6 +22,7 @@ pub use self::{
     check::ParentMetadata,
     eviction::Eviction,
     extensions::Extensions,
+    settled::Settled,
     step::{Action, Step, Verified},
 };
 use crate::{
@@ -40,6 +43,8 @@ pub struct PlanContext<'a> {
     pub scope: &'a NamespaceScope,
     /// Empty where there was no earlier pass.
     pub verified: &'a Verified,
+    /// The step for one of these children has no body, as if the child were kept.
+    pub settled: Option<&'a Settled>,
 }
 
 struct Member<'a> {
@@ -63,7 +68,11 @@ impl Member<'_> {
 
 impl<'a> PlanContext<'a> {
     fn members(&self) -> BTreeMap<ObjectKey, Member<'a>> {
-        let members = self.children.iter().map(|object| {
+        self.members_among(self.children.iter())
+    }
+
+    fn members_among(&self, children: impl Iterator<Item = &'a Arc<Object>>) -> BTreeMap<ObjectKey, Member<'a>> {
+        let members = children.map(|object| {
             let meta = object.meta();
             (object.key(), Member { object, ownership: self.owner.ownership(object, &meta), meta })
         });
@@ -101,7 +110,10 @@ impl Plan {
     pub fn new(context: &PlanContext, desired: &Desired) -> Result<Self, Problem> {
         let checked = check::check(context, desired)
             .map_err(|cause| Problem::new("InvalidReply", format!("the plugin's reply is invalid: {cause}")))?;
-        let mut members = context.members();
+        let settled: HashSet<_> =
+            checked.entries.iter().filter_map(|entry| entry.settled.as_ref()).map(Arc::as_ptr).collect();
+        let unsettled = context.children.iter().filter(|child| !settled.contains(&Arc::as_ptr(child)));
+        let mut members = context.members_among(unsettled);
         let unobserved_removals = checked.remove.iter().filter(|key| !members.contains_key(key)).cloned().collect();
         let decide = |entry: check::Entry| {
             let member = members.remove(&entry.key);

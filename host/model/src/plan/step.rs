@@ -30,7 +30,7 @@ pub struct Step {
     pub key: ObjectKey,
     /// At the version that the reply used.
     pub kind: Kind,
-    /// What to apply, with the host's marks and without yielded fields. `None` for a kept child.
+    /// What to apply, with the host's marks and without yielded fields. `None` for a kept or a settled child.
     pub body: Option<Value>,
     pub live: Option<Arc<Object>>,
     pub action: Action,
@@ -50,6 +50,8 @@ pub struct Step {
     pub(super) yielded: Vec<String>,
     /// A hash of `body`.
     fingerprint: u64,
+    /// A hash of the child as the plugin returned it, where [`super::Settled`] needs one.
+    pub(super) returned: Option<u64>,
 }
 
 impl Step {
@@ -121,7 +123,7 @@ pub(super) fn decide(context: &PlanContext, entry: Entry, member: Option<Member>
         key: entry.key,
         kind: entry.kind,
         body: None,
-        live: member.as_ref().map(|member| member.object.clone()),
+        live: entry.settled.or_else(|| member.as_ref().map(|member| member.object.clone())),
         action: Action::None,
         claim: None,
         after: entry.after,
@@ -131,6 +133,7 @@ pub(super) fn decide(context: &PlanContext, entry: Entry, member: Option<Member>
         create_only: false,
         yielded: Vec::new(),
         fingerprint: 0,
+        returned: entry.returned,
     };
     let removal = match &entry.wanted {
         Some(wanted) => Some(removal_now(context, wanted.removal, member.as_ref())),

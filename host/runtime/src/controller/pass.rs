@@ -152,6 +152,7 @@ async fn run_engine(
             seen_orphaning: parent.is_terminating() && shared.orphaning.lock().contains(parent.uid()),
             revision: shared.revision.load(Ordering::Relaxed),
             keep_answers: recording::is_wanted(&parent),
+            skip_settled: true,
             ..Options::default()
         },
     };

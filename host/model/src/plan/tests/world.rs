@@ -66,6 +66,7 @@ impl World {
             scope: &NamespaceScope { host_namespace: "host".into(), namespaces: Vec::new(), outside_children: true },
             // As after a restart, which is the harder case.
             verified: &Verified::default(),
+            settled: None,
         })
     }
 

@@ -28,6 +28,7 @@ use crate::{
     discovery::{self, Discovery},
     fence::Fence,
     meter::Meter,
+    multiplex::Multiplexed,
     written::WriteListeners,
 };
 
@@ -50,6 +51,7 @@ pub struct Api {
     fence: Fence,
     counter: Option<WriteCounter>,
     meter: Option<Arc<Meter>>,
+    is_multiplexed: bool,
     pub(crate) denials: Arc<Denials>,
     pub(crate) discovery: Arc<Discovery>,
     pub(crate) write_listeners: Arc<WriteListeners>,
@@ -268,6 +270,7 @@ impl Api {
             fence: Fence::default(),
             counter: None,
             meter: None,
+            is_multiplexed: false,
             denials: Arc::default(),
             discovery: Arc::default(),
             write_listeners: Arc::default(),
@@ -282,6 +285,11 @@ impl Api {
 
     pub fn fenced(&self, fence: Fence) -> Self {
         Self { fence, ..self.clone() }
+    }
+
+    /// The same API, over connections that many requests share.
+    pub(crate) fn multiplexed(&self) -> Self {
+        Self { is_multiplexed: true, ..self.clone() }
     }
 
     /// Whether writes would be sent now.
@@ -413,6 +421,9 @@ impl Api {
         }
         if let Some(user) = &self.user {
             head = head.header("Impersonate-User", &**user);
+        }
+        if self.is_multiplexed {
+            head = head.extension(Multiplexed);
         }
         let message = head.body(Body::from(request.body.clone())).map_err(|error| ApiError::transport(&error))?;
         let client = self.connection.client()?;

@@ -1,8 +1,9 @@
 //! Finds the API server and keeps a client for it.
 
-use std::{env, fmt::Display, path::Path, time::Duration};
+use std::{env, fmt::Display, path::Path, sync::Arc, time::Duration};
 
-use http::Uri;
+use http::{Request, Uri};
+use http_body_util::BodyExt;
 use hyper_util::{
     client::{
         legacy::{
@@ -24,12 +25,17 @@ use kube::{
 use parking_lot::Mutex;
 use tower::{BoxError, Service, ServiceBuilder};
 
-use crate::{ApiError, kubeconfig, proxy};
+use crate::{
+    ApiError, kubeconfig,
+    multiplex::{Multiplexed, Multiplexer},
+    proxy,
+};
 
 /// A burst of work by many plugins opens hundreds of connections, and each holds its buffers for as long as it is kept.
 const IDLE_CONNECTIONS: usize = 32;
-/// A buffer that grew for a list stays with its connection, which a watch may then hold for minutes. An answer's
-/// headers must fit, and the API server cuts its warnings off at 4,096 characters in all.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(15);
+/// A buffer that grew for a list stays with its connection. An answer's headers must fit,
+/// and the API server cuts its warnings off at 4,096 characters in all.
 const CONNECTION_BUFFER_BYTES: usize = 64 * 1024;
 
 #[derive(Debug, thiserror::Error)]
@@ -145,7 +151,7 @@ fn tunnel<C>(proxy: &Intercept, connector: C) -> Tunnel<C> {
 fn client_over<C>(connector: C, config: &Config) -> kube::Result<Client>
 where
     C: Service<Uri> + Clone + Send + Sync + 'static,
-    C::Response: connect::Connection + hyper::rt::Read + hyper::rt::Write + Send + Unpin,
+    C::Response: connect::Connection + hyper::rt::Read + hyper::rt::Write + Send + Unpin + 'static,
     C::Future: Send,
     C::Error: Into<BoxError>,
 {
@@ -155,17 +161,30 @@ where
     if config.auth_info.exec.is_some() && auth.is_none() {
         valid_until = *Client::try_from(config.clone())?.valid_until();
     }
+    let multiplexer = Arc::new(Multiplexer::new(connector.clone(), config)?);
     let pool = legacy::Client::builder(TokioExecutor::new())
         .pool_timer(TokioTimer::new())
         .pool_max_idle_per_host(IDLE_CONNECTIONS)
+        .pool_idle_timeout(IDLE_TIMEOUT)
         .http1_max_buf_size(CONNECTION_BUFFER_BYTES)
         .build::<_, Body>(config.rustls_https_connector_with_connector(connector)?);
+    let send = move |request: Request<Body>| {
+        let (multiplexer, pool) = (multiplexer.clone(), pool.clone());
+        async move {
+            // The future is boxed, so that the many other requests do not carry room for a handshake.
+            if request.extensions().get::<Multiplexed>().is_some()
+                && let Some(stream) = Box::pin(multiplexer.open_stream(request.uri().clone())).await?
+            {
+                return stream.send(request).await;
+            }
+            Ok(pool.request(request).await?.map(BodyExt::boxed_unsync))
+        }
+    };
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .option_layer(auth)
         .layer(config.extra_headers_layer()?)
-        .map_err(BoxError::from)
-        .service(pool);
+        .service_fn(send);
     Ok(Client::new(service, &config.default_namespace).with_valid_until(valid_until))
 }
 

@@ -16,6 +16,7 @@ mod kubeconfig;
 pub mod lease;
 pub mod live;
 pub mod meter;
+mod multiplex;
 pub mod own;
 pub mod parent;
 pub mod pluginstatus;

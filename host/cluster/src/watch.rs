@@ -109,8 +109,14 @@ impl Watches {
         sink: impl Fn(Event) + Send + Sync + 'static,
     ) {
         let (progress, receiver) = watch::channel(Progress::default());
-        let watcher =
-            Watcher { api: api.clone(), watched: watched.clone(), namespace: namespace.into(), depth, progress, sink };
+        let watcher = Watcher {
+            api: api.multiplexed(),
+            watched: watched.clone(),
+            namespace: namespace.into(),
+            depth,
+            progress,
+            sink,
+        };
         self.tasks.push(AbortOnDropHandle::new(tokio::spawn(watcher.run().in_current_span())));
         self.states.watches.push(receiver);
         self.states.restores = Some(api.restores.subscribe());

@@ -140,7 +140,7 @@ pub fn on_termination() -> anyhow::Result<CancellationToken> {
     Ok(shutdown)
 }
 
-/// Each watch is a connection, and the usual soft limit of 1,024 would do for only a hundred plugins.
+/// Without HTTP/2 each watch is a connection, and the usual soft limit of 1,024 would do for only a hundred plugins.
 fn raise_open_file_limit() {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     let maximum = getrlimit(Resource::Nofile).maximum;

@@ -2,6 +2,7 @@
 
 mod adoption;
 mod cluster;
+mod connections;
 mod convergence;
 mod crashes;
 mod crd;

@@ -99,6 +99,12 @@ impl HostBuilder {
         self
     }
 
+    /// Talks to this server in place of the proxy.
+    pub fn through(mut self, url: &str) -> Self {
+        self.server = url.into();
+        self
+    }
+
     /// For faults that must be there from the host's first request.
     pub fn proxy(&self) -> &Proxy {
         &self.proxy

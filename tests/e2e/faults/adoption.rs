@@ -107,3 +107,20 @@ fn a_child_that_is_stripped_of_its_marks_gets_them_back_and_keeps_its_password()
     }
     parent.reconciled();
 }
+
+#[test]
+fn an_invited_object_that_the_plugin_has_seen_is_removed_although_the_first_deletion_fails() {
+    let (t, host, parent) = start(json!({}));
+    let mut invited = note("invited");
+    invited["metadata"]["annotations"] = json!({"pintle.dev/adopt": "Puppet/parent"});
+    create(&t, &invited);
+    let _unclaimed = host.proxy().inject(Fault::Status(403), |it| it.method == "PATCH" && it.name == "invited");
+    set_spec(&parent, json!({"children": [note("invited")], "status": {"seen": "${/observed}"}}));
+    parent.wait_for(json!({"status": {"seen": ["ConfigMap/invited"]}}));
+
+    let refusal = host.proxy().inject(Fault::Status(403), |request| request.method == "DELETE");
+    set_spec(&parent, json!({"remove": ["ConfigMap/invited"]}));
+    wait_until("a deletion is refused", || !host.proxy().matching(|request| request.method == "DELETE").is_empty());
+    drop(refusal);
+    t.object("ConfigMap", "invited").wait_gone();
+}

@@ -65,7 +65,7 @@ impl Run<'_> {
         self.remember_settled(&plan);
         self.report_changes(&execution);
         self.report_evictions(&execution);
-        self.state.unwatched = self.unwatched_children(&execution);
+        self.state.unwatched = self.unwatched_children(&plan, &execution);
         let conclusion = match execution.outdated.clone() {
             Some(cause) => Err(Exit::Outdated(cause)),
             None => self.sum_up(&plan, &execution, throttled_for).await,
@@ -209,15 +209,19 @@ impl Run<'_> {
         })
     }
 
-    /// The children that the reply names and that are still to be claimed.
-    fn unwatched_children(&self, execution: &Execution) -> Vec<Arc<Object>> {
+    /// The children that the reply names and that are still to be claimed, or to be removed.
+    fn unwatched_children(&self, plan: &Plan, execution: &Execution) -> Vec<Arc<Object>> {
         let is_unclaimed = |live: &&Arc<Object>| {
             // The search of the text spares nearly every child the parsing of its metadata.
             !live.json().contains(keys::PARENT_UID)
                 && Owner::new(self.manifest, self.parent()).ownership(live, &live.meta()) == Ownership::Unclaimed
         };
         let named = execution.steps.iter().filter_map(|report| report.live.as_ref());
-        named.filter(is_unclaimed).chain(&execution.found).cloned().collect()
+        let is_deleted = |child: &Object| {
+            execution.deletions.iter().any(|report| report.outcome == Outcome::Deleted && report.id == child.id())
+        };
+        let to_remove = plan.removals().iter().filter(is_unclaimed).filter(|child| !is_deleted(child));
+        named.filter(is_unclaimed).chain(to_remove).chain(&execution.found).cloned().collect()
     }
 
     async fn write_metadata(

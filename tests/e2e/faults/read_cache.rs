@@ -90,6 +90,8 @@ fn parents_that_each_list_their_own_objects_share_one_list_and_changes_cost_none
     assert_eq!((lists_by(&host, "instance"), host.passes(&parents[2])), (0, passes));
 
     // This event is of another kind, so the lists must be as new as it is.
+    host.settle();
+    host.proxy().clear();
     t.object("Secret", "shared").patch(json!({"metadata": {"labels": {"edit": "one"}}}));
     parents.iter().for_each(|parent| drop(parent.wait_for(json!({"status": {"secret": "one"}}))));
     assert_eq!(lists_by(&host, "instance") + host.proxy().matching(|request| request.name == "shared").len(), 2);

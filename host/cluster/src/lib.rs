@@ -25,9 +25,11 @@ pub mod pulse;
 pub mod readiness;
 pub mod reads;
 mod store;
+mod streamed_list;
 pub mod survey;
 pub mod tokens;
 pub mod watch;
+mod watch_lines;
 mod watcher;
 mod written;
 

@@ -7,8 +7,6 @@ use http::StatusCode;
 use http_body_util::BodyExt;
 use kube::client::Body;
 use pintle_model::{crd, object::Object};
-use serde::Deserialize;
-use serde_json::value::RawValue;
 use tokio::{
     sync::watch,
     time::{Instant, sleep, timeout_at},
@@ -19,7 +17,9 @@ use crate::{
     api::Page,
     discovery,
     store::is_ahead,
+    streamed_list::stream_list,
     watch::{Depth, Event, Progress, Watched},
+    watch_lines::{EventType, WatchLines},
 };
 
 /// How far the server's clock may run ahead of ours in the course of one watch.
@@ -53,6 +53,8 @@ struct Position {
     /// Whether the server has been unreachable since the list.
     had_outage: bool,
     needs_list: bool,
+    /// Whether a long list is to be asked for as a stream. It is false once that has failed.
+    may_stream: bool,
 }
 
 pub(crate) struct Watcher<F> {
@@ -92,6 +94,7 @@ impl<F: Fn(Event)> Watcher<F> {
             count: None,
             had_outage: false,
             needs_list: true,
+            may_stream: !self.depth.is_changes(),
         };
         let mut delay = MIN_DELAY;
         loop {
@@ -184,30 +187,58 @@ impl<F: Fn(Event)> Watcher<F> {
             request = request.metadata_only().with("limit", "1");
         }
         (self.sink)(Event::ListBegan);
-        let mut after = String::new();
+        let mut page = self.api.page(&self.watched.kind, &request, "").await?;
+        if is_ahead(&position.version, &page.version) {
+            tracing::warn!(kind = %self.watched.kind, "resource versions have gone back, as after a restore of etcd");
+            // This makes `run` start again. Nothing is delivered before then, so no pass mixes the two histories.
+            self.api.restores.send_modify(|restores| *restores += 1);
+            return std::future::pending().await;
+        }
+
+        // A stream tells its version only at its end, which is too late for the check above. So a page comes first.
+        if position.may_stream && !page.next.is_empty() {
+            let mut count = 0;
+            let deliver = |objects: Vec<_>| {
+                count += objects.len();
+                (self.sink)(Event::Listed(objects));
+            };
+            match stream_list(&self.api, &self.watched, &self.namespace, &page.version, deliver).await {
+                Ok(version) => {
+                    self.end_list(position, version, Some(count));
+                    return Ok(());
+                }
+                Err(error) => {
+                    tracing::debug!(kind = %self.watched.kind, %error, "listing in pages, since streaming has failed");
+                    position.may_stream = false;
+                    // What has been delivered is newer than the page, so the list must begin again.
+                    if count > 0 {
+                        return Err(error);
+                    }
+                }
+            }
+        }
+
         let mut count = 0;
         loop {
-            let Page { objects, version, next } = self.api.page(&self.watched.kind, &request, &after).await?;
-            if is_ahead(&position.version, &version) {
-                tracing::warn!(kind = %self.watched.kind, "resource versions have gone back, as after a restore of etcd");
-                // This makes `run` start again. Nothing is delivered before then, so no pass mixes the two histories.
-                self.api.restores.send_modify(|restores| *restores += 1);
-                return std::future::pending().await;
-            }
+            let Page { objects, version, next } = page;
             count += objects.len();
             (self.sink)(Event::Listed(objects));
             if next.is_empty() || self.depth.is_changes() {
-                (self.sink)(Event::ListEnded { version: version.clone() });
-                self.set_listed(position.restores);
-                position.version = version;
-                position.confirmed = Instant::now();
-                position.count = next.is_empty().then_some(count);
-                position.had_outage = false;
-                position.needs_list = false;
+                self.end_list(position, version, next.is_empty().then_some(count));
                 return Ok(());
             }
-            after = next;
+            page = self.api.page(&self.watched.kind, &request, &next).await?;
         }
+    }
+
+    fn end_list(&self, position: &mut Position, version: String, count: Option<usize>) {
+        (self.sink)(Event::ListEnded { version: version.clone() });
+        self.set_listed(position.restores);
+        position.version = version;
+        position.confirmed = Instant::now();
+        position.count = count;
+        position.had_outage = false;
+        position.needs_list = false;
     }
 
     /// Whether a stalled watch has missed nothing. A kind in which nothing happens looks the same as a dead connection,
@@ -270,7 +301,7 @@ impl<F: Fn(Event)> Watcher<F> {
 
     /// `due` is when the server is to end the watch.
     async fn read_events(&self, body: &mut Body, position: &mut Position, due: Instant) -> Result<Ending, ApiError> {
-        let mut partial = Vec::new();
+        let mut lines = WatchLines::new(&self.watched.kind);
         while let Ok(frame) = timeout_at(position.confirmed + self.watched.idle_timeout, body.frame()).await {
             let Some(frame) = frame else {
                 let is_early = Instant::now() + CLOCK_SLACK < due;
@@ -278,48 +309,27 @@ impl<F: Fn(Event)> Watcher<F> {
             };
             // A broken connection is not reported. If the server is down, the next attempt says so.
             let Ok(Ok(data)) = frame.map(|frame| frame.into_data()) else { return Ok(Ending::Closed) };
-            for piece in data.split_inclusive(|&byte| byte == b'\n') {
-                if !piece.ends_with(b"\n") {
-                    partial.extend_from_slice(piece);
-                } else if partial.is_empty() {
-                    self.deliver(piece, position)?;
-                } else {
-                    partial.extend_from_slice(piece);
-                    self.deliver(&std::mem::take(&mut partial), position)?;
-                }
-            }
+            lines.read(&data, |event_type, object| self.deliver(event_type, object, position))?;
         }
         Ok(Ending::Stalled)
     }
 
-    fn deliver(&self, line: &[u8], position: &mut Position) -> Result<(), ApiError> {
-        #[derive(Deserialize)]
-        struct Line<'a> {
-            r#type: &'a str,
-            #[serde(borrow)]
-            object: &'a RawValue,
-        }
-        let Line { r#type, object } = serde_json::from_slice(line).map_err(ApiError::malformed)?;
-        if r#type == "ERROR" {
-            return Err(ApiError::answered(500, object.get()));
-        }
-        let object = Arc::new(Object::parse(&self.watched.kind, object.get()).map_err(ApiError::malformed)?);
+    fn deliver(&self, event_type: EventType, object: Arc<Object>, position: &mut Position) {
         // A stuck watch cache still sends bookmarks, but each has the same version.
         if object.version() != position.version {
             object.version().clone_into(&mut position.version);
             position.confirmed = Instant::now();
         }
-        match (r#type, &mut position.count) {
-            ("ADDED", Some(count)) => *count += 1,
-            ("DELETED", Some(count)) => *count = count.saturating_sub(1),
+        match (event_type, &mut position.count) {
+            (EventType::Added, Some(count)) => *count += 1,
+            (EventType::Deleted, Some(count)) => *count = count.saturating_sub(1),
             _ => {}
         }
-        (self.sink)(match r#type {
-            "BOOKMARK" => Event::Bookmark { version: position.version.clone() },
-            "DELETED" => Event::Deleted(object),
+        (self.sink)(match event_type {
+            EventType::Bookmark => Event::Bookmark { version: position.version.clone() },
+            EventType::Deleted => Event::Deleted(object),
             _ => Event::Changed(object),
         });
-        Ok(())
     }
 
     fn set_listed(&self, restores: u64) {

@@ -13,6 +13,7 @@ mod guarantees;
 mod hot_loops;
 mod in_memory;
 mod leadership;
+mod long_lists;
 mod many_children;
 mod other_people;
 mod policies;

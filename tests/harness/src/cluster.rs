@@ -56,8 +56,13 @@ impl Deref for Cluster {
 
 impl Cluster {
     pub fn start(options: &Options) -> Arc<Self> {
+        Self::start_on("etcd", options)
+    }
+
+    /// `etcd` is a name that `scripts/tools` knows.
+    pub fn start_on(etcd: &str, options: &Options) -> Arc<Self> {
         let programs = Programs {
-            etcd: tool("etcd"),
+            etcd: tool(etcd),
             api_server: tool("kube-apiserver"),
             controller_manager: tool("kube-controller-manager"),
         };

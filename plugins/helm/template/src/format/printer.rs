@@ -127,6 +127,7 @@ impl<'a> Printer<'a> {
             (Value::Float(float), 'v' | 'b' | 'e' | 'E' | 'f' | 'F' | 'g' | 'G' | 'x' | 'X') => {
                 self.pad_with(number::float(*float, &self.spec).as_bytes(), b' ');
             }
+            (Value::Bytes(bytes), 'v') if self.spec.is_plain() && !self.spec.go_syntax => self.plain_bytes(bytes),
             (Value::Bytes(bytes), _) => {
                 let type_name = if depth == 0 { "[]byte" } else { "[]uint8" };
                 self.list(&List::typed(type_name, bytes.iter().copied().map(Value::Uint8).collect()), depth)?;
@@ -155,6 +156,24 @@ impl<'a> Printer<'a> {
         } else {
             self.pad(quote_with(text, '"', plus).as_bytes());
         }
+    }
+
+    /// A template that prints its whole context prints every file of its chart this way, which can be megabytes.
+    fn plain_bytes(&mut self, bytes: &[u8]) {
+        self.out.push(b'[');
+        for (position, &byte) in bytes.iter().enumerate() {
+            if position > 0 {
+                self.out.push(b' ');
+            }
+            if byte >= 100 {
+                self.out.push(b'0' + byte / 100);
+            }
+            if byte >= 10 {
+                self.out.push(b'0' + byte / 10 % 10);
+            }
+            self.out.push(b'0' + byte % 10);
+        }
+        self.out.push(b']');
     }
 
     fn hex(&mut self, bytes: &[u8]) {

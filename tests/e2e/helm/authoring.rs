@@ -105,3 +105,19 @@ fn what_cannot_be_a_plugin_is_refused_with_its_file_and_line() {
     project.edit("pintle-helm.yaml", "scope: Namespaced", "scope: Global");
     assert_holds(&project.try_build().exits(2).stderr, &["pintle-helm.yaml:7", "controllers[0].scope", "Global"]);
 }
+
+#[test]
+fn a_binding_to_a_role_that_the_chart_does_not_make_is_named() {
+    let t = Test::new();
+    let project = Project::of_shop(&t);
+    let object =
+        |kind: &str| json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": kind, "metadata": {"name": "a"}});
+    let mut binding = object("RoleBinding");
+    binding["roleRef"] = json!({"kind": "Role", "name": "a"});
+    project.write("chart/templates/binding.yaml", &binding.to_string());
+    let warning = "shop/templates/binding.yaml grants a Role that the chart does not make";
+    assert_holds(&project.try_build().exits(0).stderr, &[warning]);
+
+    project.write("chart/templates/role.yaml", &object("Role").to_string());
+    assert!(!project.try_build().exits(0).stderr.contains("does not make"));
+}

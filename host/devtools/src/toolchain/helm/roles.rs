@@ -23,9 +23,15 @@ impl Roles {
     /// Leaves out the objects whose kinds are in `excluded`.
     pub fn add(&mut self, survey: &Survey, excluded: &[String]) {
         let is_wanted = |kind: &String| kind.ends_with("Role") || kind.ends_with("RoleBinding");
-        for object in survey.rendered.iter().flatten().filter(|object| object.api_version().starts_with(RBAC)) {
-            if !excluded.iter().any(|kind| kind == object.kind()) {
-                self.add_object(&object.source, &object.body);
+        let rendered = survey.rendered.iter().flatten().filter(|object| object.api_version().starts_with(RBAC));
+        let rendered: Vec<_> = rendered.filter(|object| !excluded.iter().any(|kind| kind == object.kind())).collect();
+        for object in &rendered {
+            self.add_object(&object.source, &object.body);
+            let role = &object.body["roleRef"];
+            let (Some(kind), Some(name)) = (role["kind"].as_str(), role["name"].as_str()) else { continue };
+            let is_made = rendered.iter().any(|other| other.kind() == kind && other.body["metadata"]["name"] == name);
+            if !(is_made || is_built_in(name) || name == "cluster-admin") {
+                self.withheld.insert((object.source.clone(), format!("a {kind} that the chart does not make")));
             }
         }
         // These are the rules that only other values switch on.
@@ -47,7 +53,7 @@ impl Roles {
         let (kind, name) = (&object["roleRef"]["kind"], object["roleRef"]["name"].as_str().unwrap_or_default());
         if name == "cluster-admin" {
             self.withheld.insert((file.into(), "the role cluster-admin".into()));
-        } else if (name.starts_with("system:") || DEFAULT_ROLES.contains(&name)) && !name.contains(PROBE) {
+        } else if is_built_in(name) && !name.contains(PROBE) {
             self.rules.insert(Rule {
                 api_groups: vec![RBAC.into()],
                 resources: vec![if *kind == "Role" { "roles" } else { "clusterroles" }.into()],
@@ -85,6 +91,10 @@ impl Roles {
             self.rules.insert(rule);
         }
     }
+}
+
+fn is_built_in(role: &str) -> bool {
+    role.starts_with("system:") || DEFAULT_ROLES.contains(&role)
 }
 
 /// One top-level key of a template in which [`PROBE`] stands for each action, with every branch taken. It is null if

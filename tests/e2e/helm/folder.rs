@@ -3,12 +3,13 @@
 
 use std::{
     fs,
-    panic::catch_unwind,
     path::{Path, PathBuf},
     process::Command,
+    thread,
 };
 
-use pintle_harness::{Object, Test, condition, eventually, json, run, tool};
+use parking_lot::Mutex;
+use pintle_harness::{Object, Test, condition, eventually, json, run, tool, wait_until};
 
 use super::{Project, group, parent, with_helm};
 
@@ -21,21 +22,42 @@ fn a_folder_of_charts_settles_and_stays_quiet() {
     charts.sort();
     assert!(!charts.is_empty(), "{} holds no chart's folder and no .tgz", folder.display());
 
-    let (mut quiet, mut failed) = (0, Vec::new());
-    for chart in &charts {
-        let name = chart.file_name().unwrap().display();
-        if catch_unwind(|| assert_settles_and_stays_quiet(chart)).is_ok() {
-            println!("quiet {name}");
-            quiet += 1;
-        } else if let Some(reason) = why_helm_cannot_install(chart) {
-            println!("Helm cannot install {name} either: {reason}");
-        } else {
-            println!("FAILED {name}");
-            failed.push(name.to_string());
+    let (waiting, verdicts) = (Mutex::new(charts.iter()), Mutex::new(Vec::new()));
+    let next = || waiting.lock().next();
+    thread::scope(|scope| {
+        // A check waits for about a third of its time.
+        for _ in 0..=thread::available_parallelism().unwrap().get() {
+            scope.spawn(|| {
+                while let Some(chart) = next() {
+                    let verdict = check(chart);
+                    verdicts.lock().extend(verdict.map(|is_quiet| (chart, is_quiet)));
+                }
+            });
         }
+    });
+    let verdicts = verdicts.into_inner();
+    let failed: Vec<_> = verdicts.iter().filter(|(_, is_quiet)| !is_quiet).map(|(chart, _)| chart).collect();
+    let (quiet, installable) = (verdicts.len() - failed.len(), verdicts.len());
+    println!("{quiet} of the {installable} charts that Helm can install settle and stay quiet.");
+    assert!(failed.is_empty(), "these do not: {failed:#?}");
+}
+
+/// Whether the chart settles and stays quiet. `None` if Helm cannot install it either.
+fn check(chart: &Path) -> Option<bool> {
+    let name = chart.file_name().unwrap().display();
+    let check = || assert_settles_and_stays_quiet(chart);
+    // A panic's message begins with the name of its thread.
+    let thread = thread::Builder::new().name(name.to_string());
+    if thread::scope(|scope| thread.spawn_scoped(scope, check).unwrap().join().is_ok()) {
+        println!("quiet {name}");
+        Some(true)
+    } else if let Some(reason) = why_helm_cannot_install(chart) {
+        println!("Helm cannot install {name} either: {reason}");
+        None
+    } else {
+        println!("FAILED {name}");
+        Some(false)
     }
-    println!("{quiet} of the {} charts that Helm can install settle and stay quiet.", quiet + failed.len());
-    assert!(failed.is_empty(), "these do not: {}", failed.join(", "));
 }
 
 fn assert_settles_and_stays_quiet(chart: &Path) {
@@ -50,6 +72,10 @@ fn assert_settles_and_stays_quiet(chart: &Path) {
 
     let release = t.apply(parent(&t, "demo", json!({})));
     wait_deployed_with_hooks_finished(&t, &release);
+    // The API server establishes a chart's CRDs in its own time, and the parent's status follows each.
+    wait_until("no CRD is still to be established", || {
+        !release.get()["status"].to_string().contains("not established")
+    });
     host.assert_quiet(&[&release]);
 
     let before = host.proxy().writes().len();
@@ -60,12 +86,15 @@ fn assert_settles_and_stays_quiet(chart: &Path) {
     assert!(writes.is_empty(), "the host wrote after its restart: {writes:#?}");
 }
 
-/// Does what an admin would: applies what `pintle manifest` prints, and grants what it says that it leaves out.
+/// Does what an admin would: applies what `pintle manifest` prints, and follows its warnings.
 fn register(t: &Test, image: &str) {
     let config = format!("config={}", json!({"otherNamespaces": ["*"]}));
     let flags = ["--host-namespace", &t.host_ns, "--outside-children", "--set", &config];
     let printed = t.pintle(&[&["manifest", image][..], &flags[..]].concat()).exits(0);
     t.kubectl_with_input(&["apply", "-f", "-"], &printed.stdout).ok();
+    if printed.stderr.contains("add --set timeout=2m") {
+        t.registration("shop").patch(json!({"data": {"timeout": "2m"}}));
+    }
     if printed.stderr.contains("the chart's roles may grant") {
         let accounts = format!("--group=system:serviceaccounts:{}", t.host_ns);
         t.kubectl(&["create", "clusterrolebinding", "wildcards", "--clusterrole=cluster-admin", &accounts]).ok();

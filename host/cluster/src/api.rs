@@ -38,7 +38,7 @@ const ATTEMPTS: u32 = 3;
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(5);
 /// The verb of an eviction. To that, a 429 is the answer of a disruption budget, which no quick retry changes.
 const EVICT: &str = "evict";
-const PAGE_SIZE: usize = 250;
+pub(crate) const PAGE_SIZE: usize = 250;
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// Is called with the verb of each write that is sent.

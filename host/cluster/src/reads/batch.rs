@@ -16,6 +16,8 @@ use super::{index::Shape, question::Question, table::EntryId};
 
 /// So many lists that one would have answered are taken as a sign that more will follow.
 pub(super) const MANY: usize = 8;
+/// Of a wide list. Many parents wait for it, and all of it is kept, so small pages would spare nothing.
+pub(super) const PAGE_SIZE: usize = 5000;
 /// How long the wide answer is kept, and how long after a failed one no other is tried.
 pub(super) const LIFETIME: Duration = Duration::from_secs(30);
 

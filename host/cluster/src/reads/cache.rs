@@ -15,7 +15,7 @@ use tracing::Instrument;
 use super::{
     batch::{self, Wide},
     entry::Change,
-    question::Question,
+    question::{Bounds, Question},
     table::{Caller, EntryId, FetchId, Table},
     wakes::{Freshness, Wakes},
 };
@@ -149,7 +149,7 @@ impl Hold {
             (question, turn, last_write)
         };
         let Some((position, Link::Open { .. })) = cache.watch_for(&question) else {
-            return self.fetch(api, &question, max_bytes).await;
+            return self.fetch(api, &question, Bounds::of(max_bytes)).await;
         };
         let woken = freshness.required_of((cache.position, position));
         let required = last_write.map_or(woken, |written| written.max(woken));
@@ -162,7 +162,7 @@ impl Hold {
         let _turn = timeout(MAX_WAIT, turn.lock()).await;
         match self.look_up(&question, required) {
             Some(read) => Ok(read),
-            None => self.fetch(api, &question, max_bytes).await,
+            None => self.fetch(api, &question, Bounds::of(max_bytes)).await,
         }
     }
 
@@ -218,7 +218,8 @@ impl Hold {
         // It has a task of its own, so that it counts against neither the time nor the memory of this call.
         let (hold, api) = (Hold { cache: self.cache.clone(), id: wide.entry, caller: None }, api.clone());
         let list_and_keep = async move {
-            if let Err(error) = hold.fetch(&api, &widened, hold.cache.memory.room() / 2).await {
+            let bounds = Bounds { max_bytes: hold.cache.memory.room() / 2, page_size: batch::PAGE_SIZE };
+            if let Err(error) = hold.fetch(&api, &widened, bounds).await {
                 tracing::debug!(%error, labels = %widened.labels, "one list cannot stand in for many");
             }
             drop(under_way);
@@ -228,10 +229,10 @@ impl Hold {
         Some(wide)
     }
 
-    async fn fetch(&self, api: &Api, question: &Question, max_bytes: usize) -> Result<Read, ApiError> {
+    async fn fetch(&self, api: &Api, question: &Question, bounds: Bounds) -> Result<Read, ApiError> {
         let (cache, as_of) = (&*self.cache, Instant::now());
         let fetching = Fetching(cache, cache.table.lock().begin_fetch(self.id));
-        let answer = question.ask(api, &cache.scope, max_bytes).await.inspect_err(|_| self.subscribe())?;
+        let answer = question.ask(api, &cache.scope, bounds).await.inspect_err(|_| self.subscribe())?;
         // Metrics differ at every read, so their readers would wake each other without end. They are polled instead.
         if matches!(cache.watch_for(question), Some((_, Link::Unwatchable))) {
             self.subscribe();

@@ -21,7 +21,7 @@ use pintle_model::{
 };
 
 pub use self::interests::{Interests, ReadMode, ReadWatches};
-use self::question::{Question, size_of_all};
+use self::question::{Bounds, Question, size_of_all};
 use crate::{
     Api, ApiError, answer,
     discovery::{self, Fact},
@@ -57,7 +57,7 @@ impl Reader<'_> {
         };
         let objects = match noted {
             Some(objects) => objects.map_err(read_error)?,
-            None => question.ask(self.api, self.rules.scope, max_bytes).await.map_err(read_error)?.objects,
+            None => question.ask(self.api, self.rules.scope, Bounds::of(max_bytes)).await.map_err(read_error)?.objects,
         };
         let bytes = size_of_all(&objects);
         if bytes > max_bytes {

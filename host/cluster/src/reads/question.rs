@@ -9,7 +9,11 @@ use pintle_model::{
     selector::{Operator, Selector},
 };
 
-use crate::{Api, ApiError, answer, api::Request, discovery};
+use crate::{
+    Api, ApiError, answer,
+    api::{PAGE_SIZE, Request},
+    discovery,
+};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Question {
@@ -19,6 +23,19 @@ pub(super) struct Question {
     pub place: Name,
     pub labels: Selector,
     pub fields: String,
+}
+
+/// How much an answer may hold, and how many objects one request asks for.
+#[derive(Clone, Copy)]
+pub(super) struct Bounds {
+    pub max_bytes: usize,
+    pub page_size: usize,
+}
+
+impl Bounds {
+    pub fn of(max_bytes: usize) -> Self {
+        Self { max_bytes, page_size: PAGE_SIZE }
+    }
 }
 
 #[derive(Default)]
@@ -47,7 +64,12 @@ impl Question {
     }
 
     /// A list stops once a page, or all of them together, pass `max_bytes`.
-    pub async fn ask(&self, api: &Api, scope: &NamespaceScope, max_bytes: usize) -> Result<Answer, ApiError> {
+    pub async fn ask(
+        &self,
+        api: &Api,
+        scope: &NamespaceScope,
+        Bounds { max_bytes, page_size }: Bounds,
+    ) -> Result<Answer, ApiError> {
         let Self { kind, place, labels, fields } = self;
         if !self.is_list() {
             let Some(found) = api.get(kind, place).await? else { return Ok(Answer::default()) };
@@ -56,6 +78,7 @@ impl Question {
         let request = Request::list(kind, place.namespace())
             .with("labelSelector", &labels.to_string())
             .with("fieldSelector", fields)
+            .with("limit", &page_size.to_string())
             .for_plugin(max_bytes);
         let (mut objects, mut bytes, mut after) = (Vec::new(), 0, String::new());
         loop {

@@ -143,6 +143,15 @@ impl ControlPlane {
         &self.api
     }
 
+    /// The API server's port on the loopback address.
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    pub fn api_server_pid(&self) -> u32 {
+        self.api_server.lock().id()
+    }
+
     /// The certificate that the API server's is signed with.
     pub fn ca_pem(&self) -> &str {
         &self.launcher.credentials.ca_pem
@@ -278,6 +287,8 @@ impl Launcher {
             "--tls-private-key-file=serving.key",
             "--token-auth-file=tokens.csv",
             "--authorization-mode=RBAC",
+            // As in nearly every real cluster. No Pod runs here.
+            "--allow-privileged",
             "--service-account-issuer=https://kubernetes.default.svc",
             "--service-account-key-file=accounts.pub",
             "--service-account-signing-key-file=accounts.key",

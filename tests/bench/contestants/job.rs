@@ -5,15 +5,11 @@ use k8s_openapi::{
     api::batch::v1::CronJob,
     apimachinery::pkg::apis::meta::v1::{Condition, Time},
 };
-use kube::{
-    Api, Client, CustomResource, Resource, ResourceExt,
-    api::{Patch, PatchParams},
-};
+use kube::{Api, Client, CustomResource, Resource, ResourceExt, api::Patch};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-/// As many as Pintle's default `concurrency`.
-pub const WORKERS: u16 = 16;
+use crate::peer;
 
 #[derive(Clone, Debug, CustomResource, Serialize, Deserialize)]
 #[kube(group = "stable.example.com", version = "v1", kind = "CronTab", namespaced, status = "Status")]
@@ -40,7 +36,7 @@ pub struct Status {
 /// Applies the CronJob, and writes the status if it has changed.
 pub async fn reconcile(client: &Client, tab: &CronTab) -> kube::Result<()> {
     let (name, namespace) = (tab.name_any(), tab.namespace().unwrap_or_default());
-    let apply = PatchParams::apply("crontab").force();
+    let apply = peer::apply();
     let cron_job = json!({
         "apiVersion": "batch/v1",
         "kind": "CronJob",
@@ -57,11 +53,12 @@ pub async fn reconcile(client: &Client, tab: &CronTab) -> kube::Result<()> {
     let cron_jobs = Api::<CronJob>::namespaced(client.clone(), &namespace);
     let live = cron_jobs.patch(&name, &apply, &Patch::Apply(cron_job)).await?;
 
+    let before = tab.status.as_ref().map_or(&[][..], |status| &status.conditions);
     let status = Status {
         observed_generation: tab.metadata.generation,
         last_schedule_time: live.status.and_then(|status| status.last_schedule_time),
         next_schedule_time: next_run(&tab.spec.cron_spec).map(Time),
-        conditions: vec![condition(tab, "Reconciled", "Succeeded"), condition(tab, "Ready", "Ready")],
+        conditions: peer::conditions(before, tab.metadata.generation, true),
     };
     if tab.status.as_ref() != Some(&status) {
         let patch = json!({"apiVersion": CronTab::api_version(&()), "kind": "CronTab", "status": status});
@@ -70,19 +67,6 @@ pub async fn reconcile(client: &Client, tab: &CronTab) -> kube::Result<()> {
             .await?;
     }
     Ok(())
-}
-
-fn condition(tab: &CronTab, r#type: &str, reason: &str) -> Condition {
-    let before = tab.status.iter().flat_map(|status| &status.conditions).find(|before| before.type_ == r#type);
-    Condition {
-        type_: r#type.into(),
-        status: "True".into(),
-        reason: reason.into(),
-        message: String::new(),
-        observed_generation: tab.metadata.generation,
-        last_transition_time: before
-            .map_or_else(|| Time(Timestamp::now()), |before| before.last_transition_time.clone()),
-    }
 }
 
 /// Knows only daily schedules, which are all that the benchmark uses.

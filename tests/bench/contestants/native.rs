@@ -1,6 +1,7 @@
 //! The operator as kube-rs's own examples write one. SIGHUP queues every parent again.
 
 mod job;
+mod peer;
 
 use std::{sync::Arc, time::Duration};
 
@@ -47,7 +48,7 @@ async fn main() -> anyhow::Result<()> {
     let mut hangups = signal(SignalKind::hangup())?;
     Controller::new(Api::<CronTab>::all(client.clone()), watcher::Config::default())
         .owns(Api::<CronJob>::all(client.clone()), watcher::Config::default())
-        .with_config(Config::default().concurrency(job::WORKERS))
+        .with_config(Config::default().concurrency(peer::WORKERS))
         .trigger_backoff(Steady)
         .reconcile_all_on(stream::poll_fn(move |context| hangups.poll_recv(context)))
         .run(reconcile, |_, _, _| Action::requeue(RETRY), Arc::new(client))

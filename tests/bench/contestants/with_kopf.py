@@ -51,7 +51,8 @@ async def reconcile(name, namespace, meta, spec, status, patch, memo, **_):
     }
     kopf.append_owner_reference(cron_job)
     async with memo.api.patch(
-        f"/apis/batch/v1/namespaces/{namespace}/cronjobs/{name}?fieldManager=crontab&force=true",
+        f"/apis/batch/v1/namespaces/{namespace}/cronjobs/{name}",
+        params={"fieldManager": "crontab", "force": "true", "fieldValidation": "Ignore"},
         data=json.dumps(cron_job),
         headers={"Content-Type": "application/apply-patch+yaml"},
     ) as response:

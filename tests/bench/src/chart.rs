@@ -7,8 +7,8 @@ use crate::{
 
 const COLUMNS: usize = 2;
 const PANEL_WIDTH: usize = 400;
-const PANEL_HEIGHT: usize = 136;
-const LONGEST_BAR: f64 = 240.0;
+const PANEL_HEIGHT: usize = 160;
+const LONGEST_BAR: f64 = 180.0;
 const LINE: usize = 24;
 
 pub fn draw(results: &Results) -> String {
@@ -38,8 +38,8 @@ fn panel(row: &Row) -> Vec<String> {
         let colour = if who == Contestant::Pintle { "#0969da" } else { "#afb8c1" };
         lines.extend([
             format!(r#"<text y="{y}">{}</text>"#, who.name()),
-            format!(r#"<rect x="52" y="{}" width="{length:.1}" height="16" fill="{colour}"/>"#, y - 13),
-            format!(r#"<text x="{:.1}" y="{y}">{}</text>"#, length + 58.0, row.show(value)),
+            format!(r#"<rect x="116" y="{}" width="{length:.1}" height="16" fill="{colour}"/>"#, y - 13),
+            format!(r#"<text x="{:.1}" y="{y}">{}</text>"#, length + 122.0, row.show(value)),
         ]);
     }
     lines

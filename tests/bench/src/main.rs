@@ -9,6 +9,7 @@ mod requests;
 mod results;
 mod scenarios;
 mod stage;
+mod usage;
 
 use std::{fs, path::PathBuf, time::Instant};
 
@@ -20,6 +21,10 @@ use crate::{contestant::Contestant, results::Results, stage::Bench};
 enum Scenario {
     /// Settling, CPU, writes, edits, restart, relist and `pintle diff`
     Parents,
+    /// The same race on a job that reads Pods and a ConfigMap, with the API server's CPU
+    Myapp,
+    /// One parent with 3,000 children, and one plugin in 200 namespaces
+    Reach,
     /// Idle memory, unrelated Secrets and reloads
     Footprint,
     /// Many plugins in one host
@@ -36,26 +41,30 @@ enum Scenario {
     Charts,
 }
 
-/// Measures Pintle against the same operator written three other ways
+/// Measures Pintle against the same operator written four other ways
 #[derive(Parser)]
 struct Options {
     /// What to run
-    #[arg(long, value_delimiter = ',', default_value = "parents,footprint,fleet,fan-out,neighbours,go,charts,explore")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "parents,myapp,reach,footprint,fleet,fan-out,neighbours,go,charts,explore"
+    )]
     only: Vec<Scenario>,
     /// Who takes part
-    #[arg(long, value_delimiter = ',', default_value = "bare,native,kopf,pintle")]
+    #[arg(long, value_delimiter = ',', default_value = "bare,native,controller-runtime,kopf,pintle")]
     contestants: Vec<Contestant>,
     /// How many samples each median is of
     #[arg(long, default_value_t = 3)]
     rounds: usize,
-    /// Parents for settling, writes, edits and the diff; 0 skips these
+    /// Parents for settling, writes, edits and the diff, and MyApps; 0 skips these
     #[arg(long, default_value_t = 1000)]
     few: usize,
     /// Parents for settling, the backlog and the relist; 0 skips these
     #[arg(long, default_value_t = 10_000)]
     many: usize,
     /// Plugins in the fleet
-    #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u16).range(1..1000))]
+    #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u16).range(1..=1000))]
     plugins: u16,
     /// Namespaces that secret-sync copies to
     #[arg(long, default_value_t = 1000)]
@@ -87,6 +96,9 @@ fn main() -> anyhow::Result<()> {
     for scenario in &options.only {
         match scenario {
             Scenario::Parents => scenarios::parents::run(&bench, &options, &mut results),
+            Scenario::Myapp if options.few == 0 => {}
+            Scenario::Myapp => scenarios::myapp::run(&bench, &options, &mut results),
+            Scenario::Reach => scenarios::reach::run(&bench, &options, &mut results),
             Scenario::Footprint => scenarios::footprint::run(&bench, &options, &mut results),
             Scenario::Fleet => scenarios::fleet::run(&bench, &options, &mut results),
             Scenario::Charts => scenarios::charts::run(&bench, &options, &mut results),

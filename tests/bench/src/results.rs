@@ -7,24 +7,28 @@ use serde_json::{Map, Value, json};
 use crate::contestant::Contestant;
 
 /// What Pintle's figure should be.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Target {
     AtMost(f64),
     AtLeast(f64),
     Times(f64, Contestant),
+    /// No more than the lowest figure of another contestant.
+    BetterPeer,
 }
 
 pub struct Row {
     pub title: String,
     pub unit: &'static str,
     pub charted: bool,
-    target: Option<Target>,
+    targets: Vec<Target>,
     samples: BTreeMap<Contestant, Vec<f64>>,
 }
 
 impl Row {
     pub fn target(&mut self, target: Target) -> &mut Self {
-        self.target = Some(target);
+        if !self.targets.contains(&target) {
+            self.targets.push(target);
+        }
         self
     }
 
@@ -34,7 +38,7 @@ impl Row {
     }
 
     pub fn add(&mut self, who: Contestant, sample: f64) {
-        eprintln!("{:>6}  {}: {}", who.name(), self.title, self.show(sample));
+        eprintln!("{:>18}  {}: {}", who.name(), self.title, self.show(sample));
         self.samples.entry(who).or_default().push(sample);
     }
 
@@ -49,10 +53,29 @@ impl Row {
         format!("{:.decimals$} {}", value + 0.0, self.unit).trim_end().to_owned()
     }
 
-    /// The target in words, and whether it is met if all that it compares has run.
+    /// The median, and the range of the samples if they differ.
+    fn show_with_range(&self, who: Contestant) -> Option<String> {
+        let samples = self.samples.get(&who)?;
+        let [least, median, most] = [1, 50, 100].map(|percent| self.show(percentile(samples, percent)));
+        let number = |shown: &str| shown.trim_end_matches(self.unit).trim_end().to_owned();
+        Some(if least == most { median } else { format!("{median} ({}–{})", number(&least), number(&most)) })
+    }
+
+    /// The targets in words, and whether all are met if all that they compare has run.
     fn verdict(&self) -> Option<(String, Option<bool>)> {
+        let (words, met): (Vec<_>, Vec<_>) = self.targets.iter().filter_map(|target| self.judge(*target)).unzip();
+        let met: Option<Vec<bool>> = met.into_iter().collect();
+        (!words.is_empty()).then(|| (words.join("; "), met.map(|met| !met.contains(&false))))
+    }
+
+    fn judge(&self, target: Target) -> Option<(String, Option<bool>)> {
         let ours = self.median(Contestant::Pintle);
-        Some(match self.target? {
+        Some(match target {
+            Target::BetterPeer => {
+                let peers = self.samples.iter().filter(|(who, _)| **who != Contestant::Pintle);
+                let (best, _) = peers.min_by(|(_, a), (_, b)| percentile(a, 50).total_cmp(&percentile(b, 50)))?;
+                return self.judge(Target::Times(1.0, *best));
+            }
             Target::AtMost(most) => {
                 (format!("≤ {most} {}", self.unit).trim_end().to_owned(), ours.map(|ours| ours <= most))
             }
@@ -77,7 +100,13 @@ impl Results {
     /// The row of that title, which is added if it is new.
     pub fn row(&mut self, title: &str, unit: &'static str) -> &mut Row {
         let index = self.rows.iter().position(|row| row.title == title).unwrap_or_else(|| {
-            self.rows.push(Row { title: title.into(), unit, charted: false, target: None, samples: BTreeMap::new() });
+            self.rows.push(Row {
+                title: title.into(),
+                unit,
+                charted: false,
+                targets: Vec::new(),
+                samples: BTreeMap::new(),
+            });
             self.rows.len() - 1
         });
         &mut self.rows[index]
@@ -101,9 +130,9 @@ impl Results {
 
     pub fn to_markdown(&self) -> String {
         let names = Contestant::ALL.map(Contestant::name).join(" | ");
-        let mut table = format!("| | {names} | Target | Met |\n|---|--:|--:|--:|--:|---|---|\n");
+        let mut table = format!("| | {names} | Target | Met |\n|---|--:|--:|--:|--:|--:|---|---|\n");
         for row in &self.rows {
-            let figures = Contestant::ALL.map(|who| row.median(who).map(|value| row.show(value)).unwrap_or_default());
+            let figures = Contestant::ALL.map(|who| row.show_with_range(who).unwrap_or_default());
             let (target, met) = row.verdict().unwrap_or_default();
             let met = met.map_or("", |met| if met { "yes" } else { "**no**" });
             table += &format!("| {} | {} | {target} | {met} |\n", row.title, figures.join(" | "));

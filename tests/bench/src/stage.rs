@@ -11,6 +11,8 @@ use pintle_devtools::localstack::Programs;
 use pintle_harness::{Api, ControlPlane, Options, Registry, Response, Scratch, condition, tool};
 use serde_json::{Value, json};
 
+use crate::usage::Usage;
+
 pub const PATIENCE: Duration = Duration::from_secs(600);
 pub const HOST_NAMESPACE: &str = "pintle-system";
 const ACCOUNT: &str = "contestant";
@@ -25,7 +27,7 @@ pub struct Bench {
 impl Bench {
     pub fn start() -> Self {
         let programs = Programs {
-            etcd: tool("etcd"),
+            etcd: tool("etcd-current"),
             api_server: tool("kube-apiserver"),
             controller_manager: tool("kube-controller-manager"),
         };
@@ -90,6 +92,11 @@ impl Stage {
 
     pub fn api(&self) -> &Api {
         self.plane.api()
+    }
+
+    /// Of kube-apiserver, without etcd.
+    pub fn server(&self) -> Usage {
+        Usage { pid: self.plane.api_server_pid() }
     }
 
     pub fn get(&self, path: &str) -> Value {

@@ -14,9 +14,10 @@ use serde_json::json;
 use super::REST;
 use crate::{
     Options, component,
-    contestant::{Contestant::Pintle, TICK},
+    contestant::Contestant::Pintle,
     results::{Results, Target::AtMost},
     stage::{Bench, Stage, wait_until},
+    usage::TICK,
 };
 
 const CHARTS: usize = 50;

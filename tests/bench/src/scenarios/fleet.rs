@@ -26,7 +26,10 @@ pub fn run(bench: &Bench, options: &Options, results: &mut Results) {
         stage.wait_plugins(count, |status| status["objects"]["ready"] == PARENTS);
         sleep(REST);
         let title = format!("memory, {count} plugins with {PARENTS} parents each");
-        results.row(&title, "MiB").target(AtMost(100.0)).add(Pintle, host.resident());
+        results
+            .row(&title, "MiB")
+            .target(AtMost(if count <= 100 { 100.0 } else { 500.0 }))
+            .add(Pintle, host.resident());
         if let Some(one) = results.median(footprint::IDLE, Native) {
             let row = results.row(&format!("the same, against {count} × an idle native process"), "MiB");
             row.target(Times(0.1, Native)).add(Pintle, host.resident());

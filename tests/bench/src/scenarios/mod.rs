@@ -7,8 +7,10 @@ pub mod fan_out;
 pub mod fleet;
 pub mod footprint;
 pub mod go;
+pub mod myapp;
 pub mod neighbours;
 pub mod parents;
+pub mod reach;
 
 use std::time::{Duration, Instant};
 

@@ -13,7 +13,7 @@ use super::{CRON_JOBS, CRON_TABS, GROUP, REST, cron_tab, edits, parent_name, sec
 use crate::{
     Options, component,
     contestant::{
-        Contestant::{self, Bare, Kopf, Native, Pintle},
+        Contestant::{self, Bare, ControllerRuntime, Kopf, Native, Pintle},
         Running,
     },
     feed::Feed,
@@ -78,7 +78,8 @@ struct Trial<'a> {
 impl<'a> Trial<'a> {
     fn settle(bench: &'a Bench, stage: Stage, who: Contestant, parents: usize, results: &mut Results) -> Self {
         let feed = Feed::open(&stage, CRON_TABS);
-        let began = Instant::now();
+        stage.server().wait_calm();
+        let (began, server) = (Instant::now(), stage.server().cpu());
         let running = who.start(bench, &stage);
         let time = seconds(began, feed.until(parents, |event| edits::is_settled(&event.object)));
         running.wait_quiet();
@@ -86,9 +87,13 @@ impl<'a> Trial<'a> {
         let page = stage.get(&format!("{CRON_JOBS}?limit=1"));
         assert_eq!(page["metadata"]["remainingItemCount"].as_u64().unwrap_or(0) + 1, parents as u64, "CronJobs");
         let count = grouped(parents);
-        results.row(&format!("settle {count} parents"), "s").target(Times(1.15, Bare)).charted().add(who, time);
+        results.row(&format!("settle {count} parents"), "s").target(Times(1.1, Bare)).charted().add(who, time);
         let cpu = running.cpu().as_secs_f64();
-        results.row(&format!("CPU for {count} parents"), "s").target(Times(1.1, Native)).charted().add(who, cpu);
+        let of_native = if parents < 10_000 { 1.0 } else { 0.85 };
+        let row = results.row(&format!("CPU for {count} parents"), "s").charted();
+        row.target(Times(of_native, Native)).target(Times(0.6, ControllerRuntime)).add(who, cpu);
+        let server = (stage.server().cpu() - server).as_secs_f64();
+        results.row(&format!("API server's CPU for {count} parents"), "s").add(who, server);
         Self { bench, who, parents, pace: time / parents as f64, running, feed, stage }
     }
 
@@ -126,7 +131,11 @@ impl<'a> Trial<'a> {
             return;
         }
         let title = format!("peak memory, {} parents", grouped(parents));
-        results.row(&title, "MiB").target(Times(0.7, Native)).charted().add(who, running.peak());
+        results.row(&title, "MiB").target(Times(0.55, Native)).charted().add(who, running.peak());
+        // It cannot be told to queue every parent again.
+        if who == ControllerRuntime {
+            return;
+        }
         let times = edits::behind_backlog(&stage, &feed, parents, who, &mut running);
         record_times(results, &format!("edit to status behind {} resyncs", grouped(parents)), who, &times);
         drop(feed);

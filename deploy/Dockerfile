@@ -2,7 +2,7 @@
 # The context is what deploy/image-root makes: the binary, the libraries it loads and the CA certificates.
 #
 #   deploy/image-root target/release/pintle target/image
-#   docker build --file deploy/Dockerfile --tag pintle:0.1.0 target/image
+#   docker build --file deploy/Dockerfile --tag pintle:0.2.0 target/image
 FROM scratch
 COPY . /
 ENV PATH=/usr/local/bin

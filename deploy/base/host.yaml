@@ -32,7 +32,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: pintle
-          image: pintle:0.1.0
+          image: pintle:0.2.0
           imagePullPolicy: IfNotPresent
           args:
             - run

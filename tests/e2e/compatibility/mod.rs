@@ -1,5 +1,7 @@
 //! What earlier releases built and stored, from tests/compatibility.
 
+mod second;
+
 use std::fs;
 
 use pintle_harness::{Component, Test, Value, config_map, eventually, json, pintle, root};

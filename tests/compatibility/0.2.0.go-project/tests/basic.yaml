@@ -1,0 +1,14 @@
+# `pintle test` runs the scenarios in this folder.
+name: the ConfigMap follows the message
+steps:
+- apply: ../sample.yaml
+- patch:
+    kind: KeptGo
+    metadata: {name: sample}
+    spec: {message: Goodbye}
+- assert:
+    kind: ConfigMap
+    metadata: {name: sample}
+    data: {message: Goodbye}
+- delete: KeptGo/sample
+- absent: ConfigMap/sample

@@ -1,0 +1,2 @@
+# The text to keep in a ConfigMap.
+message: Hello

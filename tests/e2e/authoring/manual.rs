@@ -16,10 +16,10 @@ const OTHER_WORDS: &str = "\
     ConversionReview CrashLoopBackOff CustomResourceDefinition DaemonSet Delete Deployment DisruptionBudget Document \
     DoesNotExist Egress Equivalent Established Event Eviction Exists ExternalName Fail Failed False \
     FieldManagerConflict FieldValueTooLong FieldValueTooMany IfNeeded Ignore In Job KiB Lease List Lost MiB \
-    NamesAccepted Namespace Namespaced NetworkPolicy No None NotIn Null Off On OnDelete PersistentVolumeClaim \
-    PluginStatus Pod PodScheduled ProgressDeadlineExceeded Progressing Ready Reconciled Reconciling Recording \
-    ReplicaSet Scale Secret Service ServiceAccount Stalled StatefulSet String TokenRequest True Unknown \
-    UnknownIssuer Webhook Yes";
+    NamesAccepted Namespace Namespaced NetworkPolicy No None NotIn NotOlderThan Null Off On OnDelete \
+    PersistentVolumeClaim PluginStatus Pod PodScheduled ProgressDeadlineExceeded Progressing Ready Reconciled \
+    Reconciling Recording ReplicaSet Scale Secret Service ServiceAccount Stalled StatefulSet String TokenRequest \
+    True Unknown UnknownIssuer Webhook Yes";
 
 fn read(path: impl AsRef<Path>) -> String {
     fs::read_to_string(root().join(path)).unwrap()

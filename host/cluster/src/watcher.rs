@@ -33,8 +33,10 @@ const MAX_DELAY: Duration = Duration::from_secs(5);
 enum Ending {
     /// The server closed it in good order, but before its time.
     ClosedEarly,
-    /// Its time was up, or the connection broke.
+    /// Its time was up.
     Closed,
+    /// Its connection broke.
+    Broken,
     /// Its resource version has not changed for the idle timeout.
     Stalled,
     /// It could be opened again after an outage.
@@ -144,6 +146,9 @@ impl<F: Fn(Event)> Watcher<F> {
                 ending => break ending,
             }
         };
+        if matches!(ending, Ending::Broken | Ending::Stalled) {
+            (self.sink)(Event::Interrupted);
+        }
         match ending {
             // A second or more after a CRD changes, the server ends its watches. Until then they prune by the old schema.
             Ending::ClosedEarly if crd::may_define(&self.watched.kind) => {
@@ -308,7 +313,7 @@ impl<F: Fn(Event)> Watcher<F> {
                 return Ok(if is_early { Ending::ClosedEarly } else { Ending::Closed });
             };
             // A broken connection is not reported. If the server is down, the next attempt says so.
-            let Ok(Ok(data)) = frame.map(|frame| frame.into_data()) else { return Ok(Ending::Closed) };
+            let Ok(Ok(data)) = frame.map(|frame| frame.into_data()) else { return Ok(Ending::Broken) };
             lines.read(&data, |event_type, object| self.deliver(event_type, object, position))?;
         }
         Ok(Ending::Stalled)

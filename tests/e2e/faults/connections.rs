@@ -58,7 +58,7 @@ fn copy(mut from: TcpStream, mut to: TcpStream, is_dead: Arc<AtomicBool>) {
 
 #[test]
 fn watches_in_200_namespaces_take_at_most_20_connections() {
-    let t = Test::new();
+    let t = Test::private();
     let wire = Wire::start(&t);
     let _host = t.host_with().through(&wire.url).start();
     // With its own kind, two kinds of children and two that it reads, the puppet has 1,000 watches.

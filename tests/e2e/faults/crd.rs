@@ -83,7 +83,7 @@ fn a_status_that_the_schema_refuses_is_shown_and_one_that_it_defaults_is_quiet()
         "lag": {"type": "object", "additionalProperties": {"type": "integer"}},
     });
     let parent = typed(&t, json!({}), status).start(&t, json!({"status": {"phase": "Sideways"}}));
-    assert_says(&parent.wait_reason("Reconciled", "WriteRefused"), &["status.phase"]);
+    assert_says(&parent.wait_reason("Reconciled", "WriteRefused"), &["phase: Unsupported value"]);
     reconcile(&parent, json!({"status": {"phase": "Up", "members": [{"name": "a"}], "lag": {"a": 1}}}));
     reconcile(&parent, json!({"status": {"phase": "Up", "members": [{"name": "a"}], "lag": {}}}));
     host.assert_quiet(&[&parent]);

@@ -40,7 +40,11 @@ fn a_long_list_is_streamed_and_else_read_in_pages() {
     let children: Vec<_> = (0..CHILDREN).map(|index| note(&format!("c{index}"))).collect();
     let parent = puppet().start(&t, json!({"children": children}));
     parent.reconciled();
-    assert_eq!(assert_restart_sees_every_child(&t, &host, &parent), (1, 0));
+    // A busy server may refuse a stream.
+    eventually("the list is streamed", || match assert_restart_sees_every_child(&t, &host, &parent) {
+        (1, 0) => Ok(()),
+        counts => Err(format!("{counts:?}")),
+    });
 
     let _refused = host.proxy().inject(Fault::Status(422), is_stream);
     assert_eq!(assert_restart_sees_every_child(&t, &host, &parent), (1, 1));

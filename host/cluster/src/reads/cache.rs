@@ -5,6 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use http::StatusCode;
 use parking_lot::Mutex;
 use pintle_budget::CacheAccount;
 use pintle_model::{id::Name, object::Object, scope::NamespaceScope};
@@ -199,8 +200,8 @@ impl Hold {
             if last.is_under_way() {
                 return (last.began >= required).then_some(last);
             }
-            // It has failed, or has found no room.
-            if table.find(last.entry).is_some_and(|entry| entry.as_of.is_none()) {
+            // It has failed or found no room, or else it has only just ended, and will do.
+            if table.find(last.entry).is_some_and(|entry| entry.as_of.is_none() || entry.is_as_new_as(required)) {
                 return None;
             }
         }
@@ -232,7 +233,13 @@ impl Hold {
     async fn fetch(&self, api: &Api, question: &Question, bounds: Bounds) -> Result<Read, ApiError> {
         let (cache, as_of) = (&*self.cache, Instant::now());
         let fetching = Fetching(cache, cache.table.lock().begin_fetch(self.id));
-        let answer = question.ask(api, &cache.scope, bounds).await.inspect_err(|_| self.subscribe())?;
+        let answer = question.ask(api, &cache.scope, bounds).await.inspect_err(|error| {
+            self.subscribe();
+            // The server checks a watch's rights only when it opens, so this one would go on filling the cache.
+            if error.code == StatusCode::FORBIDDEN {
+                cache.table.lock().forget_objects();
+            }
+        })?;
         // Metrics differ at every read, so their readers would wake each other without end. They are polled instead.
         if matches!(cache.watch_for(question), Some((_, Link::Unwatchable))) {
             self.subscribe();

@@ -156,7 +156,9 @@ impl Entry {
         }
         let object = change.object.as_ref().filter(|object| *object.kind() == self.question.kind);
         let is_selected = self.selects(change, object);
-        if is_selected == Some(false) && !self.contains(&change.name) {
+        // The members are not known of a patch's target, which is only watched, nor of a list that has failed.
+        let may_have_held = change.is_deletion && self.as_of.is_none() && self.question.labels.matches(&change.labels);
+        if is_selected == Some(false) && !self.contains(&change.name) && !may_have_held {
             return false;
         }
         // Without a floor, the event may be older than the answer.

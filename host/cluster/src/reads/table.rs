@@ -153,6 +153,11 @@ impl Table {
         self.entries.values_mut().filter(|entry| is_concerned(entry)).flat_map(reset).collect()
     }
 
+    /// Makes the next read of each answer ask the server.
+    pub fn forget_objects(&mut self) {
+        self.entries.values_mut().for_each(Entry::forget_objects);
+    }
+
     fn apply_to(&mut self, id: EntryId, change: &Change) -> Vec<Name> {
         let entry = self.entry(id);
         if !entry.apply(change) {

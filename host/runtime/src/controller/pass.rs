@@ -1,6 +1,9 @@
 //! Runs the engine's pass on the live cluster, and then logs, counts and records what it did.
 
-use std::sync::{Arc, atomic::Ordering};
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::Instant,
+};
 
 use pintle_cluster::{
     Api, ApiError, events,
@@ -39,6 +42,8 @@ pub struct Memory {
     interests: Option<Arc<Interests>>,
     /// Whether the last pass was shown something outdated.
     was_outdated: bool,
+    /// When the requeue that the last pass asked for falls due.
+    requeue_at: Option<Instant>,
     /// How many times in a row the parent itself could not be read.
     read_failures: u32,
 }
@@ -121,9 +126,11 @@ async fn run_engine(
     memory: &mut Memory,
 ) -> Report {
     let deselected = !shared.selection.includes(&parent);
+    // A plugin that waits out a grace period counts on a second look, which a stalled watch would not give it.
+    let is_requeue = memory.requeue_at.is_some_and(|due| Instant::now() >= due);
     // Letting a parent go cannot be undone. And a deletion must not wait for an answer that keeps changing to stand still.
-    let mode =
-        if deselected || parent.is_terminating() || memory.was_outdated { ReadMode::Live } else { ReadMode::Cached };
+    let is_live = is_requeue || deselected || parent.is_terminating() || memory.was_outdated;
+    let mode = if is_live { ReadMode::Live } else { ReadMode::Cached };
     let interests = Some(Arc::new(shared.reads.interests(parent.name().clone(), mode)));
     let imports = LiveImports {
         api: api.clone(),
@@ -158,6 +165,12 @@ async fn run_engine(
     };
     let report = pass.run(&*program.plugin, parent, &mut memory.state).await;
     memory.was_outdated = report.outdated.is_some();
+    memory.requeue_at = match report.next {
+        pass::Next::After(delay) | pass::Next::Backoff { at_most: Some(delay), .. } => {
+            Instant::now().checked_add(delay)
+        }
+        _ => None,
+    };
     if report.call.is_some() {
         memory.interests = interests.filter(|interests| !interests.is_empty());
     }

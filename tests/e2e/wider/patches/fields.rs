@@ -30,6 +30,12 @@ fn a_patch_awaits_its_target_is_repaired_and_yields_to_a_manager_unless_forced()
     settings.patch(json!({"data": {"a": "3"}}));
     wait_data(&settings, json!({"theirs": "1", "a": "1"}));
 
+    host.settle();
+    settings.delete();
+    parent.wait_reason("Reconciled", "TargetNotFound");
+    theirs(&t, "settings");
+    wait_data(&settings, json!({"theirs": "1", "a": "1"}));
+
     // The target goes between the host's read and its write.
     let write = host.proxy().hold(|request| request.is_write() && request.name == "settings");
     set_patches(&parent, json!([data("settings", json!({"a": "4"}))]));

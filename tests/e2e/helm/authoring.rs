@@ -121,3 +121,20 @@ fn a_binding_to_a_role_that_the_chart_does_not_make_is_named() {
     project.write("chart/templates/role.yaml", &object("Role").to_string());
     assert!(!project.try_build().exits(0).stderr.contains("does not make"));
 }
+
+#[test]
+fn values_that_become_objects_are_warned_of_whatever_their_key() {
+    let t = Test::new();
+    t.write("open/Chart.yaml", "apiVersion: v2\nname: open\nversion: 1.0.0\n");
+    t.write("open/templates/db.yaml", "apiVersion: postgresql.cnpg.io/v1\nkind: Cluster\nmetadata:\n  name: db\n");
+    let (project, made) = Project::try_new(&t, &["--helm", &t.dir().join("open").display().to_string()]);
+    made.exits(0);
+    let is_warned =
+        || t.pintle(&["manifest", project.build().path()]).exits(0).stderr.contains("can use the plugin's rights");
+    assert!(!is_warned());
+    let children = project.manifest()["children"].take();
+    assert!(children.as_array().unwrap().iter().all(|kind| kind["namespaced"] == true), "{children}");
+
+    project.write("chart/templates/more.yaml", "{{ range .Values.more }}\n---\n{{ toYaml . }}\n{{ end }}\n");
+    assert!(is_warned());
+}

@@ -36,21 +36,35 @@ fn random_values_keys_and_the_time_are_made_once_and_a_restart_writes_nothing() 
     assert_contains(&data("one"), secret.clone());
     assert_eq!(data("one-tls"), tls);
     assert!(secret.as_object().unwrap().values().all(|taken| *taken != data("one")["user-ann"]));
+
+    // The last place in the loop is left empty, and then taken by someone new.
+    shop.patch(json!({"spec": {"users": ["bob", "eve"]}}));
+    wait_deployed(&shop, 4);
+    shop.patch(json!({"spec": {"users": ["bob", "eve", "joe"]}}));
+    wait_deployed(&shop, 5);
+    assert_contains(&data("one"), secret.clone());
+    assert!(secret.as_object().unwrap().values().all(|taken| *taken != data("one")["user-joe"]));
 }
 
 #[test]
 fn a_release_whose_state_is_deleted_keeps_its_passwords_and_its_pods() {
     let t = Test::new();
     let host = t.host();
-    t.install(&Project::of_shop(&t).build());
-    let shop = t.apply(parent(&t, "one", json!({})));
+    t.install_with(&Project::of_shop(&t).build(), json!({"timeout": "2m"}));
+    // With these, the chart has more keys than one call makes.
+    let shop = t.apply(parent(&t, "one", json!({"tls": true})));
     wait_deployed(&shop, 1);
-    let secret = t.object("Secret", "one").get()["data"].take();
+    shop.patch(json!({"spec": {"replicas": 1}}));
+    wait_deployed(&shop, 2);
+    let secrets = || ["one", "one-tls"].map(|name| t.object("Secret", name).get()["data"].take());
+    let before = secrets();
 
-    t.object("Secret", "pintle.helm.shop.one").delete();
-    t.object("Secret", "pintle.helm.shop.one").wait_exists();
+    let state = t.object("Secret", "pintle.helm.shop.one");
+    state.delete();
+    state.wait("has the chart's notes again", |state| state["data"]["NOTES.txt"].is_string());
     host.assert_quiet(&[&shop]);
-    assert_eq!(t.object("Secret", "one").get()["data"], secret);
+    assert_eq!(shop.get()["status"]["revision"], 2);
+    assert_eq!(secrets(), before);
     assert_eq!(t.object("Deployment", "one").get()["metadata"]["generation"], 1);
 }
 

@@ -1,10 +1,10 @@
 //! Releases that the real Helm installed, taken over by the steps in docs/helm.md.
 
-use std::fs;
+use std::{fs, process::Command};
 
-use pintle_harness::{Test, Value, assert_contains, json};
+use pintle_harness::{Test, Value, assert_contains, json, run, tool};
 
-use super::{Project, group, helm, parent, secret_text, shop, wait_deployed};
+use super::{Project, group, helm, parent, secret_text, shop, wait_deployed, with_helm};
 
 /// All that a takeover must not change.
 fn precious(t: &Test) -> Value {
@@ -47,6 +47,33 @@ fn a_release_from_helm_install_keeps_its_passwords_its_certificates_and_its_pods
     assert_contains(&precious(&t)["secrets"], secrets);
     assert_eq!(secret_text(&t, "one", "uri"), format!("db://shop:{}@db/Bye", secret_text(&t, "one", "password")));
     assert_ne!(precious(&t)["pods"], before["pods"], "the checksum follows the Secret again");
+}
+
+#[test]
+fn passwords_are_kept_after_a_failed_upgrade_and_with_no_record_of_helms() {
+    let t = Test::new();
+    let host = t.host();
+    t.install(&Project::of_shop(&t).build());
+    for name in ["stuck", "forgotten"] {
+        helm(&t, &["install", name, &shop()]);
+        let secret = t.object("Secret", name);
+        let before = secret.get()["data"].take();
+        let invitation = format!("pintle.dev/adopt=Shop/{}/{name}", t.ns);
+        t.kubectl_with_input(&["annotate", "-f", "-", &invitation], &helm(&t, &["get", "manifest", name])).ok();
+        if name == "stuck" {
+            // No Pod runs here, so the hook before the upgrade times out.
+            let mut upgrade = Command::new(tool("helm"));
+            upgrade.args(["upgrade", name, &shop(), "--set", "hooks=true", "--timeout", "1s"]);
+            run(with_helm(&mut upgrade, &t).env("KUBECONFIG", t.kubeconfig())).exits(1);
+        } else {
+            t.kubectl(&["delete", "secrets", "-l", &format!("owner=helm,name={name}")]).ok();
+        }
+        let release = t.apply(parent(&t, name, json!({})));
+        release.wait_for(json!({"status": {"phase": "Deployed"}}));
+        host.assert_quiet(&[&release]);
+        assert_eq!(secret.get()["metadata"]["annotations"]["pintle.dev/parent-uid"], *release.uid());
+        assert_eq!(secret.get()["data"], before, "{name}");
+    }
 }
 
 /// The Operator SDK installs with Helm's library, and gives each object an owner reference to its custom resource.

@@ -91,6 +91,11 @@ fn family(call: &Call) -> String {
     format!("{}.{}.", call.function, &call.args_digest()[..16])
 }
 
+/// Whether two keys differ only in their count, as those of a loop's items do.
+pub fn is_same_place(key: &str, other: &str) -> bool {
+    key.rsplit_once('.').map(|(place, _)| place) == other.rsplit_once('.').map(|(place, _)| place)
+}
+
 /// Whether a key is that of a private key or a certificate.
 pub fn is_generated_key(key: &str) -> bool {
     key.starts_with("gen")

@@ -44,9 +44,14 @@ pub fn store_keys(release: &Release, stored: &Stored, memory: Memory) -> Desired
     let others = release.live.iter().filter(|(key, _)| **key != state::key(release));
     let reply = Desired::new().child(stored.child(release, &state));
     let reply = others.fold(reply, |reply, (_, child)| reply.keep(child.id()));
-    reply
-        .status(&release.status(&state.progress))
-        .condition(Condition::not_ready("MakingKeys", "the chart asks for more keys"))
+    // After the loss of the state, only the status says that the release has been installed.
+    let mut status = release.status(&state.progress);
+    if state.progress.revision == 0 && release.parent.status["revision"].is_u64() {
+        for field in ["revision", "phase"] {
+            status[field] = release.parent.status[field].clone();
+        }
+    }
+    reply.status(&status).condition(Condition::not_ready("MakingKeys", "the chart asks for more keys"))
 }
 
 /// Renders the revision that the parent now asks for, and brings `state` up to it.

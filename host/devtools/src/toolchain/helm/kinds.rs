@@ -69,7 +69,11 @@ impl Catalog {
             Some(built_in) => Some(built_in.clone()),
             None if name == "PodSecurityPolicy" || name == "List" => None,
             None if api_version.starts_with("extensions/") => self.by_name(name),
-            None => Some(Kind { optional: true, ..guessed(api_version, name, !name.starts_with("Cluster")) }),
+            None => {
+                // A ClusterIssuer has no namespace, but a database's or Cluster API's Cluster has one.
+                let is_namespaced = name == "Cluster" || !name.starts_with("Cluster");
+                Some(Kind { optional: true, ..guessed(api_version, name, is_namespaced) })
+            }
         }
     }
 }

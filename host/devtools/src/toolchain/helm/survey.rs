@@ -98,10 +98,16 @@ impl Survey {
         self.scan_calls(&values);
         self.has_open_values |=
             ["extraDeploy", "extraObjects", "extraManifests"].iter().any(|key| values.contains(key));
-        for (name, source) in chart.templates().filter(|(name, _)| !name.ends_with("NOTES.txt")) {
+        for (name, source) in chart.templates() {
             let source = String::from_utf8_lossy(source).replace('\r', "");
-            self.scan_calls(&source);
             self.has_open_values |= TPL.is_match(&source);
+            if name.ends_with("NOTES.txt") {
+                continue;
+            }
+            self.scan_calls(&source);
+            // A document that prints values and names no kind leaves the kind to them.
+            let is_any_object = |text: &str| text.contains("toYaml") && !KIND.is_match(text);
+            self.has_open_values |= !name.contains("/_") && SEPARATOR.split(&source).any(is_any_object);
             for text in
                 SEPARATOR.split(&source).filter(|text| text.contains("\nmetadata:") && !TEST_HOOK.is_match(text))
             {

@@ -18,7 +18,7 @@ use pintle_sdk::prelude::*;
 
 use self::fields::{Field, pem_in};
 use crate::{
-    memory::{Memory, is_certificate, is_generated_key, is_plain_text},
+    memory::{Memory, is_certificate, is_generated_key, is_plain_text, is_same_place},
     objects::{Key, Object, Rendered},
     release::{self, Release},
     state::{Phase, Progress, State},
@@ -41,13 +41,18 @@ struct Predecessor {
     is_same_chart: bool,
 }
 
-/// Starts the state from Helm's release of this name, or else from the children that the parent has.
+/// Starts the state from Helm's release of this name, or else from the objects that exist.
 pub fn take_over(release: &Release, state: &mut State, memory: &mut Memory, cx: &Context) -> Result<()> {
-    let Some(Predecessor { objects, values, mut progress, is_same_chart }) = predecessor(release, cx)? else {
-        return Ok(());
-    };
+    let Predecessor { mut objects, values, mut progress, is_same_chart } = predecessor(release, cx)?;
     let as_rendered = Progress { revision: progress.revision.max(1), ..progress.clone() };
     let mut rendered = release.render(&values, &as_rendered, memory)?;
+    // Helm's record of a failed upgrade has passwords that were never applied, and there may be no record at all.
+    if !memory.used.is_empty() {
+        objects.extend(existing_secrets(release, &rendered, cx)?);
+    }
+    if objects.is_empty() {
+        return Ok(());
+    }
     if recover_into(memory, &fields::paired(&rendered, &objects)) {
         rendered = release.render(&values, &as_rendered, memory)?;
     }
@@ -82,7 +87,7 @@ pub fn take_over(release: &Release, state: &mut State, memory: &mut Memory, cx: 
     Ok(())
 }
 
-fn predecessor(release: &Release, cx: &Context) -> Result<Option<Predecessor>> {
+fn predecessor(release: &Release, cx: &Context) -> Result<Predecessor> {
     // A parent that has had a revision has lost its state, and any record of Helm's is older than its children.
     let own_revision = release.parent.status["revision"].as_u64().unwrap_or(0) as u32;
     if own_revision == 0
@@ -94,23 +99,34 @@ fn predecessor(release: &Release, cx: &Context) -> Result<Option<Predecessor>> {
         let inputs = if is_current { release.inputs(&values) } else { String::new() };
         let placed = stored.objects()?.into_iter().filter_map(|object| Object::place(object, release, 0).ok());
         cx.event("TakingOver", format_args!("going on from revision {} of Helm's release", stored.version));
-        return Ok(Some(Predecessor {
+        return Ok(Predecessor {
             objects: placed.map(|object| (object.key, object.body)).collect(),
             // Another version of the chart may refuse the old values.
             values: if is_same_chart { values } else { release.values.clone() },
             progress: deployed(stored.version, inputs),
             is_same_chart,
-        }));
+        });
     }
     let objects = live_objects(release)?;
-    if objects.is_empty() {
-        return Ok(None);
-    }
     let progress = match own_revision {
         0 => Progress::default(),
         revision => deployed(revision, release.inputs(&release.values)),
     };
-    Ok(Some(Predecessor { objects, values: release.values.clone(), progress, is_same_chart: false }))
+    Ok(Predecessor { objects, values: release.values.clone(), progress, is_same_chart: false })
+}
+
+/// The chart's Secrets in the release's namespace as they stand. The host shows one that is not a child yet only after a
+/// reply has named it, and by then the state would hold new passwords.
+fn existing_secrets(release: &Release, rendered: &Rendered, cx: &Context) -> Result<Objects> {
+    let mut found = Objects::new();
+    for secret in rendered.all().filter(|it| it.key.is("", "Secret") && it.key.namespace == release.namespace) {
+        let live = match release.live.get(&secret.key) {
+            Some(child) => Some(child.object()?),
+            None => cx.dynamic_reads().get(&secret.id())?,
+        };
+        found.extend(live.map(|live| (secret.key.clone(), live)));
+    }
+    Ok(found)
 }
 
 fn deployed(revision: u32, inputs: String) -> Progress {
@@ -150,12 +166,17 @@ fn recover_into(memory: &mut Memory, fields: &[Field]) -> bool {
         }
     }
     // A new item of such a loop must not get the password that stays with its neighbour.
-    let is_displaced =
-        |(key, value): (&String, &String)| !recovered.contains_key(key) && recovered.values().any(|it| it == value);
-    let displaced: Vec<_> = ours.iter().filter(|&entry| is_displaced(entry)).map(|(key, _)| key).collect();
+    // That holds also for the place of an item that has left, which the next new one takes.
+    let is_displaced = |(key, value): (&String, &String)| {
+        let has_moved_to =
+            |(other, old): (&String, &String)| old == value && (ours.contains_key(key) || is_same_place(key, other));
+        !recovered.contains_key(key) && recovered.iter().any(has_moved_to)
+    };
+    let displaced: Vec<_> =
+        memory.values.iter().filter(|&entry| is_displaced(entry)).map(|(key, _)| key.clone()).collect();
     let has_changed = !displaced.is_empty() || recovered.iter().any(|(key, old)| ours[key] != *old);
     for key in displaced {
-        memory.values.remove(key);
+        memory.values.remove(&key);
     }
     memory.values.extend(recovered);
     has_changed

@@ -157,7 +157,9 @@ fn an_answer_is_never_older_than_the_hosts_own_writes_whichever_plugin_asked_for
     t.install(&bystander().build());
     wait_for_whole_objects(&t, &host, "configmaps");
     host.assert_quiet(&[&parent]);
-    let _stale = host.proxy().inject(Fault::Stall, is_read_watch);
+    // Registrations are ConfigMaps too, in another namespace.
+    let namespace = t.ns.clone();
+    let _stale = host.proxy().inject(Fault::Stall, move |it| is_read_watch(it) && it.namespace == namespace);
     let reload = |round: &str| {
         let passes = host.passes(&parent);
         t.registration("puppet").annotate("pintle.dev/reload", round);

@@ -128,7 +128,7 @@ fn values_that_become_objects_are_warned_of_whatever_their_key() {
     t.write("open/Chart.yaml", "apiVersion: v2\nname: open\nversion: 1.0.0\n");
     t.write("open/templates/db.yaml", "apiVersion: postgresql.cnpg.io/v1\nkind: Cluster\nmetadata:\n  name: db\n");
     let (project, made) = Project::try_new(&t, &["--helm", &t.dir().join("open").display().to_string()]);
-    made.exits(0);
+    made.ok();
     let is_warned =
         || t.pintle(&["manifest", project.build().path()]).exits(0).stderr.contains("can use the plugin's rights");
     assert!(!is_warned());

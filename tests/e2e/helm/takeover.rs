@@ -64,7 +64,8 @@ fn passwords_are_kept_after_a_failed_upgrade_and_with_no_record_of_helms() {
             // No Pod runs here, so the hook before the upgrade times out.
             let mut upgrade = Command::new(tool("helm"));
             upgrade.args(["upgrade", name, &shop(), "--set", "hooks=true", "--timeout", "1s"]);
-            run(with_helm(&mut upgrade, &t).env("KUBECONFIG", t.kubeconfig())).exits(1);
+            let failed = run(with_helm(&mut upgrade, &t).env("KUBECONFIG", t.kubeconfig())).exits(1);
+            assert!(failed.stderr.contains("pre-upgrade"), "{}", failed.stderr);
         } else {
             t.kubectl(&["delete", "secrets", "-l", &format!("owner=helm,name={name}")]).ok();
         }

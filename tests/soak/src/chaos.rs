@@ -99,6 +99,8 @@ impl<'a> Chaos<'a> {
 
     /// Demands that every operator is served without the registry, by the replica that can, and brings it back.
     pub fn end_registry_outage(&mut self, witnesses: &Witnesses) -> &'static str {
+        // Faults end by the count of steps, which stands still during this wait.
+        self.lift_faults();
         let emptied = &self.replicas.hosts[self.emptied.take().expect("the registry is down")];
         witnesses.wait_served();
         wait_until("the replica with no cache says what it lacks", || {

@@ -24,9 +24,9 @@ plugins: host
 	CARGO_TARGET_DIR="$$PWD/target/guest" $(PINTLE) build $(PLUGINS) --out-dir target/plugins; \
 	CARGO_TARGET_DIR="$$PWD/target/guest" $(PINTLE) build plugins/helm/engine --out-dir target/helm
 
-# Needs no Docker engine: make image IMAGE=registry.example.com/pintle:0.1.0
+# Needs no Docker engine: make image IMAGE=registry.example.com/pintle:0.2.0
 image: $(if $(IMAGE),host)
-	deploy/push-image $(PINTLE) "$${IMAGE:?name the image to push, as in make image IMAGE=registry.example.com/pintle:0.1.0}"
+	deploy/push-image $(PINTLE) "$${IMAGE:?name the image to push, as in make image IMAGE=registry.example.com/pintle:0.2.0}"
 
 test:
 	scripts/each-go-module go test -vet=off ./...
@@ -39,6 +39,8 @@ test-slow:
 # Real Pods on a private node. It needs root.
 test-node: build
 	PINTLE_BIN=$(PINTLE) tests/node/run
+	tests/node/build-release
+	PINTLE_BIN=$(PINTLE) tests/node/run -m upgrade
 
 # Ten minutes of faults, and a long differential test. For other faults: make soak SOAK="--parents 50 --duration 1m --seed 2"
 soak: host
@@ -60,6 +62,8 @@ check-charts-offline:
 # About 20 minutes on two cores, after the builds. `make bench BENCH=--help` shows how to run a part.
 bench: build
 	cargo build --profile $(PROFILE) --package pintle-bench --target-dir target
+	CGO_ENABLED=0 "$$(scripts/tools go)" -C tests/bench/contestants/controller-runtime \
+		build -o "$$PWD/$(dir $(PINTLE))bench-controller-runtime"
 	$(PINTLE)-bench $(BENCH)
 	$(if $(BENCH),,cargo bench --package pintle-sandbox --bench call --target-dir target -- "$$PWD/target/plugins/crontab.wasm")
 

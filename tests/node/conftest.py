@@ -5,17 +5,22 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from installation import Installation
+from installation import TODAY, Installation, Release
 from kube import CommandError, Namespace, run
 
 FIGURES: list[str] = []
 
 
 @pytest.fixture(scope="session")
-def pintle() -> Installation:
+def release() -> Release:
+    return TODAY
+
+
+@pytest.fixture(scope="session")
+def pintle(release: Release) -> Installation:
     installation = Installation()
     try:
-        installation.install()
+        installation.install(release)
     finally:
         save_state(installation.namespace, "install")
     return installation

@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from kube import Namespace, Object, is_ready, run, wait
@@ -19,19 +20,35 @@ def digest_of(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()[:12]
 
 
+@dataclass(frozen=True)
+class Release:
+    """A host with the manifests and the plugins that came with it."""
+
+    binary: str
+    manifests: Path
+    plugins: Path
+
+
+TODAY = Release(os.environ["PINTLE_BIN"], ROOT / "deploy/base", PLUGINS)
+
+
 class Installation:
     def __init__(self) -> None:
         self.namespace = Namespace("pintle-system")
-        self.binary = os.environ["PINTLE_BIN"]
+        self.binary = TODAY.binary
         self.registry = os.environ["NODE_REGISTRY"]
         self.plain_http = ["--plain-http"] if "NODE_PRIVATE" in os.environ else []
         self.image_digest = ""
 
-    def install(self) -> None:
+    def install(self, release: Release) -> None:
         existing = run("kubectl", "get", "namespace", "pintle-system", "--ignore-not-found", "--show-labels")
         assert not existing or OURS in existing, "this cluster has a Pintle of its own, which the tests would disturb"
+        self.apply_host(release)
+        self.apply_plugins(release)
 
+    def apply_host(self, release: Release) -> None:
         # This is all that `make image` does after the build. The Pods get the digest that it prints.
+        self.binary = release.binary
         repository = f"{self.registry}/pintle"
         pushed = run(str(ROOT / "deploy/push-image"), self.binary, f"{repository}:{digest_of(Path(self.binary))}")
         self.image_digest = pushed.strip().rpartition("@")[2]
@@ -39,7 +56,7 @@ class Installation:
         overlay = Path(os.environ["NODE_STATE"]) / "overlay"
         overlay.mkdir(exist_ok=True)
         kustomization = {
-            "resources": [os.path.relpath(ROOT / "deploy/base", overlay)],
+            "resources": [os.path.relpath(release.manifests, overlay)],
             "images": [image],
             "labels": [{"pairs": {OURS: "true"}}],
         }
@@ -47,7 +64,8 @@ class Installation:
         run("kubectl", "apply", "--kustomize", str(overlay))
         self.wait_rolled_out()
 
-        images = {name: self.push(name, PLUGINS / f"{name}.wasm") for name in ("crontab", "sampledb", "myapp")}
+    def apply_plugins(self, release: Release) -> None:
+        images = {name: self.push(name, release.plugins / f"{name}.wasm") for name in ("crontab", "sampledb", "myapp")}
         for reference in images.values():
             run("kubectl", "apply", "--filename", "-", stdin=run(self.binary, "manifest", reference, *self.plain_http))
         for name, reference in images.items():

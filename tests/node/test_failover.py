@@ -121,7 +121,8 @@ def test_members_that_are_ahead_of_the_new_primary_are_rewound_or_cloned(namespa
 
 def run_ahead(db: Database, partner: str, receiver: str, other: str) -> None:
     db.namespace.shell(partner, f"kill -STOP {receiver}")
-    db.sql("SET synchronous_commit = local; CREATE TABLE unconfirmed AS SELECT generate_series(1, 300000)")
+    # This makes about 55 MB of log. Recent kernels let a socket's buffer grow to 32 MiB.
+    db.sql("SET synchronous_commit = local; CREATE TABLE unconfirmed AS SELECT generate_series(1, 900000)")
     wait("the other standby is ahead", lambda: db.sql("SELECT to_regclass('unconfirmed')", other))
 
 

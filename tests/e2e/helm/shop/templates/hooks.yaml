@@ -7,7 +7,7 @@ metadata:
     helm.sh/hook: pre-install,pre-upgrade,post-install,post-upgrade,pre-delete,post-delete
     helm.sh/hook-weight: "-1"
     helm.sh/hook-delete-policy: hook-succeeded
-{{- $visit := printf "until wget -qO- -T 2 http://%s:8080; do sleep 1; done" .Release.Name }}
+{{- $visit := printf "until timeout 2 wget -qO- http://%s:8080; do sleep 1; done" .Release.Name }}
 {{- range list (list "migrate" "pre-install,pre-upgrade" "echo migrated") (list "announce" "post-install,post-upgrade" $visit) (list "drain" "pre-delete" $visit) (list "sweep" "post-delete" "echo swept") }}
 ---
 apiVersion: batch/v1

@@ -90,6 +90,8 @@ fn build_plugins(bench: &Bench, stage: &Stage, folder: Option<&Path>) -> Vec<Pat
         build.env("PINTLE_HELM_ENGINE", root().join("target/helm/helm-engine.wasm"));
         let built = run_program(build.arg("build").arg(&project).arg("--out-dir").arg(bench.plugin_dir())).ok();
         stage.create_all(&component::installation(built.trim()));
+        // Some charts make a large key in their first call.
+        stage.patch_registration(&name, json!({"data": {"timeout": "2m"}}));
         charts.push(project.join("chart"));
         if charts.len() == CHARTS {
             break;

@@ -59,7 +59,7 @@ check-charts-offline:
 	CHARTS=$$(realpath "$${CHARTS:?name a folder of charts, as in make $(MAKECMDGOALS) CHARTS=DIR}"); \
 	cargo test --profile $(PROFILE) --package helm-chart --test helm -- --ignored --nocapture folder::
 
-# About 20 minutes on two cores, after the builds. `make bench BENCH=--help` shows how to run a part.
+# `make bench BENCH=--help` shows how to run a part.
 bench: build
 	cargo build --profile $(PROFILE) --package pintle-bench --target-dir target
 	CGO_ENABLED=0 "$$(scripts/tools go)" -C tests/bench/contestants/controller-runtime \

@@ -12,6 +12,15 @@ const WARM_SLOTS: u32 = 4;
 /// Dirty pages are restored by copying up to this much, which is cheaper than faulting them in again.
 const KEEP_RESIDENT: usize = 512 * KIB;
 
+/// What becomes of a slot's memory after a call.
+#[derive(Clone, Copy, PartialEq)]
+pub enum AfterCall {
+    /// For calls so short that faulting their pages in would be much of their time.
+    KeepPages,
+    /// For long calls. A burst of those fills every slot, and the pool would keep the pages of each for good.
+    FreePages,
+}
+
 /// All settings that affect the generated machine code.
 fn config() -> Config {
     let mut config = Config::new();
@@ -36,17 +45,18 @@ pub fn without_pool() -> wasmtime::Result<Engine> {
 }
 
 /// An engine with a pool in which `slots` instances of any loadable component fit at once.
-pub fn for_calls(slots: u32) -> wasmtime::Result<Engine> {
-    Engine::new(config().allocation_strategy(pool(slots))).or_else(|error| {
+pub fn for_calls(slots: u32, after_call: AfterCall) -> wasmtime::Result<Engine> {
+    Engine::new(config().allocation_strategy(pool(slots, after_call))).or_else(|error| {
         // Some kernels and `ulimit -v` allow less address space than the pool takes.
         tracing::warn!(error = format!("{error:#}"), "no instance pool can be reserved, so calls will be slower");
         without_pool()
     })
 }
 
-fn pool(slots: u32) -> PoolingAllocationConfig {
+fn pool(slots: u32, after_call: AfterCall) -> PoolingAllocationConfig {
     // Without the scan for dirty pages, every page that is kept is rewritten after every call.
-    let keep_resident = if PoolingAllocationConfig::is_pagemap_scan_available() { KEEP_RESIDENT } else { 0 };
+    let keeps_pages = after_call == AfterCall::KeepPages && PoolingAllocationConfig::is_pagemap_scan_available();
+    let keep_resident = if keeps_pages { KEEP_RESIDENT } else { 0 };
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(slots)
         .total_stacks(slots)

@@ -37,6 +37,7 @@ pub use crate::{
     replies::with_replies,
 };
 use crate::{
+    engine::AfterCall,
     image::{Image, SharedImages},
     processors::CpuShare,
     schedule::Scheduler,
@@ -46,10 +47,12 @@ use crate::{
 /// How many plugins may be mapped at once. Each mapping takes a thread, whose heap stays as long as the plugin does.
 const PARALLEL_MAPPINGS: usize = 2;
 
-/// The engine and the instance pool that all plugins share. Clones are handles to the same one.
+/// The engines and the instance pools that all plugins share. Clones are handles to the same one.
 #[derive(Clone)]
 pub struct Sandbox {
     linker: Arc<Linker<State>>,
+    /// For plugins that have attachments, which they interpret, as a Helm plugin does its chart.
+    interpreters: Arc<Linker<State>>,
     scheduler: Arc<Scheduler>,
     mappings: Arc<Semaphore>,
     shared_images: Arc<SharedImages>,
@@ -71,13 +74,18 @@ impl Sandbox {
     }
 
     fn start(slots: u32, budget: Budget) -> wasmtime::Result<Self> {
-        let engine = engine::for_calls(slots + schedule::hook_slots(slots))?;
-        let mut linker = Linker::new(&engine);
-        wasi::add_to_linker(&mut linker)?;
-        contract::FullOperator::add_to_linker::<_, HasSelf<State>>(&mut linker, |state| state)?;
-        let scheduler = Arc::new(Scheduler::new(&engine, slots, budget)?);
+        let new_linker = |after_call| {
+            let mut linker = Linker::new(&engine::for_calls(slots + schedule::hook_slots(slots), after_call)?);
+            wasi::add_to_linker(&mut linker)?;
+            contract::FullOperator::add_to_linker::<_, HasSelf<State>>(&mut linker, |state| state)?;
+            wasmtime::Result::<_>::Ok(Arc::new(linker))
+        };
+        let (linker, interpreters) = (new_linker(AfterCall::KeepPages)?, new_linker(AfterCall::FreePages)?);
+        let engines = vec![linker.engine().clone(), interpreters.engine().clone()];
+        let scheduler = Arc::new(Scheduler::new(engines, slots, budget)?);
         Ok(Self {
-            linker: Arc::new(linker),
+            linker,
+            interpreters,
             requests: scheduler.share("", Purpose::Hooks).cpu,
             scheduler,
             mappings: Arc::new(Semaphore::new(PARALLEL_MAPPINGS)),
@@ -97,8 +105,9 @@ impl Sandbox {
 
     /// Like [`Sandbox::load`]. Plugins that have attachments and the same code share one mapping of it.
     pub async fn load_with(&self, precompiled: File, attachments: Option<Arc<Attachments>>) -> Result<Plugin, Problem> {
-        let (engine, shared, shares) =
-            (self.linker.engine().clone(), self.shared_images.clone(), attachments.is_some());
+        let shares = attachments.is_some();
+        let linker = if shares { &self.interpreters } else { &self.linker };
+        let (engine, shared) = (linker.engine().clone(), self.shared_images.clone());
         let map = move || {
             if shares { shared.map(&engine, &precompiled) } else { Image::map(&engine, &precompiled).map(Arc::new) }
         };
@@ -107,7 +116,7 @@ impl Sandbox {
             Problem::new("CorruptCache", format!("the compiled plugin cannot be mapped: {error}"))
         })??;
         drop(permit);
-        Plugin::link(image, attachments, &self.linker, &self.scheduler).await
+        Plugin::link(image, attachments, linker, &self.scheduler).await
     }
 
     /// Runs long work on a webhook request off the runtime's workers.

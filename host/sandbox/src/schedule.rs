@@ -41,8 +41,8 @@ impl Room {
 }
 
 impl Scheduler {
-    pub fn new(engine: &Engine, slots: u32, budget: Budget) -> io::Result<Self> {
-        let ticker = Arc::new(Ticker::start(engine)?);
+    pub fn new(engines: Vec<Engine>, slots: u32, budget: Budget) -> io::Result<Self> {
+        let ticker = Arc::new(Ticker::start(engines)?);
         Ok(Self { passes: Room::new(slots), hooks: Room::new(hook_slots(slots)), budget, ticker })
     }
 

@@ -18,7 +18,7 @@ pub const TICK: Duration = Duration::from_millis(2);
 /// of them the thread would wake every tick with nothing to interrupt.
 const IDLE_TICK: Duration = Duration::from_millis(10);
 
-/// Advances the engine's epoch while guest code runs, and sleeps otherwise. It is a thread of its own because the
+/// Advances the engines' epochs while guest code runs, and sleeps otherwise. It is a thread of its own because the
 /// guests may occupy every worker of the runtime.
 pub struct Ticker {
     /// Only `None` while dropping.
@@ -27,9 +27,8 @@ pub struct Ticker {
 }
 
 impl Ticker {
-    pub fn start(engine: &Engine) -> io::Result<Self> {
+    pub fn start(engines: Vec<Engine>) -> io::Result<Self> {
         let running = Arc::new(AtomicUsize::new(0));
-        let engine = engine.clone();
         let watched = Arc::downgrade(&running);
         let thread = thread::Builder::new().name("pintle-ticker".into()).spawn(move || {
             while let Some(count) = watched.upgrade().map(|running| running.load(Ordering::SeqCst)) {
@@ -37,7 +36,7 @@ impl Ticker {
                     thread::park();
                 }
                 thread::sleep(if count == 0 { IDLE_TICK } else { TICK });
-                engine.increment_epoch();
+                engines.iter().for_each(Engine::increment_epoch);
             }
         })?;
         Ok(Self { running: Some(running), thread: thread.thread().clone() })

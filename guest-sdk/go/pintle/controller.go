@@ -28,6 +28,7 @@ func (c Controller[P]) untyped() *controller {
 		ChildrenElsewhere: c.ChildrenElsewhere,
 		Reads:             c.Reads,
 		ReadsEverywhere:   c.ReadsEverywhere,
+		MetadataOnly:      c.MetadataOnly,
 		Patches:           c.Patches,
 		Optional:          c.Optional,
 		Tokens:            c.Tokens,

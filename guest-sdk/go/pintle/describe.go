@@ -69,10 +69,10 @@ func (c *controller) describe() Map {
 		children = append(children, c.describeKind(kind, !c.Kind.ClusterScoped))
 	}
 	for _, kind := range c.Reads {
-		reads = append(reads, c.describeKind(kind, c.Kind.ClusterScoped || kind.ClusterScoped))
+		reads = append(reads, c.describeRead(kind, c.Kind.ClusterScoped || kind.ClusterScoped))
 	}
 	for _, kind := range c.ReadsEverywhere {
-		reads = append(reads, c.describeKind(kind, true))
+		reads = append(reads, c.describeRead(kind, true))
 	}
 	for _, patch := range c.Patches {
 		sharesNamespace := !c.Kind.ClusterScoped && !patch.Kind.ClusterScoped
@@ -109,10 +109,22 @@ func (c *controller) describeKind(kind Kind, everywhere bool) Map {
 	if everywhere {
 		described["scope"] = "cluster"
 	}
-	if slices.ContainsFunc(c.Optional, func(optional Kind) bool { return optional.is(kind.APIVersion, kind.Kind) }) {
+	if kind.isAmong(c.Optional) {
 		described["optional"] = true
 	}
 	return described
+}
+
+func (c *controller) describeRead(kind Kind, everywhere bool) Map {
+	described := c.describeKind(kind, everywhere)
+	if kind.isAmong(c.MetadataOnly) {
+		described["metadataOnly"] = true
+	}
+	return described
+}
+
+func (k Kind) isAmong(kinds []Kind) bool {
+	return slices.ContainsFunc(kinds, func(other Kind) bool { return other.is(k.APIVersion, k.Kind) })
 }
 
 // requirements are the features that a host must have, since it would otherwise ignore part of the manifest or refuse

@@ -185,6 +185,15 @@ func TestReadsFollowTheirSelectorsAndTheControllersLists(t *testing.T) {
 	})
 }
 
+func TestAKindCanBeReadForItsMetadataOnly(t *testing.T) {
+	config := configMaps.Object("a", pintle.Map{"metadata": pintle.Map{"resourceVersion": "7"}, "data": pintle.Map{"k": "v"}})
+	controller := pintle.Controller[Greeting]{Reads: []pintle.Kind{configMaps}, MetadataOnly: []pintle.Kind{configMaps}}
+	within(t, &pintletest.Env{Objects: []any{config}}, controller, func(ctx *pintle.Context) {
+		found, err := pintle.Get[ConfigMap](ctx, "a")
+		equal(t, fmt.Sprintf("%s %q %d %v", found.Name, found.ResourceVersion, len(found.Data), err), `a "" 0 <nil>`)
+	})
+}
+
 func TestASecretThatDoesNotFitIsNotQuoted(t *testing.T) {
 	env := &pintletest.Env{Objects: []any{kinds.Secret.Object("a", pintle.Map{"data": "sesame"})}}
 	within(t, env, pintle.Controller[Greeting]{Reads: []pintle.Kind{kinds.Secret}}, func(ctx *pintle.Context) {

@@ -45,6 +45,9 @@ type Controller[P any] struct {
 	Reads []Kind
 	// ReadsEverywhere are those that they may read in every namespace.
 	ReadsEverywhere []Kind
+	// MetadataOnly are those of the read kinds of which a read gives only the metadata, without the resource version.
+	// A change to anything else, such as a Pod's status, then brings no pass.
+	MetadataOnly []Kind
 	// Patches are the kinds on which replies may hold a [Patch]. To patch the parent, list its kind.
 	Patches []Patchable
 	// Optional are those of the kinds above without which the plugin also runs, where the cluster does not serve them.

@@ -40,7 +40,8 @@ class Controller(Generic[P]):
     `reads` may be read in the parent's namespace, and `reads_everywhere` in any; `patches` and `patches_everywhere`
     are alike. `subresources` names those of the patched kinds that may be patched too. `children_elsewhere` may be
     outside a namespaced parent's namespace, if the registration has `outsideChildren`. The plugin runs where the
-    cluster does not serve the kinds in `optional`.
+    cluster does not serve the kinds in `optional`. Reads of the kinds in `metadata_only` give only the metadata,
+    without the resource version, and a change to anything else brings no pass.
 
     `tokens` maps ServiceAccounts to audiences, and `gauges` names to help texts. A call that uses a `Feature` that is
     not in `uses` fails.
@@ -53,6 +54,7 @@ class Controller(Generic[P]):
     children_elsewhere: Sequence[Kind] = ()
     reads: Sequence[Kind] = ()
     reads_everywhere: Sequence[Kind] = ()
+    metadata_only: Sequence[Kind] = ()
     patches: Sequence[Kind] = ()
     patches_everywhere: Sequence[Kind] = ()
     subresources: Mapping[Kind, Sequence[Subresource]] = field(default_factory=dict)
@@ -137,6 +139,10 @@ def _describe(controller: Controller[Any]) -> Json:
     def scoped(here: Sequence[Kind], everywhere: Sequence[Kind], default: str | None = None) -> list[Json]:
         return [declare(kind, default) for kind in here] + [declare(kind, "cluster") for kind in everywhere]
 
+    reads = scoped(controller.reads, controller.reads_everywhere, "parent-namespace")
+    for kind, read in zip([*controller.reads, *controller.reads_everywhere], reads, strict=True):
+        read["metadataOnly"] = kind in controller.metadata_only or None
+
     patched = [*controller.patches, *controller.patches_everywhere]
     for kind in controller.subresources:
         if kind not in patched:
@@ -151,7 +157,7 @@ def _describe(controller: Controller[Any]) -> Json:
         {
             "parent": declare(controller.parent.kind),
             "children": scoped(controller.children, controller.children_elsewhere),
-            "reads": scoped(controller.reads, controller.reads_everywhere, "parent-namespace"),
+            "reads": reads,
             "patches": patches or None,
             "tokens": tokens or None,
             "hooks": [name for name, hook in hooks.items() if hook],

@@ -43,6 +43,11 @@ def _at(object: Any, path: str) -> Any:
     return object
 
 
+def _metadata_of(object: Json) -> Json:
+    metadata = {key: value for key, value in object["metadata"].items() if key != "resourceVersion"}
+    return {"apiVersion": object["apiVersion"], "kind": object["kind"], "metadata": metadata}
+
+
 class FakeContext(Context):
     """Answers from its arguments, and keeps what the plugin reports in `logs`, `events` and `gauges`.
 
@@ -83,6 +88,7 @@ class FakeContext(Context):
         self._attachments = attachments or {}
         # `reconcile` and `admit` set these to the controller's.
         self._tokens: Mapping[str, Sequence[str]] | None = None
+        self._metadata_only: Sequence[Kind] = ()
 
     def _config(self) -> Any:
         return self._settings
@@ -134,7 +140,8 @@ class FakeContext(Context):
                 and _matches(fields, lambda path: _at(object, path))
             )
 
-        return [object for object in self._objects if wanted(object)]
+        found = [object for object in self._objects if wanted(object)]
+        return [_metadata_of(object) for object in found] if kind in self._metadata_only else found
 
     def http(self, method: str, url: str, *, headers: Mapping[str, str] | None = None, body: bytes = b"") -> Response:
         if self._server is None:
@@ -157,6 +164,7 @@ def _confined(context: Context | None, controller: Controller[Any]) -> Context:
     context._features = controller.uses
     if isinstance(context, FakeContext):
         context._tokens = controller.tokens
+        context._metadata_only = controller.metadata_only
     return context
 
 

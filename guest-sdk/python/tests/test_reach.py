@@ -131,6 +131,13 @@ class CallTest(unittest.TestCase):
             with self.assertRaisesRegex(Retry, "^TokenDenied"):
                 reconcile(operator, {"account": account, "audiences": audiences})
 
+    def test_a_kind_can_be_read_for_its_metadata_only(self) -> None:
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a", "resourceVersion": "7"}, "spec": {}}
+        operator = shops(lambda _, cx: Desired(status=cx.get(POD, "a")), reads=[SECRET, POD], metadata_only=[POD])
+        self.assertEqual([read.get("metadataOnly") for read in operator.manifest()["reads"]], [None, True])
+        shown = reconcile(operator, {}, FakeContext(objects=[pod])).status
+        self.assertEqual(shown, {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}})
+
     def test_a_kind_that_is_not_served_has_no_objects(self) -> None:
         cx = FakeContext(objects=[Child(MONITOR, "a").object], not_served=[MONITOR], server_version=(1, 30))
         self.assertEqual((cx.is_served(MONITOR), cx.is_served(POD), cx.list(MONITOR)), (False, True, []))

@@ -37,7 +37,9 @@ impl Operator for MyApps {
             .child::<SampleDb>()
             .reads::<ConfigMap>()
             .reads::<Pod>()
+            .metadata_only::<Pod>()
             .reads::<SampleDb>()
+            .metadata_only::<SampleDb>()
     }
 
     fn reconcile(app: &MyApp, cx: &Context) -> Result<Desired> {

@@ -122,6 +122,35 @@ fn an_object_outside_a_field_selector_wakes_nobody() {
 }
 
 #[test]
+fn a_kind_that_is_read_for_its_metadata_wakes_nobody_by_its_data() {
+    let read = json!({"apiVersion": "v1", "kind": "Secret", "plural": "secrets", "namespaced": true, "metadataOnly": true});
+    let puppet = puppet().manifest(json!({"reads": [read]}));
+    let (t, host) = install(&puppet);
+    let input = t.apply(labelled(secret("input", json!({"key": "first"})), json!({"app": "web"})));
+    let status = json!({
+        "names": "${/list/0/names}",
+        "data": "${/get/0/object/data|none}",
+        "version": "${/get/0/object/metadata/resourceVersion|none}",
+        "edit": "${/get/0/object/metadata/labels/edit|none}",
+    });
+    let list = json!({"kind": "Secret", "labels": "app=web"});
+    let parent = t.apply(puppet.parent("p", json!({"get": ["Secret/input"], "list": [list], "status": status})));
+    parent.wait_for(json!({"status": {"names": ["input"], "data": "none", "version": "none", "edit": "none"}}));
+    host.settle();
+
+    host.proxy().clear();
+    let passes = host.passes(&parent);
+    input.patch(json!({"stringData": {"key": "second"}}));
+    host.settle();
+    input.patch(json!({"metadata": {"labels": {"edit": "one"}}}));
+    parent.wait_for(json!({"status": {"edit": "one", "data": "none"}}));
+    host.settle();
+    assert_eq!(host.passes(&parent), passes + 1);
+    let reads = host.proxy().matching(|request| request.resource == "secrets" && request.namespace == t.ns);
+    assert!(reads.is_empty(), "{reads:#?}");
+}
+
+#[test]
 fn an_answer_is_never_older_than_the_event_that_woke_the_pass() {
     let status = json!({"seen": "${/get/0/object/data/key|nothing}"});
     let reads = ["ConfigMap/input", "Secret/other"];

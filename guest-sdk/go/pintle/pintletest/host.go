@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http/httptest"
 	"slices"
 	"time"
@@ -124,10 +125,19 @@ func (h *host) List(query contract.Query) ([][]byte, *contract.Problem) {
 		id := pintle.IDOf(object)
 		if describes(declared, id.APIVersion, id.Kind) && (namespace == "" || id.Namespace == namespace) &&
 			labels.matchesLabels(object) && fields.matchesFields(object) {
+			if tree.Get(declared, "metadataOnly") == true {
+				object = metadataOf(object)
+			}
 			found = append(found, tree.Text(object))
 		}
 	}
 	return found, nil
+}
+
+func metadataOf(object pintle.Map) pintle.Map {
+	metadata := maps.Clone(tree.Within(object, "metadata"))
+	delete(metadata, "resourceVersion")
+	return pintle.Map{"apiVersion": object["apiVersion"], "kind": object["kind"], "metadata": metadata}
 }
 
 func problem(reason, format string, args ...any) *contract.Problem {

@@ -50,6 +50,9 @@ fn describe_controller(Controller { facts, finalize, admit, .. }: &Controller) -
     let read = |read: &Declared| {
         let mut described = facts.describe_kind(&read.kind);
         described["scope"] = if read.everywhere { "cluster" } else { "parent-namespace" }.into();
+        if facts.metadata_only.iter().any(|kind| kind.is(read.kind.api_version, read.kind.kind)) {
+            described["metadataOnly"] = true.into();
+        }
         described
     };
     controller["reads"] = facts.reads.iter().map(read).collect();

@@ -59,6 +59,7 @@ pub(crate) struct Facts {
     ready_made_crd: Option<&'static str>,
     children: Vec<Declared>,
     reads: Vec<Declared>,
+    metadata_only: Vec<Kind>,
     patches: Vec<Declared>,
     optional: Vec<Kind>,
     /// ServiceAccounts, with their audiences.
@@ -123,6 +124,7 @@ impl<P> Manifest<P> {
             ready_made_crd: None,
             children: Vec::new(),
             reads: Vec::new(),
+            metadata_only: Vec::new(),
             patches: Vec::new(),
             optional: Vec::new(),
             tokens: Vec::new(),
@@ -198,6 +200,13 @@ impl<P> Manifest<P> {
     /// Allows reading a kind in every namespace.
     pub fn reads_everywhere<K: Resource>(mut self) -> Self {
         self.facts.reads.push(Declared::new(K::KIND, true));
+        self
+    }
+
+    /// Has reads of a kind give only its metadata, without the resource version, as for [`Meta`](crate::Meta). A
+    /// change to anything else, such as a Pod's status, then brings no pass.
+    pub fn metadata_only<K: Resource>(mut self) -> Self {
+        self.facts.metadata_only.push(K::KIND);
         self
     }
 

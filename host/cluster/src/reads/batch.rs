@@ -49,7 +49,7 @@ pub(super) fn can_widen(question: &Question) -> bool {
 
 /// Whether all that `narrow` selects is in the answer to `wide`.
 pub(super) fn covers(wide: &Question, narrow: &Question) -> bool {
-    wide.kind == narrow.kind && wide.labels.matches(&narrow.equalities())
+    wide.kind == narrow.kind && wide.metadata_only == narrow.metadata_only && wide.labels.matches(&narrow.equalities())
 }
 
 impl Shape {

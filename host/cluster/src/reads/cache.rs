@@ -84,7 +84,8 @@ impl KindCache {
     pub fn hold(self: &Arc<Self>, question: Question, caller: Option<Caller>) -> Hold {
         // Without its object an event costs one request, which for a list is dear. But the values of Secrets that
         // nobody reads stay with the server, unless a field selector must be judged.
-        if question.is_list() && (!question.kind.is("v1", "Secret") || !question.fields.is_empty()) {
+        let shows_objects = !question.metadata_only && !question.kind.is("v1", "Secret");
+        if question.is_list() && (shows_objects || !question.fields.is_empty()) {
             self.wants_objects.send_if_modified(|wanted| !std::mem::replace(wanted, true));
         }
         Hold { cache: self.clone(), id: self.table.lock().hold(question), caller }
@@ -116,7 +117,8 @@ impl KindCache {
             version: object.version().into(),
             labels: object.meta().labels,
             is_deletion,
-            object: is_whole.then_some(object),
+            object: Some(object),
+            is_whole,
             value: OnceLock::new(),
         })
     }

@@ -28,8 +28,10 @@ pub(super) struct Change {
     pub version: Box<str>,
     pub labels: BTreeMap<String, String>,
     pub is_deletion: bool,
-    /// `None` if the watch carries only metadata.
+    /// `None` where it is known not to be in the answer.
     pub object: Option<Arc<Object>>,
+    /// It is false if the watch carries only metadata.
+    pub is_whole: bool,
     /// The object, parsed once for all field selectors.
     pub value: OnceLock<Value>,
 }
@@ -58,6 +60,17 @@ pub(super) struct Entry {
 struct Member {
     version: Box<str>,
     object: Option<Arc<Object>>,
+}
+
+impl Member {
+    fn of(object: Arc<Object>) -> Self {
+        Self { version: object.version().into(), object: Some(object) }
+    }
+
+    /// Whether a plugin would see no difference. The metadata alone may be the same at another version.
+    fn reads_like(&self, other: &Object) -> bool {
+        *self.version == *other.version() || self.object.as_ref().is_some_and(|object| object.json() == other.json())
+    }
 }
 
 struct Groups {
@@ -135,12 +148,9 @@ impl Entry {
 
     /// Takes in an answer that was asked for at `as_of`, and returns whether it differs from the one before.
     pub fn replace(&mut self, answer: &Answer, as_of: Instant) -> bool {
-        let is_known = |object: &Arc<Object>| {
-            self.members.get(object.name()).is_some_and(|member| *member.version == *object.version())
-        };
-        let has_changed = answer.objects.len() != self.members.len() || !answer.objects.iter().all(is_known);
-        let member = |object: &Arc<Object>| Member { version: object.version().into(), object: Some(object.clone()) };
-        self.members = answer.objects.iter().map(|object| (object.name().clone(), member(object))).collect();
+        let has_changed =
+            answer.objects.len() != self.members.len() || !answer.objects.iter().all(|object| self.has(object));
+        self.members = answer.objects.iter().map(|object| (object.name().clone(), Member::of(object.clone()))).collect();
         self.groups = None;
         self.floor.clone_from(&answer.version);
         self.as_of = Some(as_of);
@@ -155,7 +165,7 @@ impl Entry {
             return false;
         }
         let object = change.object.as_ref().filter(|object| *object.kind() == self.question.kind);
-        let is_selected = self.selects(change, object);
+        let is_selected = self.selects(change, object.filter(|_| change.is_whole));
         // The members are not known of a patch's target, which is only watched, nor of a list that has failed.
         let may_have_held = change.is_deletion && self.as_of.is_none() && self.question.labels.matches(&change.labels);
         if is_selected == Some(false) && !self.contains(&change.name) && !may_have_held {
@@ -163,13 +173,16 @@ impl Entry {
         }
         // Without a floor, the event may be older than the answer.
         let is_in_order = self.as_of.is_some() && is_ahead(&change.version, &self.floor);
+        let object = object.filter(|_| change.is_whole || self.question.metadata_only);
+        let mut has_changed = true;
         match (is_selected, object) {
             (Some(false), _) if is_in_order => self.remove(&change.name),
             (Some(true), Some(object)) if is_in_order => {
+                let object = self.question.part_of(object);
+                has_changed = !self.has(&object);
                 self.remove(&change.name);
-                self.bytes += cost(object);
-                let member = Member { version: change.version.clone(), object: Some(object.clone()) };
-                self.members.insert(change.name.clone(), member);
+                self.bytes += cost(&object);
+                self.members.insert(change.name.clone(), Member::of(object));
                 if let Some(groups) = &mut self.groups {
                     groups.add(&change.name, &change.labels);
                 }
@@ -177,7 +190,7 @@ impl Entry {
             _ => self.forget_objects(),
         }
         self.charge();
-        true
+        has_changed
     }
 
     /// Makes the next read ask the server.
@@ -200,6 +213,10 @@ impl Entry {
         }
         let object = object?;
         self.fields.as_ref()?.surely_matches(change.value.get_or_init(|| object.value()))
+    }
+
+    fn has(&self, object: &Object) -> bool {
+        self.members.get(object.name()).is_some_and(|member| member.reads_like(object))
     }
 
     fn remove(&mut self, name: &Name) {

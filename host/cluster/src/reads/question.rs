@@ -23,6 +23,7 @@ pub(super) struct Question {
     pub place: Name,
     pub labels: Selector,
     pub fields: String,
+    pub metadata_only: bool,
 }
 
 /// How much an answer may hold, and how many objects one request asks for.
@@ -47,11 +48,16 @@ pub(super) struct Answer {
 
 impl Question {
     pub fn get(kind: Arc<Kind>, name: Name) -> Self {
-        Self { kind, place: name, labels: Selector::default(), fields: String::new() }
+        Self { kind, place: name, labels: Selector::default(), fields: String::new(), metadata_only: false }
     }
 
     pub fn is_list(&self) -> bool {
         self.place.name().is_empty()
+    }
+
+    /// What the answer holds of an object.
+    pub fn part_of(&self, object: &Arc<Object>) -> Arc<Object> {
+        if self.metadata_only { Arc::new(object.metadata_only()) } else { object.clone() }
     }
 
     /// The labels that must have one certain value.
@@ -70,16 +76,17 @@ impl Question {
         scope: &NamespaceScope,
         Bounds { max_bytes, page_size }: Bounds,
     ) -> Result<Answer, ApiError> {
-        let Self { kind, place, labels, fields } = self;
+        let Self { kind, place, labels, fields, metadata_only } = self;
         if !self.is_list() {
             let Some(found) = api.get(kind, place).await? else { return Ok(Answer::default()) };
-            return Ok(Answer { version: found.version().into(), objects: vec![found] });
+            return Ok(Answer { version: found.version().into(), objects: vec![self.part_of(&found)] });
         }
         let request = Request::list(kind, place.namespace())
             .with("labelSelector", &labels.to_string())
             .with("fieldSelector", fields)
             .with("limit", &page_size.to_string())
             .for_plugin(max_bytes);
+        let request = if *metadata_only { request.metadata_only() } else { request };
         let (mut objects, mut bytes, mut after) = (Vec::new(), 0, String::new());
         loop {
             let mut page = match api.page(kind, &request, &after).await {
@@ -91,7 +98,7 @@ impl Question {
             if bytes > max_bytes {
                 return Err(answer::too_large());
             }
-            objects.extend(page.objects);
+            objects.extend(page.objects.iter().map(|object| self.part_of(object)));
             if page.next.is_empty() {
                 return Ok(Answer { objects, version: page.version });
             }

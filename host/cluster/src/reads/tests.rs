@@ -32,15 +32,18 @@ fn questions() -> Vec<Question> {
         place: Name::new(namespace, ""),
         labels: Selector::parse(labels).unwrap(),
         fields: fields.into(),
+        metadata_only: false,
     };
-    vec![
+    let whole = [
         list("", "", ""),
         list("n0", "app=a0", ""),
         list("n0", "app=a1", ""),
         list("n1", "app!=a0", ""),
         list("", "app", "status.phase=p0"),
         Question::get(pods(), Name::new("n0", "o0")),
-    ]
+    ];
+    let of_metadata = whole.clone().map(|question| Question { metadata_only: true, ..question });
+    [whole, of_metadata].concat()
 }
 
 #[derive(Default)]
@@ -68,14 +71,15 @@ impl Server {
             version: version.into(),
             labels: object.meta().labels,
             is_deletion,
-            object: has_objects.then_some(object),
+            object: Some(if has_objects { object } else { Arc::new(object.metadata_only()) }),
+            is_whole: has_objects,
             value: OnceLock::new(),
         });
     }
 
     fn answer(&self, question: &Question) -> Answer {
         if !question.is_list() {
-            let found = self.objects.get(&question.place).cloned();
+            let found = self.objects.get(&question.place).map(|found| question.part_of(found));
             let version = found.as_ref().map_or("", |found| found.version()).into();
             return Answer { objects: Vec::from_iter(found), version };
         }
@@ -85,7 +89,7 @@ impl Server {
                 && question.labels.matches(&object.meta().labels)
                 && fields.matches(object)
         });
-        Answer { objects: selected.cloned().collect(), version: self.version.to_string() }
+        Answer { objects: selected.map(|object| question.part_of(object)).collect(), version: self.version.to_string() }
     }
 }
 

@@ -11,6 +11,7 @@ use pintle_model::{
     credentials::TokenRequest,
     id::{Name, ObjectId, ObjectKey},
     manifest::Manifest,
+    object::Object,
     scope::NamespaceScope,
     selector::FieldSelector,
 };
@@ -70,6 +71,14 @@ impl MemoryImports {
     fn rules(&self) -> ReadRules<'_> {
         ReadRules { manifest: &self.manifest, scope: &self.surroundings.scope, parent: &self.parent }
     }
+
+    fn show(&self, object: &Object) -> String {
+        if self.rules().is_metadata_only(object.kind()) {
+            object.metadata_only().json().to_string()
+        } else {
+            object.json().to_string()
+        }
+    }
 }
 
 impl Imports for MemoryImports {
@@ -84,7 +93,7 @@ impl Imports for MemoryImports {
                 return Ok(None);
             }
             let store = self.store.lock();
-            Ok(store.objects.get(&ObjectKey::new(&kind, &name)).map(|stored| stored.object.json().to_string()))
+            Ok(store.objects.get(&ObjectKey::new(&kind, &name)).map(|stored| self.show(&stored.object)))
         })
     }
 
@@ -100,7 +109,7 @@ impl Imports for MemoryImports {
                 .filter(|object| object.kind().is(&list.kind.api_version, &list.kind.kind))
                 .filter(|object| list.namespace.is_empty() || object.name().namespace() == list.namespace)
                 .filter(|object| list.labels.matches(&object.meta().labels) && fields.matches(object));
-            Ok(found.map(|object| object.json().to_string()).collect())
+            Ok(found.map(|object| self.show(object)).collect())
         })
     }
 

@@ -169,11 +169,22 @@ pub struct TokenAccount {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Readable {
     #[serde(flatten)]
     pub kind: Kind,
     #[serde(default)]
     pub scope: KindScope,
+    /// Whether reads are answered as by [`Object::metadata_only`](crate::object::Object::metadata_only).
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub metadata_only: bool,
+}
+
+impl Readable {
+    /// The same kind and scope, read whole. Reads that agree in this need the same watch and the same rights.
+    pub fn whole(&self) -> Self {
+        Self { metadata_only: false, ..self.clone() }
+    }
 }
 
 /// Where the objects of a declared kind may be.

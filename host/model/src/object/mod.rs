@@ -7,7 +7,7 @@ mod outline;
 use std::{borrow::Cow, fmt, hash::BuildHasher, hash::Hash, hash::Hasher, ops::Range, sync::Arc};
 
 use serde::{Deserialize, Deserializer, de};
-use serde_json::{Value, value::RawValue};
+use serde_json::{Map, Value, value::RawValue};
 
 pub use self::{
     managers::Manager,
@@ -106,6 +106,18 @@ impl Object {
     /// The same object with another body, as after a conversion. It keeps its managers.
     pub fn with_body(&self, kind: &Kind, body: &Value) -> Result<Self, serde_json::Error> {
         Ok(Self { managers: self.managers.clone(), ..Self::parse(&Arc::new(kind.clone()), &body.to_string())? })
+    }
+
+    /// Only the type and the metadata. The text lacks the resource version too, so that it stays the same when the
+    /// status or the data changes.
+    pub fn metadata_only(&self) -> Self {
+        // The server orders the keys in one way for a custom resource, and in another for its metadata alone.
+        let mut members: Map<String, Value> = serde_json::from_str(self.part(&self.metadata)).unwrap_or_default();
+        members.remove("resourceVersion");
+        let mut metadata = Value::from(members);
+        metadata.sort_all_objects();
+        let stripped = Self::parse(&self.kind, &format!(r#"{{"metadata":{metadata}}}"#));
+        Self { version: self.version.clone(), ..stripped.expect("this metadata has been parsed before") }
     }
 
     pub fn kind(&self) -> &Arc<Kind> {
@@ -327,6 +339,19 @@ mod tests {
         assert!(with("1", "x", 1, "A").differs_only_in_status(&with("2", "x", 1, "B")));
         assert!(!with("1", "x", 1, "A").differs_only_in_status(&with("1", "y", 1, "A")));
         assert!(!with("1", "x", 1, "A").differs_only_in_status(&with("1", "x", 2, "A")));
+    }
+
+    #[test]
+    fn the_metadata_alone_reads_the_same_at_any_version_and_in_any_order() {
+        let kind = Arc::new(Kind::new("v1", "Pod", "pods", true));
+        let [first, second] = [
+            r#"{"metadata":{"name":"a","resourceVersion":"1","labels":{"b":"1","a":"2"}},"status":{"phase":"A"}}"#,
+            r#"{"kind":"PartialObjectMetadata","metadata":{"labels":{"a":"2","b":"1"},"name":"a","resourceVersion":"2"}}"#,
+        ]
+        .map(|json| Object::parse(&kind, json).unwrap().metadata_only());
+        let metadata = json!({"name": "a", "labels": {"a": "2", "b": "1"}});
+        assert_eq!(first.value(), json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata}));
+        assert_eq!((first.json(), first.version(), second.version()), (second.json(), "1", "2"));
     }
 
     #[test]

@@ -44,18 +44,19 @@ impl Assignment {
     /// The plugin's manifest, with the kinds that only a candidate has too. Patched kinds are watched as read ones are.
     pub fn watched(&self) -> Manifest {
         let stable = self.program.manifest();
-        let mut manifest = Manifest { crd: None, ..stable.clone() };
+        let reads: Vec<_> = stable.reads.iter().map(Readable::whole).collect();
+        let mut manifest = Manifest { crd: None, reads: reads.clone(), ..stable.clone() };
         if let Some(candidate) = &self.candidate {
             let candidate = candidate.program.manifest();
             manifest.children.extend(candidate.children.iter().filter(|kind| !stable.children.contains(kind)).cloned());
-            manifest.reads.extend(candidate.reads.iter().filter(|read| !stable.reads.contains(read)).cloned());
+            manifest.reads.extend(candidate.reads.iter().map(Readable::whole).filter(|read| !reads.contains(read)));
             manifest.patches.extend(candidate.patches.iter().filter(|patch| !stable.patches.contains(patch)).cloned());
         }
         for patch in &manifest.patches {
             match manifest.reads.iter_mut().find(|read| read.kind.is(&patch.kind.api_version, &patch.kind.kind)) {
                 Some(read) if patch.scope == KindScope::Cluster => read.scope = patch.scope,
                 Some(_) => {}
-                None => manifest.reads.push(Readable { kind: patch.kind.clone(), scope: patch.scope }),
+                None => manifest.reads.push(Readable { kind: patch.kind.clone(), scope: patch.scope, metadata_only: false }),
             }
         }
         manifest

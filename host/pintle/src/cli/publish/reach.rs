@@ -16,7 +16,10 @@ pub fn of_controller(controller: &Manifest) -> Vec<Row> {
         }
         _ => name(&child.kind),
     });
-    let reads = controller.reads.iter().map(|read| format!("{}, {}", name(&read.kind), place(read.scope)));
+    let reads = controller.reads.iter().map(|read| {
+        let part = if read.metadata_only { "; only its metadata" } else { "" };
+        format!("{}, {}{part}", name(&read.kind), place(read.scope))
+    });
     let patches = controller.patches.iter().map(|patch| {
         let scope = if controller.parent.namespaced { patch.scope } else { KindScope::Cluster };
         let subresources: String = patch.subresources.iter().map(|it| format!("; its {} too", it.as_str())).collect();

@@ -36,3 +36,16 @@ fn settled_children_of_a_large_parent_are_still_updated_repaired_judged_and_prun
     set_spec(&parent, twice);
     parent.wait_message("Reconciled", "c3 is named twice");
 }
+
+#[test]
+fn no_change_is_lost_in_the_pauses_of_a_very_large_parent() {
+    let children: Vec<_> = (0..500).map(|n| note(&format!("c{n}"))).collect();
+    let seen = "${/children/ConfigMap/c0/metadata/annotations/round|none}";
+    let (t, host, parent) = start(json!({"children": children, "status": {"seen": seen}}));
+    parent.wait_condition("Ready", "True");
+    for round in 1..=5 {
+        t.object("ConfigMap", "c0").annotate("round", round.to_string());
+    }
+    parent.wait_for(json!({"status": {"seen": "5"}}));
+    host.assert_quiet(&[&parent]);
+}

@@ -123,7 +123,8 @@ fn an_object_outside_a_field_selector_wakes_nobody() {
 
 #[test]
 fn a_kind_that_is_read_for_its_metadata_wakes_nobody_by_its_data() {
-    let read = json!({"apiVersion": "v1", "kind": "Secret", "plural": "secrets", "namespaced": true, "metadataOnly": true});
+    let read =
+        json!({"apiVersion": "v1", "kind": "Secret", "plural": "secrets", "namespaced": true, "metadataOnly": true});
     let puppet = puppet().manifest(json!({"reads": [read]}));
     let (t, host) = install(&puppet);
     let input = t.apply(labelled(secret("input", json!({"key": "first"})), json!({"app": "web"})));

@@ -56,7 +56,9 @@ impl Assignment {
             match manifest.reads.iter_mut().find(|read| read.kind.is(&patch.kind.api_version, &patch.kind.kind)) {
                 Some(read) if patch.scope == KindScope::Cluster => read.scope = patch.scope,
                 Some(_) => {}
-                None => manifest.reads.push(Readable { kind: patch.kind.clone(), scope: patch.scope, metadata_only: false }),
+                None => {
+                    manifest.reads.push(Readable { kind: patch.kind.clone(), scope: patch.scope, metadata_only: false })
+                }
             }
         }
         manifest

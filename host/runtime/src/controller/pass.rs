@@ -2,7 +2,7 @@
 
 use std::{
     sync::{Arc, atomic::Ordering},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use pintle_cluster::{
@@ -32,6 +32,10 @@ use crate::{backoff, imports::LiveImports, program::Program, recording, telemetr
 
 /// How many status fields that the CRD cannot hold are named on the PluginStatus.
 const MAX_UNFIT_FIELDS: usize = 20;
+/// From this many children on, a pass that changes nothing is followed by a pause.
+const VERY_MANY_CHILDREN: usize = 500;
+const PAUSE_PER_CHILD: Duration = Duration::from_micros(100);
+const MAX_PAUSE: Duration = Duration::from_millis(500);
 
 /// What the queue keeps for a parent between its passes.
 #[derive(Default)]
@@ -274,6 +278,17 @@ fn schedule(report: &Report) -> Next {
             );
             Next::Throttled { pause, then: delay }
         }
-        None => delay.map_or(Next::Never, Next::After),
+        None => match pause_after(report) {
+            Some(pause) => Next::Throttled { pause, then: delay },
+            None => delay.map_or(Next::Never, Next::After),
+        },
     }
+}
+
+/// Each pass goes through all of a parent's children, and any of them can bring one. So the cost of their changes would
+/// grow with the square of their number, unless those that come close together share a pass.
+fn pause_after(report: &Report) -> Option<Duration> {
+    let children = report.call.as_ref()?.children.len();
+    let is_idle_and_large = report.changes.is_empty() && children >= VERY_MANY_CHILDREN;
+    is_idle_and_large.then(|| PAUSE_PER_CHILD.saturating_mul(children as u32).min(MAX_PAUSE))
 }

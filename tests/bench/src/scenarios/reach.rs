@@ -15,7 +15,7 @@ use crate::{
 
 const CHILDREN: usize = 3000;
 const CHANGES: usize = 100;
-/// Long enough for each change to get a pass of its own.
+/// Longer than a pass, so that the queue alone would give each change a pass of its own.
 const PAUSE: Duration = Duration::from_millis(100);
 const NAMESPACES: usize = 200;
 /// The host closes a connection that it has not used for 15 s.
@@ -46,9 +46,11 @@ fn many_children(bench: &Bench, options: &Options, results: &mut Results) {
             sleep(PAUSE);
         }
         host.wait_quiet();
+        let (cpu, passes) = ((host.cpu() - cpu).as_secs_f64(), host.metric("pintle_reconciles_total") - passes);
         let title = format!("CPU for {CHANGES} changes among one parent's {} children", grouped(CHILDREN));
-        results.row(&title, "s").target(AtMost(2.0)).add(Pintle, (host.cpu() - cpu).as_secs_f64());
-        results.row("passes for those changes", "").add(Pintle, host.metric("pintle_reconciles_total") - passes);
+        results.row(&title, "s").target(AtMost(2.0)).add(Pintle, cpu);
+        results.row("passes for those changes", "").add(Pintle, passes);
+        results.row("CPU for one such pass", "ms").add(Pintle, 1000.0 * cpu / passes);
     }
 }
 

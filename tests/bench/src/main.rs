@@ -63,9 +63,9 @@ struct Options {
     /// Parents for settling, the backlog and the relist; 0 skips these
     #[arg(long, default_value_t = 10_000)]
     many: usize,
-    /// Plugins in the fleet
-    #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u16).range(1..=1000))]
-    plugins: u16,
+    /// Plugins in the fleet. With several sizes, as in 100,1000, each is compared with the first
+    #[arg(long, value_delimiter = ',', default_value = "100", value_parser = clap::value_parser!(u16).range(1..=1000))]
+    plugins: Vec<u16>,
     /// Namespaces that secret-sync copies to
     #[arg(long, default_value_t = 1000)]
     namespaces: usize,

@@ -127,7 +127,8 @@ impl Stage {
     /// Waits until exactly `count` plugins say that they are ready, and `also` holds of each one's status.
     pub fn wait_plugins(&self, count: usize, also: impl Fn(&Value) -> bool) {
         wait_until("the plugins are ready", || {
-            thread::sleep(Duration::from_millis(250));
+            // A long list is dear for the server, so it is asked for less often.
+            thread::sleep(Duration::from_millis(250 + 2 * count as u64));
             let list = self.api().get(PLUGIN_STATUSES).expect("the API server is up").body;
             let plugins = list["items"].as_array().into_iter().flatten();
             plugins.filter(|plugin| is_ready(plugin) && also(&plugin["status"])).count() == count

@@ -11,31 +11,47 @@ use crate::{
     results::{
         Results,
         Target::{AtMost, Times},
+        grouped,
     },
     stage::{Bench, wait_until},
 };
 
 const PARENTS: usize = 10;
+/// So many plugins are registered at a time, since each wait has its limit.
+const BATCH: usize = 100;
 
 pub fn run(bench: &Bench, options: &Options, results: &mut Results) {
-    let count = usize::from(options.plugins);
+    let mut first = None;
+    for count in options.plugins.iter().copied().map(usize::from) {
+        measure(bench, options, count, results);
+        let Some(memory) = results.median(&memory_title(count), Pintle) else { continue };
+        let (few, their_memory) = *first.get_or_insert((count, memory));
+        if count > few {
+            let row = results.row(&format!("memory, {} plugins over {few}", grouped(count)), "×");
+            row.target(AtMost(count as f64 / few as f64)).add(Pintle, memory / their_memory);
+        }
+    }
+}
+
+fn memory_title(count: usize) -> String {
+    format!("memory, {} plugins with {PARENTS} parents each", grouped(count))
+}
+
+fn measure(bench: &Bench, options: &Options, count: usize, results: &mut Results) {
     let saved = prepare(bench, count);
     for _ in 0..options.rounds {
         let stage = bench.restore(&saved);
         let host = Pintle.start(bench, &stage);
         stage.wait_plugins(count, |status| status["objects"]["ready"] == PARENTS);
         sleep(REST);
-        let title = format!("memory, {count} plugins with {PARENTS} parents each");
-        results
-            .row(&title, "MiB")
-            .target(AtMost(if count <= 100 { 100.0 } else { 500.0 }))
-            .add(Pintle, host.resident());
+        let target = AtMost(if count <= 100 { 100.0 } else { 500.0 });
+        results.row(&memory_title(count), "MiB").target(target).add(Pintle, host.resident());
         if let Some(one) = results.median(footprint::IDLE, Native) {
             let row = results.row(&format!("the same, against {count} × an idle native process"), "MiB");
             row.target(Times(0.1, Native)).add(Pintle, host.resident());
             row.add(Native, one * count as f64);
         }
-        results.row("the same, at its peak", "MiB").add(Pintle, host.peak());
+        results.row(&format!("peak memory, {} plugins", grouped(count)), "MiB").add(Pintle, host.peak());
 
         drop(host);
         let began = Instant::now();
@@ -43,7 +59,7 @@ pub fn run(bench: &Bench, options: &Options, results: &mut Results) {
         host.wait_ready();
         wait_until("every plugin is ready", || host.metric("pintle_registration_ready") == count as f64);
         results
-            .row(&format!("restart until {count} plugins are ready"), "s")
+            .row(&format!("restart until {} plugins are ready", grouped(count)), "s")
             .add(Pintle, began.elapsed().as_secs_f64());
         let compiles = host.log().matches("compiling").count();
         results.row("compiles in that restart", "").target(AtMost(0.0)).add(Pintle, compiles as f64);
@@ -54,13 +70,13 @@ pub fn run(bench: &Bench, options: &Options, results: &mut Results) {
 fn prepare(bench: &Bench, count: usize) -> PathBuf {
     let original = component::built("crontab");
     let installation = Value::from(component::installation(&original.to_string_lossy())).to_string();
-    let (mut objects, mut parents) = (Vec::new(), Vec::new());
+    let (mut installations, mut parents) = (Vec::new(), Vec::new());
     for index in 0..count {
         let (name, kind) = (format!("cron{index:03}"), format!("Cron{index:03}"));
         let group = format!("grp{index:03}.example.com");
         component::variant(bench, &name, &[("crontab", &name), ("CronTab", &kind), (GROUP, &group)]);
         let renamed = installation.replace("crontab", &name).replace(GROUP, &group);
-        objects.extend(serde_json::from_str::<Vec<Value>>(&renamed).expect("it is still a list"));
+        installations.push(serde_json::from_str::<Vec<Value>>(&renamed).expect("it is still a list"));
         parents.extend((0..PARENTS).map(|number| {
             let mut parent = cron_tab(&group, &format!("{name}-{number}"));
             parent["kind"] = kind.as_str().into();
@@ -68,10 +84,13 @@ fn prepare(bench: &Bench, count: usize) -> PathBuf {
         }));
     }
     let stage = bench.empty_stage();
-    stage.create_all(&objects);
-    let host = Pintle.start(bench, &stage);
-    stage.wait_plugins(count, |_| true);
+    let (host, mut registered) = (Pintle.start(bench, &stage), 0);
+    for batch in installations.chunks(BATCH) {
+        stage.create_all(&batch.concat());
+        registered += batch.len();
+        stage.wait_plugins(registered, |_| true);
+    }
     drop(host);
     stage.create_all(&parents);
-    stage.save(bench.folder("fleet"))
+    stage.save(bench.folder(&format!("fleet-{count}")))
 }

@@ -29,7 +29,7 @@ pub struct Telemetry(Option<SdkTracerProvider>);
 
 impl Telemetry {
     pub fn start(format: LogFormat, level: LevelFilter, otlp_endpoint: Option<&url::Url>) -> anyhow::Result<Self> {
-        // Libraries may log what they send, so they never get to say more than a warning, metadataever the level.
+        // Libraries may log what they send, so they never get to say more than a warning, whatever the level.
         let events = Targets::new().with_default(level.min(LevelFilter::WARN)).with_targets([
             ("pintle", level),
             ("plugin", level),

@@ -51,8 +51,8 @@ const PARALLEL_MAPPINGS: usize = 2;
 #[derive(Clone)]
 pub struct Sandbox {
     linker: Arc<Linker<State>>,
-    /// For plugins that have attachments, which they interpret, as a Helm plugin does its chart.
-    interpreters: Arc<Linker<State>>,
+    /// For plugins that have attachments. They interpret those, as a Helm plugin does its chart, so their calls are long.
+    for_long_calls: Arc<Linker<State>>,
     scheduler: Arc<Scheduler>,
     mappings: Arc<Semaphore>,
     shared_images: Arc<SharedImages>,
@@ -80,12 +80,12 @@ impl Sandbox {
             contract::FullOperator::add_to_linker::<_, HasSelf<State>>(&mut linker, |state| state)?;
             wasmtime::Result::<_>::Ok(Arc::new(linker))
         };
-        let (linker, interpreters) = (new_linker(AfterCall::KeepPages)?, new_linker(AfterCall::FreePages)?);
-        let engines = vec![linker.engine().clone(), interpreters.engine().clone()];
+        let (linker, for_long_calls) = (new_linker(AfterCall::KeepPages)?, new_linker(AfterCall::FreePages)?);
+        let engines = vec![linker.engine().clone(), for_long_calls.engine().clone()];
         let scheduler = Arc::new(Scheduler::new(engines, slots, budget)?);
         Ok(Self {
             linker,
-            interpreters,
+            for_long_calls,
             requests: scheduler.share("", Purpose::Hooks).cpu,
             scheduler,
             mappings: Arc::new(Semaphore::new(PARALLEL_MAPPINGS)),
@@ -106,7 +106,7 @@ impl Sandbox {
     /// Like [`Sandbox::load`]. Plugins that have attachments and the same code share one mapping of it.
     pub async fn load_with(&self, precompiled: File, attachments: Option<Arc<Attachments>>) -> Result<Plugin, Problem> {
         let shares = attachments.is_some();
-        let linker = if shares { &self.interpreters } else { &self.linker };
+        let linker = if shares { &self.for_long_calls } else { &self.linker };
         let (engine, shared) = (linker.engine().clone(), self.shared_images.clone());
         let map = move || {
             if shares { shared.map(&engine, &precompiled) } else { Image::map(&engine, &precompiled).map(Arc::new) }

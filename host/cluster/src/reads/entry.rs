@@ -150,7 +150,8 @@ impl Entry {
     pub fn replace(&mut self, answer: &Answer, as_of: Instant) -> bool {
         let has_changed =
             answer.objects.len() != self.members.len() || !answer.objects.iter().all(|object| self.has(object));
-        self.members = answer.objects.iter().map(|object| (object.name().clone(), Member::of(object.clone()))).collect();
+        self.members =
+            answer.objects.iter().map(|object| (object.name().clone(), Member::of(object.clone()))).collect();
         self.groups = None;
         self.floor.clone_from(&answer.version);
         self.as_of = Some(as_of);

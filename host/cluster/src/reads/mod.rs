@@ -45,7 +45,8 @@ impl Reader<'_> {
     pub async fn list(&self, query: &Query, max_bytes: usize) -> Result<Vec<String>, ReadError> {
         let AllowedList { kind, namespace, labels } = self.rules.check_list(query)?;
         let (place, metadata_only) = (Name::new(&namespace, ""), self.rules.is_metadata_only(&kind));
-        self.read(Question { kind, place, labels, fields: query.field_selector.clone(), metadata_only }, max_bytes).await
+        self.read(Question { kind, place, labels, fields: query.field_selector.clone(), metadata_only }, max_bytes)
+            .await
     }
 
     async fn read(&self, question: Question, max_bytes: usize) -> Result<Vec<String>, ReadError> {

@@ -43,8 +43,9 @@ fn why_other_watches(
     let child_differs = new.children.iter().any(|child| {
         old.children.iter().any(|old| old.kind.is(&child.kind.api_version, &child.kind.kind) && old != child)
     });
-    let read_differs = (new.reads.iter())
-        .any(|read| old.readable(&read.kind.api_version, &read.kind.kind).is_some_and(|old| old.whole() != read.whole()));
+    let read_differs = (new.reads.iter()).any(|read| {
+        old.readable(&read.kind.api_version, &read.kind.kind).is_some_and(|old| old.whole() != read.whole())
+    });
     let patch_differs = new.patches.iter().any(|patch| {
         let old = old.patchable(&patch.kind.api_version, &patch.kind.kind);
         old.is_some_and(|old| old.kind != patch.kind || old.scope != patch.scope)

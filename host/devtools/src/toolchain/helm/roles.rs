@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::survey::{PROBE, Survey};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
+const CLUSTER_ADMIN: &str = "cluster-admin";
 /// The roles that every cluster has, beside those whose names begin with `system:`.
 const DEFAULT_ROLES: [&str; 4] = ["admin", "edit", "view", "extension-apiserver-authentication-reader"];
 
@@ -30,7 +31,7 @@ impl Roles {
             let role = &object.body["roleRef"];
             let (Some(kind), Some(name)) = (role["kind"].as_str(), role["name"].as_str()) else { continue };
             let is_made = rendered.iter().any(|other| other.kind() == kind && other.body["metadata"]["name"] == name);
-            if !(is_made || is_built_in(name) || name == "cluster-admin") {
+            if !(is_made || is_built_in(name) || name == CLUSTER_ADMIN) {
                 self.withheld.insert((object.source.clone(), format!("a {kind} that the chart does not make")));
             }
         }
@@ -51,8 +52,8 @@ impl Roles {
             self.add_rule(file, rule);
         }
         let (kind, name) = (&object["roleRef"]["kind"], object["roleRef"]["name"].as_str().unwrap_or_default());
-        if name == "cluster-admin" {
-            self.withheld.insert((file.into(), "the role cluster-admin".into()));
+        if name == CLUSTER_ADMIN {
+            self.withheld.insert((file.into(), format!("the role {CLUSTER_ADMIN}")));
         } else if is_built_in(name) && !name.contains(PROBE) {
             self.rules.insert(Rule {
                 api_groups: vec![RBAC.into()],

@@ -99,7 +99,8 @@ impl Upgrade {
             self.dropped_kinds.extend(dropped.map(ToString::to_string));
             let narrowed = old.outside_kinds().filter(|kind| new.has_child_kind(kind) && !new.reaches_outside(kind));
             self.dropped_kinds.extend(narrowed.map(|kind| format!("{kind} outside its parent's namespace")));
-            self.reads_more |= new.reads.iter().any(|read| !old.reads.contains(read) && !old.reads.contains(&read.whole()));
+            self.reads_more |=
+                new.reads.iter().any(|read| !old.reads.contains(read) && !old.reads.contains(&read.whole()));
         }
     }
 

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use pintle_model::object::Object;
+use pintle_model::{keys, object::Object};
 use serde_json::Value;
 
 use crate::{credentials, recording::Answer};
@@ -14,11 +14,8 @@ pub(crate) const REDACTED: &str = "[redacted]";
 const MASK_BEFORE: &str = "*** (before)";
 const MASK_AFTER: &str = "*** (after)";
 /// The maps that hold a Secret's values. kubectl copies a whole object into an annotation.
-const PLACES: [(&str, Option<&str>); 3] = [
-    ("/data", None),
-    ("/stringData", None),
-    ("/metadata/annotations", Some("kubectl.kubernetes.io/last-applied-configuration")),
-];
+const PLACES: [(&str, Option<&str>); 3] =
+    [("/data", None), ("/stringData", None), ("/metadata/annotations", Some(keys::LAST_APPLIED))];
 /// A shorter value would match ordinary words.
 const MIN_BYTES: usize = 6;
 /// A Secret's other keys, such as `host` and `username`, hold words that messages need.

@@ -8,6 +8,9 @@ pub fn is_reserved(key: &str) -> bool {
     key.split_once(PREFIX).is_some_and(|(subdomain, _)| is_ours(subdomain))
 }
 
+/// This one is kubectl's. It holds a copy of the whole object.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
 /// On a registration.
 pub const PLUGIN: &str = "pintle.dev/plugin";
 pub const SHARD: &str = "pintle.dev/shard";

@@ -82,6 +82,25 @@ fn a_recorded_call_gives_the_same_reply_with_no_cluster_and_another_build_shows_
 }
 
 #[test]
+fn a_build_that_reads_only_metadata_is_replayed_on_no_more_than_that() {
+    let t = Test::new();
+    let _host = t.host();
+    t.apply(config_map("settings", json!({"a": "b"})));
+    t.install(&puppet("1").build());
+    let spec = json!({"get": ["ConfigMap/settings"], "status": {"seen": "${/get/0/object/data/a|no-data}"}});
+    let mut parent = puppet("1").parent("parent", spec);
+    parent["metadata"]["annotations"] = json!({RECORD: "true"});
+    t.apply(parent).reconciled();
+    wait_until("the call is recorded", || recordings(&t) == 1);
+    let path = t.dir().join("calls.json").display().to_string();
+    save(&t, "parent", &path).ok();
+
+    let read = json!({"apiVersion": "v1", "kind": "ConfigMap", "plural": "configmaps", "namespaced": true, "metadataOnly": true});
+    let narrower = puppet("1").manifest(json!({"reads": [read]})).build();
+    assert_holds(&pintle(&["replay", &path, narrower.path()]).exits(1).stdout, &["another reply", "no-data"]);
+}
+
+#[test]
 fn recording_is_opt_in_bounded_and_ends_with_the_annotation_or_the_parent() {
     let t = Test::new();
     let host = t.host();

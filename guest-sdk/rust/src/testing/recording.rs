@@ -59,7 +59,8 @@ impl Recording {
 }
 
 fn call_again<O: Operator>(recorded: &RecordedCall) -> Reply {
-    let call = recorded.to_call();
+    let manifest = checked_manifest::<O>();
+    let call = recorded.to_call(&manifest);
     let stream = RefCell::new(ChaCha20Rng::from_seed(call.circumstances.seed));
     let random = |count| {
         let mut bytes = vec![0; count];
@@ -67,7 +68,7 @@ fn call_again<O: Operator>(recorded: &RecordedCall) -> Reply {
         bytes
     };
     let guest = Native::<O> {
-        manifest: &checked_manifest::<O>(),
+        manifest: &manifest,
         random: &random,
         #[cfg(feature = "http")]
         server: None,

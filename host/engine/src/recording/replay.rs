@@ -9,7 +9,7 @@ use pintle_model::{
     object::Object,
 };
 
-use super::{Playback, RecordedCall};
+use super::{Answer, Playback, RecordedCall};
 use crate::{
     Function, Guest, Reply,
     memory::MemoryCluster,
@@ -28,13 +28,34 @@ impl Guest for RecordedCall {
 }
 
 impl RecordedCall {
-    /// The call's clock, randomness and limits, with imports that give the recorded answers.
-    pub fn to_call(&self) -> Call {
-        Call {
-            circumstances: self.circumstances(),
-            limits: self.limits(),
-            imports: Arc::new(Playback::new(&self.answers)),
+    /// The call's clock, randomness and limits, with imports that give the recorded answers to a build with `manifest`.
+    pub fn to_call(&self, manifest: &Manifest) -> Call {
+        let answers: Vec<_> = self.answers.iter().filter_map(|answer| self.as_given_to(manifest, answer)).collect();
+        Call { circumstances: self.circumstances(), limits: self.limits(), imports: Arc::new(Playback::new(&answers)) }
+    }
+
+    /// `None` if that build reads whole objects, and only their metadata was recorded.
+    fn as_given_to(&self, manifest: &Manifest, answer: &Answer) -> Option<Answer> {
+        let mut answer = answer.clone();
+        let (api_version, kind, objects) = match &mut answer {
+            Answer::Get { id, result: Ok(found) } => (&id.api_version, &id.kind, found.as_mut_slice()),
+            Answer::List { query, result: Ok(found) } => (&query.api_version, &query.kind, found.as_mut_slice()),
+            _ => return Some(answer),
+        };
+        let metadata_only = |manifest: &Manifest| {
+            manifest.readable(api_version, kind).filter(|read| read.metadata_only).map(|read| read.kind.clone())
+        };
+        match (metadata_only(&self.manifest), metadata_only(manifest)) {
+            (Some(_), None) if !objects.is_empty() => return None,
+            (None, Some(declared)) => {
+                let kind = Arc::new(Kind { api_version: api_version.clone(), ..declared });
+                for json in objects {
+                    *json = Object::parse(&kind, json).ok()?.metadata_only().json().to_string();
+                }
+            }
+            _ => {}
         }
+        Some(answer)
     }
 
     /// What the host would have done with `guest` in the place of the recorded build.
@@ -59,8 +80,8 @@ impl RecordedCall {
 
         let mut state = ParentState::restored(&parent, children, self.write_failures.clone());
         let options = Options { deselected: self.function == Function::Finalize, show_secrets, ..Options::default() };
-        let mut report =
-            cluster.pass(guest, &parent.key(), self.to_call(), &mut state, options).await.ok_or(DAMAGED)?;
+        let call = self.to_call(guest.manifest());
+        let mut report = cluster.pass(guest, &parent.key(), call, &mut state, options).await.ok_or(DAMAGED)?;
         self.answers.iter().for_each(|answer| report.redactor.learn_answer(answer));
         Ok(report)
     }

@@ -24,7 +24,7 @@ pub fn prepare(manifest: &Manifest) -> Result<Option<Value>, Problem> {
     super::remove(&mut crd["spec"], "conversion");
     for key in ["labels", "annotations"] {
         let mut map = declared["metadata"][key].as_object().cloned().unwrap_or_default();
-        map.remove("kubectl.kubernetes.io/last-applied-configuration");
+        map.remove(crate::keys::LAST_APPLIED);
         if !map.is_empty() {
             crd["metadata"][key] = map.into();
         }

@@ -108,12 +108,15 @@ impl Object {
         Ok(Self { managers: self.managers.clone(), ..Self::parse(&Arc::new(kind.clone()), &body.to_string())? })
     }
 
-    /// Only the type and the metadata. The text lacks the resource version too, so that it stays the same when the
-    /// status or the data changes.
+    /// Only the type and the metadata. The text lacks the resource version and kubectl's copy of the whole object, so
+    /// that it stays the same when the status or the data changes, and holds no value of a Secret.
     pub fn metadata_only(&self) -> Self {
         // The server orders the keys in one way for a custom resource, and in another for its metadata alone.
         let mut members: Map<String, Value> = serde_json::from_str(self.part(&self.metadata)).unwrap_or_default();
         members.remove("resourceVersion");
+        if let Some(Value::Object(annotations)) = members.get_mut("annotations") {
+            annotations.remove(keys::LAST_APPLIED);
+        }
         let mut metadata = Value::from(members);
         metadata.sort_all_objects();
         let stripped = Self::parse(&self.kind, &format!(r#"{{"metadata":{metadata}}}"#));
@@ -352,6 +355,13 @@ mod tests {
         let metadata = json!({"name": "a", "labels": {"a": "2", "b": "1"}});
         assert_eq!(first.value(), json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata}));
         assert_eq!((first.json(), first.version(), second.version()), (second.json(), "1", "2"));
+    }
+
+    #[test]
+    fn the_metadata_alone_has_no_copy_of_the_data() {
+        let annotations = json!({keys::LAST_APPLIED: r#"{"data":{"password":"hunter22"}}"#, "other": "stays"});
+        let object = parse(json!({"metadata": {"name": "a", "annotations": annotations}})).metadata_only();
+        assert_eq!(object.value()["metadata"]["annotations"], json!({"other": "stays"}));
     }
 
     #[test]

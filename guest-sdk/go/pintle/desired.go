@@ -81,9 +81,9 @@ type Child struct {
 	Removal Removal
 	// After has it written only once these children of the same reply are as desired and ready.
 	After []ObjectID
-	// Yield has JSON pointers, such as "/spec/replicas", to fields that are left alone while another manager, such as
+	// YieldedFields has JSON pointers, such as "/spec/replicas", to fields that are left alone while another manager, such as
 	// an autoscaler, owns them.
-	Yield []string
+	YieldedFields []string
 	// OrphanDependents leaves its dependents in place when the host deletes or replaces it, such as a StatefulSet's
 	// Pods. It needs [FeatureOrphan].
 	OrphanDependents bool

@@ -35,8 +35,8 @@ func (ctx *Context) Get(id ObjectID, into any) (found bool, err error) {
 type Query struct {
 	// Namespace is where to look, in place of the parent's.
 	Namespace string
-	// AllNamespaces looks everywhere.
-	AllNamespaces bool
+	// Everywhere looks in every namespace.
+	Everywhere bool
 	// Labels is a label selector, such as "app=shop,tier in (web)".
 	Labels string
 	// Fields is a field selector, such as "status.phase=Running".
@@ -51,7 +51,7 @@ func List[T any](ctx *Context, query Query) ([]T, error) {
 // ListKind is like [List] for any kind, and reads each object into a T, such as a [Map].
 func ListKind[T any](ctx *Context, kind Kind, query Query) ([]T, error) {
 	lowered := contract.Query{APIVersion: kind.APIVersion, Kind: kind.Kind, Labels: query.Labels, Fields: query.Fields}
-	if query.AllNamespaces || kind.ClusterScoped {
+	if query.Everywhere || kind.ClusterScoped {
 		lowered.Scope = contract.AllNamespaces
 	} else if query.Namespace != "" {
 		lowered.Scope, lowered.Namespace = contract.InNamespace, query.Namespace

@@ -84,7 +84,7 @@ func (ctx *Context) lowerChild(child Child) (contract.Child, error) {
 		Update:        uint8(child.Update),
 		Removal:       uint8(child.Removal),
 		After:         lowerIDs(child.After),
-		YieldedFields: child.Yield,
+		YieldedFields: child.YieldedFields,
 		Extensions:    extensionsText(extensions),
 	}, err
 }

@@ -3,7 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal, TypeVar
@@ -76,6 +76,7 @@ class User:
     """Somebody who makes a request of the API server."""
 
     name: str
+    _: KW_ONLY
     groups: Sequence[str] = ()
     uid: str = ""
 
@@ -143,8 +144,11 @@ class Context(ABC):
     def _set_tls(self, authority: str | None, identity: tuple[str, str] | None) -> None: ...
 
     @abstractmethod
-    def token(self, service_account: str, audiences: Sequence[str], namespace: str | None = None) -> str:
-        """A token, valid for ten minutes, of an account in `tokens`. Only a cluster-scoped parent names a namespace."""
+    def token(self, service_account: str, audiences: Sequence[str], *, namespace: str | None = None) -> str:
+        """A token of an account in `tokens`, valid for five to ten minutes.
+
+        Only a cluster-scoped parent names a namespace.
+        """
 
     @abstractmethod
     def requester(self) -> User | None:

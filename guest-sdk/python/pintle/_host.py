@@ -68,13 +68,13 @@ class Host(Context):
         with _reading():
             credentials.set_tls(authority, None if identity is None else credentials.ClientIdentity(*identity))
 
-    def token(self, service_account: str, audiences: Sequence[str], namespace: str | None = None) -> str:
+    def token(self, service_account: str, audiences: Sequence[str], *, namespace: str | None = None) -> str:
         with _reading():
             return str(credentials.token(namespace, service_account, list(audiences)))
 
     def requester(self) -> User | None:
         user = review.requester()
-        return None if user is None else User(user.name, tuple(user.groups), user.uid)
+        return None if user is None else User(user.name, groups=tuple(user.groups), uid=user.uid)
 
     def secret(self, key: str) -> bytes | None:
         value: bytes | None = context.secret(key)

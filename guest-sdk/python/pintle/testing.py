@@ -15,6 +15,8 @@ from .kinds import Kind, ObjectId
 
 __all__ = ["FakeContext", "admit", "observed", "reconcile"]
 
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
 
 def _id(object: Json) -> ObjectId:
     metadata = object["metadata"]
@@ -45,6 +47,8 @@ def _at(object: Any, path: str) -> Any:
 
 def _metadata_of(object: Json) -> Json:
     metadata = {key: value for key, value in object["metadata"].items() if key != "resourceVersion"}
+    if "annotations" in metadata:
+        metadata["annotations"] = {key: value for key, value in metadata["annotations"].items() if key != _LAST_APPLIED}
     return {"apiVersion": object["apiVersion"], "kind": object["kind"], "metadata": metadata}
 
 
@@ -104,7 +108,7 @@ class FakeContext(Context):
         self.authority = authority
         self.identity = identity
 
-    def token(self, service_account: str, audiences: Sequence[str], namespace: str | None = None) -> str:
+    def token(self, service_account: str, audiences: Sequence[str], *, namespace: str | None = None) -> str:
         allowed = audiences if self._tokens is None else self._tokens.get(service_account, ())
         if not audiences or not set(audiences) <= set(allowed):
             raise Retry("TokenDenied", f"`tokens` does not declare {service_account} with the audiences {audiences}")

@@ -87,6 +87,8 @@ pub use serde_json;
 pub use types::{Condition, Quantity, Time};
 
 /// What nearly every plugin needs.
+///
+/// It never grows: a new name would clash with a plugin's own, where that too comes in by `*`.
 pub mod prelude {
     pub use std::time::Duration;
 
@@ -98,9 +100,9 @@ pub mod prelude {
     pub use serde_json::{Value, json};
 
     pub use crate::{
-        Admitted, Child, Column, Condition, Context, Crd, Desired, Error, Feature, Health, Kind, Level, Manifest, Meta,
-        Object, ObjectId, Observed, OnRelease, Operator, Patch, Progress, Quantity, Query, Removal, Resource, Result,
-        Subresource, Time, Update, Version, label_value, safe_name,
+        Admitted, Child, Column, Condition, Context, Crd, Desired, Error, Health, Kind, Level, Manifest, Meta, Object,
+        ObjectId, Observed, Operator, Progress, Quantity, Query, Removal, Resource, Result, Time, Update, Version,
+        label_value, safe_name,
     };
 }
 

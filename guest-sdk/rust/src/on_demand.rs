@@ -76,7 +76,7 @@ impl Context<'_> {
         Ok(self.on_demand().server_version())
     }
 
-    /// A token, valid for ten minutes, of a ServiceAccount in the parent's namespace.
+    /// A token, valid for five to ten minutes, of a ServiceAccount in the parent's namespace.
     /// [`Manifest::token`](crate::Manifest::token) must declare the account and the audiences.
     pub fn token(&self, service_account: &str, audiences: &[&str]) -> Result<String> {
         self.on_demand().token(None, service_account, audiences)

@@ -32,7 +32,7 @@ pub enum OnRelease {
 /// target. Fields that are null are left out, as in [`Child::of`](crate::Child::of).
 ///
 /// ```
-/// # use pintle_sdk::{k8s::{apps::v1::Deployment, core::v1::ServiceAccount}, prelude::*};
+/// # use pintle_sdk::{OnRelease, Patch, Subresource, k8s::{apps::v1::Deployment, core::v1::ServiceAccount}, prelude::*};
 /// let pull = Patch::of::<ServiceAccount>("default", json!({ "imagePullSecrets": [{ "name": "registry" }] }));
 /// let asleep = Patch::of::<Deployment>("shop", json!({ "spec": { "replicas": 0 } }))
 ///     .subresource(Subresource::Scale)

@@ -8,6 +8,7 @@ mod types;
 mod volumes;
 
 use pintle_sdk::{
+    Feature,
     k8s::{
         apps::v1::StatefulSet,
         core::v1::{Secret, Service},

@@ -1,6 +1,7 @@
 //! Grows the volumes: first each claim, and then the StatefulSet's template for new ones.
 
 use pintle_sdk::{
+    OnRelease, Patch,
     k8s::{apps::v1::StatefulSet, core::v1 as core},
     k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta,
     prelude::*,

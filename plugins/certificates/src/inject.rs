@@ -6,6 +6,7 @@
 use std::marker::PhantomData;
 
 use pintle_sdk::{
+    OnRelease, Patch,
     k8s_openapi::{ByteString, apimachinery::pkg::apis::meta::v1::ObjectMeta},
     prelude::*,
 };

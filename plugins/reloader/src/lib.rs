@@ -7,6 +7,7 @@ mod tests;
 use std::{collections::BTreeMap, marker::PhantomData};
 
 use pintle_sdk::{
+    OnRelease, Patch,
     k8s::{
         apps::v1::{DaemonSet, Deployment, StatefulSet},
         core::v1::{ConfigMap, Secret},

@@ -1,6 +1,7 @@
 //! Lets a namespace's `default` ServiceAccount pull images with the tenant's registry login.
 
 use pintle_sdk::{
+    OnRelease, Patch,
     k8s::core::v1::{LocalObjectReference, Secret, ServiceAccount},
     prelude::*,
 };

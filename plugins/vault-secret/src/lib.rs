@@ -7,7 +7,7 @@ mod vault;
 
 use std::collections::BTreeMap;
 
-use pintle_sdk::{k8s::core::v1::Secret, k8s_openapi::ByteString, prelude::*};
+use pintle_sdk::{Patch, k8s::core::v1::Secret, k8s_openapi::ByteString, prelude::*};
 
 use crate::{
     api::{Status, VaultSecret},

@@ -79,7 +79,7 @@ func read(ctx *pintle.Context, c *check) (pintle.Desired, error) {
 		"byLabel":    list(pintle.Query{Labels: "tier=gold"}),
 		"byField":    list(pintle.Query{Fields: "metadata.name=b"}),
 		"inOther":    list(pintle.Query{Namespace: "other", Labels: "tier"}),
-		"everywhere": list(pintle.Query{AllNamespaces: true, Labels: "tier=gold"}),
+		"everywhere": list(pintle.Query{Everywhere: true, Labels: "tier=gold"}),
 	}
 	return pintle.Desired{Status: status{seen}}, firstErr
 }

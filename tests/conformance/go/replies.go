@@ -16,7 +16,7 @@ func update(_ *pintle.Context, c *check) (pintle.Desired, error) {
 		{Object: newConfigMap("apply", c.Spec.Text)},
 		{Object: newConfigMap("create-only", c.Spec.Text), Update: pintle.UpdateCreateOnly},
 		{Object: immutable, Update: pintle.UpdateReplace},
-		{Object: newDeployment("yield", c.Spec.Text), Yield: []string{"/spec/replicas"}, OrphanDependents: true},
+		{Object: newDeployment("yield", c.Spec.Text), YieldedFields: []string{"/spec/replicas"}, OrphanDependents: true},
 	}}, nil
 }
 

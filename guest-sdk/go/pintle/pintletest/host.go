@@ -137,6 +137,11 @@ func (h *host) List(query contract.Query) ([][]byte, *contract.Problem) {
 func metadataOf(object pintle.Map) pintle.Map {
 	metadata := maps.Clone(tree.Within(object, "metadata"))
 	delete(metadata, "resourceVersion")
+	if annotations, ok := metadata["annotations"].(pintle.Map); ok {
+		annotations = maps.Clone(annotations)
+		delete(annotations, "kubectl.kubernetes.io/last-applied-configuration")
+		metadata["annotations"] = annotations
+	}
 	return pintle.Map{"apiVersion": object["apiVersion"], "kind": object["kind"], "metadata": metadata}
 }
 
@@ -204,7 +209,7 @@ func (h *host) IsServed(apiVersion, kind string) (bool, *contract.Problem) {
 	isLacking := func(unserved pintle.Kind) bool {
 		return unserved.APIVersion == apiVersion && (unserved.Kind == kind || unserved.Kind == "" || kind == "")
 	}
-	return !slices.ContainsFunc(h.env.Unserved, isLacking), nil
+	return !slices.ContainsFunc(h.env.NotServed, isLacking), nil
 }
 
 func (h *host) ServerVersion() contract.ServerVersion {

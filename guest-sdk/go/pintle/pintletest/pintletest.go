@@ -34,8 +34,8 @@ type Env struct {
 	Config        any
 	Secrets       map[string][]byte
 	WriteFailures []pintle.WriteFailure
-	// Unserved are the kinds that the cluster lacks. It serves every other.
-	Unserved []pintle.Kind
+	// NotServed are the kinds that the cluster lacks. It serves every other.
+	NotServed []pintle.Kind
 	// ServerVersion is that of Kubernetes 1.34 if it is left out.
 	ServerVersion pintle.ServerVersion
 	// Requester is who asks in [Env.Admit].

@@ -116,7 +116,7 @@ func newReply(desired *contract.Desired) *Reply {
 			Update:           pintle.Update(child.Update),
 			Removal:          pintle.Removal(child.Removal),
 			After:            liftIDs(child.After),
-			Yield:            child.YieldedFields,
+			YieldedFields:    child.YieldedFields,
 			OrphanDependents: tree.String(options, "propagation") == "orphan",
 			ReadyWhen:        tree.String(options, "readyWhen"),
 		})

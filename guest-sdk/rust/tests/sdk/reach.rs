@@ -1,6 +1,7 @@
 //! What reaches beyond a parent's own children, and what must be declared for it.
 
 use pintle_sdk::{
+    Feature, Patch, Subresource,
     k8s::{
         apps::v1::Deployment,
         core::v1::{ConfigMap, Namespace, Pod, Secret},

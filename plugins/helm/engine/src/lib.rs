@@ -16,7 +16,7 @@ mod settings;
 mod state;
 mod stored_release;
 
-use pintle_sdk::prelude::*;
+use pintle_sdk::{Feature, prelude::*};
 use sha2::{Digest, Sha256};
 
 use crate::release::Parent;

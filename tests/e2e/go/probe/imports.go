@@ -47,7 +47,7 @@ func look(ctx *pintle.Context) (pintle.Map, error) {
 	_, hasOther := ctx.Secret("other")
 	_, getErr := ctx.Get(kinds.Pod.ID("there"), &there)
 	isThere, absentErr := ctx.Get(kinds.Pod.ID("absent"), new(any))
-	listed, listErr := pintle.ListKind[any](ctx, kinds.Pod, pintle.Query{Labels: "a=b", AllNamespaces: true})
+	listed, listErr := pintle.ListKind[any](ctx, kinds.Pod, pintle.Query{Labels: "a=b", Everywhere: true})
 	exchange, httpErr := send(ctx, "PUT", "https://api.test/path?query", strings.Repeat("x", 10_000))
 	err := errors.Join(ctx.Config(&config), pod.Decode(&child), getErr, absentErr, listErr, httpErr)
 	return pintle.Map{

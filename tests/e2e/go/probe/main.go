@@ -105,11 +105,11 @@ func reconcile(ctx *pintle.Context, parent *probe) (desired pintle.Desired, err 
 func options() pintle.Desired {
 	return pintle.Desired{
 		Children: []pintle.Child{{
-			Object:  kinds.Pod.Object("a", nil),
-			Update:  pintle.UpdateReplace,
-			Removal: pintle.RemovalRetain,
-			After:   []pintle.ObjectID{kinds.Pod.ID("b")},
-			Yield:   []string{"/spec"},
+			Object:        kinds.Pod.Object("a", nil),
+			Update:        pintle.UpdateReplace,
+			Removal:       pintle.RemovalRetain,
+			After:         []pintle.ObjectID{kinds.Pod.ID("b")},
+			YieldedFields: []string{"/spec"},
 		}},
 		Conditions:   []pintle.Condition{pintle.Ready()},
 		Keep:         []pintle.ObjectID{kinds.Pod.ID("c")},

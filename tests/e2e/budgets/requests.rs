@@ -28,8 +28,9 @@ fn is_read(request: &Request) -> bool {
 #[test]
 fn parents_that_requeue_at_once_with_reads_share_the_plugins_rate_and_none_fails() {
     const PARENTS: usize = 5;
-    const READS: usize = 10;
-    const RATE: usize = 20;
+    const READS: usize = 4;
+    /// Low enough for even a busy machine to exceed it.
+    const RATE: usize = 5;
     let t = Test::new();
     let host = t.host();
     t.install_with(&Puppet::new().build(), json!({"requestsPerSecond": RATE}));

@@ -163,6 +163,8 @@ fn a_finalize_that_is_done_is_not_run_again_unless_the_object_is_selected_again(
     select(Value::Null);
     let released = object.wait_for(json!({"metadata": {"finalizers": null}}));
     assert_eq!(released["metadata"]["annotations"]["finalized.pintle.dev/puppet"], Value::Null);
+    // A call's log is written when its pass has ended.
+    wait_until("finalize has run again", || finalizations() >= 2);
     assert!(finalizations() == 2 && !extra.exists());
 }
 

@@ -14,10 +14,19 @@ ifdef KUBERNETES
 export PINTLE_KUBERNETES := $(KUBERNETES)
 endif
 
+# The quick build has the features of `make test`, so that each reuses what the other has compiled. There are no
+# examples: that flag only makes cargo count the features of the tests' dependencies.
+ifeq ($(PROFILE),dev)
+HOST_TARGETS := --workspace --bin pintle --bin pintle-localstack --examples
+else
+HOST_TARGETS := --package pintle --package pintle-devtools
+endif
+BUILD_HOST = cargo build --profile $(PROFILE) $(HOST_TARGETS) --target-dir target
+
 build: host plugins
 
 host:
-	cargo build --profile $(PROFILE) --package pintle --package pintle-devtools --target-dir target
+	$(BUILD_HOST)
 
 plugins: host
 	PINTLE_CARGO=$$(scripts/tools wasm-cargo); export PINTLE_CARGO; \
@@ -60,8 +69,8 @@ check-charts-offline:
 	cargo test --profile $(PROFILE) --package helm-chart --test helm -- --ignored --nocapture folder::
 
 # `make bench BENCH=--help` shows how to run a part.
+bench: HOST_TARGETS := --package pintle --package pintle-devtools --package pintle-bench
 bench: build
-	cargo build --profile $(PROFILE) --package pintle-bench --target-dir target
 	CGO_ENABLED=0 "$$(scripts/tools go)" -C tests/bench/contestants/controller-runtime \
 		build -o "$$PWD/$(dir $(PINTLE))bench-controller-runtime"
 	$(PINTLE)-bench $(BENCH)
@@ -73,5 +82,7 @@ lint:
 manual:
 	scripts/manual
 
-demo: build
-	KEEP=$(KEEP) scripts/demo $(PINTLE)
+demo:
+	@echo "== Build the host. The first time this takes minutes, and Kubernetes' servers are fetched meanwhile"
+	@scripts/tools wasm-cargo etcd kube-apiserver kube-controller-manager kubectl crane >/dev/null & $(BUILD_HOST); wait $$!
+	@KEEP=$(KEEP) scripts/demo $(PINTLE)

@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeSet, HashMap},
     sync::Arc,
+    time::Duration,
 };
 
 use parking_lot::Mutex;
@@ -30,6 +31,7 @@ use crate::{
 
 /// The cache is trimmed towards this size, but never of what runs.
 const ARTIFACT_CACHE_BYTES: u64 = 512 << 20;
+const WAKE_DELAY_PER_PEER: Duration = Duration::from_millis(1);
 
 pub struct Fleet {
     pub host: Arc<Host>,
@@ -62,6 +64,17 @@ fn edit_peer(peers: &watch::Sender<Arc<Peers>>, name: &Name, edit: impl FnOnce(&
         };
         true
     });
+}
+
+/// Waits until a while after a peer has changed.
+///
+/// Every task waits here, and then goes through every peer. So the cost of starting a fleet would grow with the cube of
+/// its size, unless changes share a wake. That is safe, since each decision reads the peers as they are by then.
+pub async fn peers_changed(peers: &mut watch::Receiver<Arc<Peers>>) -> Result<(), watch::error::RecvError> {
+    peers.changed().await?;
+    let count = peers.borrow().0.len() as u32;
+    tokio::time::sleep(WAKE_DELAY_PER_PEER * count).await;
+    Ok(())
 }
 
 impl Fleet {
@@ -173,5 +186,35 @@ impl Fleet {
                 fleet.host.metrics.artifact_cache_bytes.set(bytes as i64);
             }
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn changes_to_a_large_fleet_share_a_wake_and_the_last_is_not_missed() {
+        let (peers, mut receiver) = watch::channel(Arc::<Peers>::default());
+        let name = |index: u32| Name::new("host", &index.to_string());
+        (0..1000).for_each(|index| edit_peer(&peers, &name(index), |peer| peer.is_loading = true));
+        let finish_loading = async {
+            for index in 0..1000 {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+                edit_peer(&peers, &name(index), |peer| {
+                    *peer = Peer { created: Some("now".into()), ..Peer::default() };
+                });
+            }
+        };
+        let count_wakes = async {
+            let mut wakes = 0;
+            while receiver.borrow_and_update().is_any_loading() {
+                peers_changed(&mut receiver).await.unwrap();
+                wakes += 1;
+            }
+            wakes
+        };
+        let ((), wakes) = tokio::join!(finish_loading, count_wakes);
+        assert_eq!(wakes, 10);
     }
 }

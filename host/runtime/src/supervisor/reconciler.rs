@@ -13,7 +13,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    fleet::{Fleet, shard_of},
+    fleet::{Fleet, peers_changed, shard_of},
     jobs::{Context, Tasks},
     serving::Server,
 };
@@ -77,7 +77,10 @@ impl PluginReconciler {
             }
             let spec = self.spec();
             self.observe();
-            match decide(&self.stored, spec.as_ref(), &self.observed, Timestamp::now()) {
+            let action = decide(&self.stored, spec.as_ref(), &self.observed, Timestamp::now());
+            // Each task would else keep a copy of the peers as they were at its last decision.
+            self.observed.peers = Arc::default();
+            match action {
                 Action::Serve(serving) => {
                     self.server.serve(&self.observed.serving, &serving, self.fence.as_ref()).await;
                     self.observed.serving = *serving;
@@ -189,7 +192,7 @@ impl PluginReconciler {
             finished = self.tasks.next() => finished.record(&mut self.observed.jobs, &mut self.server),
             () = self.server.changed() => {}
             () = self.changed.notified() => {}
-            Ok(()) = self.peers.changed() => {}
+            Ok(()) = peers_changed(&mut self.peers) => {}
             Ok(()) = leadership.changed() => {}
             () = sleep(timeout.unwrap_or_default()), if timeout.is_some() => {}
         }

@@ -43,6 +43,8 @@ fn measure(bench: &Bench, options: &Options, count: usize, results: &mut Results
         let stage = bench.restore(&saved);
         let host = Pintle.start(bench, &stage);
         stage.wait_plugins(count, |status| status["objects"]["ready"] == PARENTS);
+        // A parent is ready before its last pass, and a large fleet has many of those still to come.
+        host.wait_quiet();
         sleep(REST);
         let target = AtMost(if count <= 100 { 100.0 } else { 500.0 });
         results.row(&memory_title(count), "MiB").target(target).add(Pintle, host.resident());
@@ -61,6 +63,10 @@ fn measure(bench: &Bench, options: &Options, count: usize, results: &mut Results
         results
             .row(&format!("restart until {} plugins are ready", grouped(count)), "s")
             .add(Pintle, began.elapsed().as_secs_f64());
+        host.wait_quiet();
+        results
+            .row(&format!("CPU for that restart, {} plugins", grouped(count)), "s")
+            .add(Pintle, host.cpu().as_secs_f64());
         let compiles = host.log().matches("compiling").count();
         results.row("compiles in that restart", "").target(AtMost(0.0)).add(Pintle, compiles as f64);
     }

@@ -50,11 +50,6 @@ impl ReadRules<'_> {
         Ok(AllowedList { kind, namespace, labels: Selector::parse(&query.label_selector).map_err(malformed)? })
     }
 
-    /// Whether the plugin is shown only the metadata of what it reads of this kind.
-    pub fn is_metadata_only(&self, kind: &Kind) -> bool {
-        self.manifest.readable(&kind.api_version, &kind.kind).is_some_and(|read| read.metadata_only)
-    }
-
     fn check(&self, api_version: &str, kind: &str, scope: &Scope) -> Result<(Arc<Kind>, String), ReadError> {
         let Some(readable) = self.manifest.readable(api_version, kind) else {
             return Err(denied(format!("the manifest does not list {kind} ({api_version}) among its reads")));

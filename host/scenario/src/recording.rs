@@ -53,7 +53,7 @@ pub async fn from_recording(name: String, call: &RecordedCall) -> Result<(Scenar
     let mut scenario = Scenario {
         name,
         time: i64::try_from(call.now_ms).ok().and_then(|now| Timestamp::from_millisecond(now).ok()),
-        seed: Seed::Exact(call.to_call(&call.manifest).circumstances.seed),
+        seed: Seed::Exact(call.circumstances().seed),
         settle: false,
         checks: Vec::new(),
         exceptions: Vec::new(),

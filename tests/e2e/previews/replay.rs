@@ -2,7 +2,9 @@
 
 use std::{fs, os::unix::fs::PermissionsExt};
 
-use pintle_harness::{Run, Test, Value, config_map, json, pintle, pintle_command, run_with_input, wait_until};
+use pintle_harness::{
+    Component, Run, Test, Value, config_map, json, pintle, pintle_command, run_with_input, wait_until,
+};
 use pintle_sdk::{
     Child, Context, Desired, Manifest, Operator,
     k8s::core::v1::{ConfigMap, Secret},
@@ -81,23 +83,36 @@ fn a_recorded_call_gives_the_same_reply_with_no_cluster_and_another_build_shows_
     assert!(std::panic::catch_unwind(|| Recording::load(&tampered).assert_same::<Twin>()).is_err());
 }
 
-#[test]
-fn a_build_that_reads_only_metadata_is_replayed_on_no_more_than_that() {
+fn reader_of_metadata() -> Component {
+    let read = json!({"apiVersion": "v1", "kind": "ConfigMap", "plural": "configmaps", "namespaced": true, "metadataOnly": true});
+    puppet("1").manifest(json!({"reads": [read]})).build()
+}
+
+/// Records a call that puts `seen` of a ConfigMap into the status, and returns how the reply of `other` differs.
+fn replay_a_read(recorded: &Component, seen: &str, other: &Component) -> String {
     let t = Test::new();
     let _host = t.host();
     t.apply(config_map("settings", json!({"a": "b"})));
-    t.install(&puppet("1").build());
-    let spec = json!({"get": ["ConfigMap/settings"], "status": {"seen": "${/get/0/object/data/a|no-data}"}});
-    let mut parent = puppet("1").parent("parent", spec);
+    t.install(recorded);
+    let mut parent = puppet("1").parent("parent", json!({"get": ["ConfigMap/settings"], "status": {"seen": seen}}));
     parent["metadata"]["annotations"] = json!({RECORD: "true"});
     t.apply(parent).reconciled();
     wait_until("the call is recorded", || recordings(&t) == 1);
     let path = t.dir().join("calls.json").display().to_string();
     save(&t, "parent", &path).ok();
+    pintle(&["replay", &path, other.path()]).exits(1).stdout
+}
 
-    let read = json!({"apiVersion": "v1", "kind": "ConfigMap", "plural": "configmaps", "namespaced": true, "metadataOnly": true});
-    let narrower = puppet("1").manifest(json!({"reads": [read]})).build();
-    assert_holds(&pintle(&["replay", &path, narrower.path()]).exits(1).stdout, &["another reply", "no-data"]);
+#[test]
+fn a_build_that_reads_only_metadata_is_replayed_on_no_more_than_that() {
+    let difference = replay_a_read(&puppet("1").build(), "${/get/0/object/data/a|no-data}", &reader_of_metadata());
+    assert_holds(&difference, &["another reply", "no-data"]);
+}
+
+#[test]
+fn recorded_metadata_does_not_pass_for_a_whole_object() {
+    let difference = replay_a_read(&reader_of_metadata(), "${/get/0/object/kind|no-answer}", &puppet("1").build());
+    assert_holds(&difference, &["another reply", "no-answer"]);
 }
 
 #[test]

@@ -148,8 +148,8 @@ impl Entry {
 
     /// Takes in an answer that was asked for at `as_of`, and returns whether it differs from the one before.
     pub fn replace(&mut self, answer: &Answer, as_of: Instant) -> bool {
-        let has_changed =
-            answer.objects.len() != self.members.len() || !answer.objects.iter().all(|object| self.has(object));
+        let has_changed = answer.objects.len() != self.members.len()
+            || !answer.objects.iter().all(|object| self.has_unchanged(object));
         self.members =
             answer.objects.iter().map(|object| (object.name().clone(), Member::of(object.clone()))).collect();
         self.groups = None;
@@ -180,7 +180,7 @@ impl Entry {
             (Some(false), _) if is_in_order => self.remove(&change.name),
             (Some(true), Some(object)) if is_in_order => {
                 let object = self.question.part_of(object);
-                has_changed = !self.has(&object);
+                has_changed = !self.has_unchanged(&object);
                 self.remove(&change.name);
                 self.bytes += cost(&object);
                 self.members.insert(change.name.clone(), Member::of(object));
@@ -216,7 +216,7 @@ impl Entry {
         self.fields.as_ref()?.surely_matches(change.value.get_or_init(|| object.value()))
     }
 
-    fn has(&self, object: &Object) -> bool {
+    fn has_unchanged(&self, object: &Object) -> bool {
         self.members.get(object.name()).is_some_and(|member| member.reads_like(object))
     }
 

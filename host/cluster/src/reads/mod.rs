@@ -38,13 +38,14 @@ pub struct Reader<'a> {
 impl Reader<'_> {
     pub async fn get(&self, id: &ObjectId) -> Result<Option<String>, ReadError> {
         let (kind, name) = self.rules.check_get(id)?;
-        let question = Question { metadata_only: self.rules.is_metadata_only(&kind), ..Question::get(kind, name) };
+        let question =
+            Question { metadata_only: self.rules.manifest.reads_only_metadata(&kind), ..Question::get(kind, name) };
         Ok(self.read(question, usize::MAX).await?.pop())
     }
 
     pub async fn list(&self, query: &Query, max_bytes: usize) -> Result<Vec<String>, ReadError> {
         let AllowedList { kind, namespace, labels } = self.rules.check_list(query)?;
-        let (place, metadata_only) = (Name::new(&namespace, ""), self.rules.is_metadata_only(&kind));
+        let (place, metadata_only) = (Name::new(&namespace, ""), self.rules.manifest.reads_only_metadata(&kind));
         self.read(Question { kind, place, labels, fields: query.field_selector.clone(), metadata_only }, max_bytes)
             .await
     }

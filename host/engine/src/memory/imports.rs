@@ -73,7 +73,7 @@ impl MemoryImports {
     }
 
     fn show(&self, object: &Object) -> String {
-        if self.rules().is_metadata_only(object.kind()) {
+        if self.manifest.reads_only_metadata(object.kind()) {
             object.metadata_only().json().to_string()
         } else {
             object.json().to_string()

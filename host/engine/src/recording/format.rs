@@ -204,7 +204,7 @@ impl RecordedCall {
         serde_json::from_value(value).expect("the filler is valid as text, as base64 and as hex")
     }
 
-    pub(super) fn circumstances(&self) -> Circumstances {
+    pub fn circumstances(&self) -> Circumstances {
         Circumstances {
             now_ms: self.now_ms,
             dry_run: false,

@@ -42,13 +42,11 @@ impl RecordedCall {
             Answer::List { query, result: Ok(found) } => (&query.api_version, &query.kind, found.as_mut_slice()),
             _ => return Some(answer),
         };
-        let metadata_only = |manifest: &Manifest| {
-            manifest.readable(api_version, kind).filter(|read| read.metadata_only).map(|read| read.kind.clone())
-        };
-        match (metadata_only(&self.manifest), metadata_only(manifest)) {
-            (Some(_), None) if !objects.is_empty() => return None,
-            (None, Some(declared)) => {
-                let kind = Arc::new(Kind { api_version: api_version.clone(), ..declared });
+        let Some(read) = self.manifest.readable(api_version, kind) else { return Some(answer) };
+        let kind = Arc::new(Kind { api_version: api_version.clone(), ..read.kind.clone() });
+        match (read.metadata_only, manifest.reads_only_metadata(&kind)) {
+            (true, false) if !objects.is_empty() => return None,
+            (false, true) => {
                 for json in objects {
                     *json = Object::parse(&kind, json).ok()?.metadata_only().json().to_string();
                 }

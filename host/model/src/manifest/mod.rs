@@ -284,6 +284,11 @@ impl Manifest {
         self.reads.iter().find(|read| read.kind.is(api_version, kind))
     }
 
+    /// Whether the plugin is shown only the metadata of what it reads of this kind.
+    pub fn reads_only_metadata(&self, kind: &Kind) -> bool {
+        self.readable(&kind.api_version, &kind.kind).is_some_and(|read| read.metadata_only)
+    }
+
     /// What a parent's labels, and its annotations, must match.
     pub fn selectors(&self) -> (Selector, Selector) {
         self.parse_selection().unwrap_or_default()

@@ -111,8 +111,8 @@ fn a_build_that_reads_only_metadata_is_replayed_on_no_more_than_that() {
 
 #[test]
 fn recorded_metadata_does_not_pass_for_a_whole_object() {
-    let difference = replay_a_read(&reader_of_metadata(), "${/get/0/object/kind|no-answer}", &puppet("1").build());
-    assert_holds(&difference, &["another reply", "no-answer"]);
+    let difference = replay_a_read(&reader_of_metadata(), "${/get/0/object/kind}", &puppet("1").build());
+    assert_holds(&difference, &["it now fails with ReadFailed", "there is no answer"]);
 }
 
 #[test]

@@ -93,9 +93,9 @@ fn check_exchange(exchange: &str) {
 #[test]
 fn a_guide_quotes_the_files_that_it_links_to_and_shows_real_output() {
     let unindented = |text: &str| text.lines().map(str::trim).collect::<Vec<_>>().join("\n");
-    for guide in files_below(&root().join("docs/guides"), "md") {
+    for guide in files_below(&root().join("docs/guides"), "md").into_iter().chain([root().join("docs/patches.md")]) {
         let text = read(&guide);
-        let linked = found(r"\]\(\.\./\.\./(\S+\.(?:rs|yaml))\)", &text);
+        let linked = found(r"\]\((?:\.\./)+(\S+\.(?:rs|yaml))\)", &text);
         let quotable = unindented(&linked.iter().map(read).collect::<String>());
         for block in text.split("```").skip(1).step_by(2) {
             match block.split_once('\n').unwrap() {

@@ -51,7 +51,7 @@ impl Case {
         }
         let file = t.write("b.json", self.b.to_string());
         let apply = t.kubectl(&["apply", "--server-side", "--force-conflicts", "--dry-run=server", "-f", &file]);
-        let causes = ["Duplicate value", "may not", "cannot", "must"];
+        let causes = ["Duplicate value", "Required value", "may not", "cannot", "must"];
         apply.code != Some(0) && causes.iter().any(|words| cause.contains(words) && apply.stderr.contains(words))
     }
 

@@ -78,7 +78,7 @@ impl PluginReconciler {
             let spec = self.spec();
             self.observe();
             let action = decide(&self.stored, spec.as_ref(), &self.observed, Timestamp::now());
-            // Each task would else keep a copy of the peers as they were at its last decision.
+            // Without this, each waiting task would keep its own outdated copy of all peers in memory.
             self.observed.peers = Arc::default();
             match action {
                 Action::Serve(serving) => {

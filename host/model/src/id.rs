@@ -17,6 +17,11 @@ pub fn version_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or(api_version, |(_, version)| version)
 }
 
+/// Whether only a CRD or an extension server can serve a group. Those under `k8s.io` may be built in.
+pub fn is_custom_group(group: &str) -> bool {
+    group.contains('.') && !group.ends_with(".k8s.io")
+}
+
 /// Whether `name` is an RFC 1123 label, as namespaces and plugin names must be.
 pub fn is_dns_label(name: &str) -> bool {
     let inner = |c: u8| c.is_ascii_lowercase() || c.is_ascii_digit() || c == b'-';

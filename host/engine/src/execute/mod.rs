@@ -1,5 +1,6 @@
 //! Carries out a [`Plan`]: writes children in the order that it gives, and then deletes and evicts.
 
+mod blocking;
 mod delete;
 mod evict;
 mod replace;

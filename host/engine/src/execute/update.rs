@@ -7,29 +7,25 @@ use std::sync::Arc;
 
 use pintle_model::{
     fields::{ExtraField, Overlay},
+    keys,
     object::Object,
     outcome::Outcome,
     plan::{Action, Step},
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{ChildReport, Executor, Stop};
-use crate::{
-    ApiError,
-    cluster::{Verb, Write},
-};
-
-/// How many dry runs the search for blocking fields may take.
-const MAX_DRY_RUNS: usize = 48;
+use crate::cluster::{Verb, Write};
 
 impl Executor<'_> {
     pub(super) async fn update(&self, step: &Step, live: &Arc<Object>) -> Result<ChildReport, Stop> {
-        let child = &self.at_replys_version(step, live).await?;
+        let child = self.at_replys_version(step, live).await?;
+        let child = &self.with_managed_fields(step, child).await?;
         let body = &step.body_for(child, &self.manager);
         let overlay = step.overlay(child, body, &self.manager);
         let mut removed = overlay.leftovers();
 
-        let error = match self.write_without(step, child, &overlay, body, &removed).await {
+        let mut error = match self.write_without(step, child, &overlay, body, &removed).await {
             Err(Stop::Refused(error)) => error,
             written => return written,
         };
@@ -47,6 +43,13 @@ impl Executor<'_> {
                 relabelled => return self.report_update(step, relabelled?, &[]).await,
             }
         }
+        // An apply turns a map or list that loses its last member into null, and a patch does not.
+        if error.is_about_null() {
+            match self.refusal_of(child, &overlay.patch(&removed)).await? {
+                Some(true_cause) => error = true_cause,
+                None => return self.rewrite(step, child, &overlay, body, &removed).await,
+            }
+        }
         if let Some(blocking) = self.find_blocking_fields(child, &overlay, &removed, &error).await? {
             removed.extend(blocking);
             return self.rewrite(step, child, &overlay, body, &removed).await;
@@ -62,6 +65,24 @@ impl Executor<'_> {
             Some(converted) if converted.version() == live.version() => Ok(converted),
             _ => Err(Stop::changed(live)),
         }
+    }
+
+    /// Only `managedFields` says which lists merge, and by which keys. Where they were cleared, an apply of nothing
+    /// has the server write them anew.
+    async fn with_managed_fields(&self, step: &Step, child: Arc<Object>) -> Result<Arc<Object>, Stop> {
+        if !child.managers().is_empty() || child.annotation(keys::FIELDS).is_none() || step.if_version.is_some() {
+            return Ok(child);
+        }
+        let kind = child.kind();
+        let nothing =
+            json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {"name": child.name().name()}});
+        // Under our own name, an apply of nothing would remove whatever we have come to hold meanwhile.
+        let manager = format!("{}/nothing", self.manager);
+        self.send_conditional(&child, |current| {
+            let (manager, nothing) = (&manager, nothing.clone());
+            Box::pin(async move { self.cluster.write(Write::to(&current, Verb::Apply, manager, nothing)).await })
+        })
+        .await
     }
 
     /// Writes the body so that the leftovers go, in the cheapest way that does so.
@@ -114,7 +135,7 @@ impl Executor<'_> {
         .await
     }
 
-    async fn dry_run(&self, child: &Arc<Object>, patch: &Value) -> Result<Arc<Object>, Stop> {
+    pub(super) async fn dry_run(&self, child: &Arc<Object>, patch: &Value) -> Result<Arc<Object>, Stop> {
         self.send_conditional(child, |current| {
             let patch = patch.clone();
             Box::pin(
@@ -129,61 +150,6 @@ impl Executor<'_> {
         Ok(self.dry_run(child, patch).await?.value()["spec"] == child.value()["spec"])
     }
 
-    /// The fewest fields without which the server accepts the body, found by dry runs. `None` if there are no such.
-    async fn find_blocking_fields(
-        &self,
-        child: &Arc<Object>,
-        overlay: &Overlay<'_>,
-        leftovers: &[ExtraField],
-        error: &ApiError,
-    ) -> Result<Option<Vec<ExtraField>>, Stop> {
-        let accepts = async |blocking: &[ExtraField]| match self
-            .dry_run(child, &overlay.patch(&[leftovers, blocking].concat()))
-            .await
-        {
-            Ok(_) => Ok(true),
-            Err(Stop::Refused(error)) if !error.is_outage() => Ok(false),
-            Err(stop) => Err(stop),
-        };
-        // An apply turns a map or list that loses its last member into null, and a patch does not.
-        if error.is_about_null() && accepts(&[]).await? {
-            return Ok(Some(Vec::new()));
-        }
-
-        let mut removable = overlay.removable();
-        removable.retain(|field| !leftovers.contains(field));
-        let mut blocking = suspects(&removable, error, is_named_by);
-        if blocking.is_empty() || !accepts(&blocking).await? {
-            let nearby =
-                suspects(&removable, error, |field, cause| is_named_by(field, cause) || is_beside(field, cause));
-            if nearby == blocking || !accepts(&nearby).await? {
-                return Ok(None);
-            }
-            blocking = nearby;
-        }
-
-        // Fields are put back in ever smaller groups, for as long as the server still accepts the result.
-        let mut dry_runs = 0;
-        let mut group = blocking.len();
-        while group > 1 {
-            group = group.div_ceil(2);
-            let mut start = 0;
-            while start < blocking.len() {
-                dry_runs += 1;
-                if dry_runs > MAX_DRY_RUNS {
-                    return Ok(None);
-                }
-                let fewer = [&blocking[..start], &blocking[blocking.len().min(start + group)..]].concat();
-                if accepts(&fewer).await? {
-                    blocking = fewer;
-                } else {
-                    start += group;
-                }
-            }
-        }
-        Ok(Some(blocking))
-    }
-
     async fn report_update(
         &self,
         step: &Step,
@@ -195,25 +161,4 @@ impl Executor<'_> {
         let removed = removed.iter().filter(|field| !field.managers.is_empty()).cloned().collect();
         Ok(ChildReport { removed, ..report })
     }
-}
-
-/// The fields that `is_suspect` relates to any field that the server complained of.
-fn suspects(
-    fields: &[ExtraField],
-    error: &ApiError,
-    is_suspect: impl Fn(&ExtraField, &[&str]) -> bool,
-) -> Vec<ExtraField> {
-    let causes = error.invalid_fields();
-    fields.iter().filter(|field| causes.iter().any(|cause| is_suspect(field, cause))).cloned().collect()
-}
-
-/// Whether the cause is the field, or lies inside it.
-fn is_named_by(field: &ExtraField, cause: &[&str]) -> bool {
-    cause.starts_with(&field.keys())
-}
-
-/// Whether the field shares a map or list with the cause, or lies directly inside the cause.
-fn is_beside(field: &ExtraField, cause: &[&str]) -> bool {
-    let container = field.container_keys();
-    container == cause || cause.split_last().is_some_and(|(_, outer)| container == outer)
 }

@@ -1,21 +1,18 @@
 //! Questions about a `managedFields` entry (`fieldsV1`).
-//!
-//! The host never compares desired values with live ones, which the server defaults and normalises. It asks
-//! instead whether it still holds every field that it applied: whoever changes or removes one takes it away.
 
+mod drift;
 mod node;
 mod overlay;
 mod record;
 
-use std::cell::LazyCell;
-
 use serde_json::{Map, Value};
 
 pub use self::{
+    drift::{first_drifted, first_lost},
     overlay::{ExtraField, Overlay, is_rollback},
     record::FieldRecord,
 };
-use crate::object::{Manager, Object};
+use crate::object::Object;
 
 /// All that a manager holds of an object itself, whether by its applies or by its patches.
 pub fn held_by(object: &Object, manager: &str) -> Value {
@@ -29,150 +26,6 @@ pub fn held_by(object: &Object, manager: &str) -> Value {
         add(&mut held, entry.fields());
     }
     held
-}
-
-/// The JSON pointer of a field of `applied` that someone other than `manager` has changed, removed or filled.
-pub fn first_drifted(object: &Object, applied: &Value, manager: &str) -> Option<String> {
-    let held = held_by(object, manager);
-    let live = LazyCell::new(|| object.value());
-    let taken_by = |other: &Manager| {
-        let theirs = other.fields();
-        first_taken(&held, &theirs, applied).or_else(|| first_filled(&theirs, applied, &live))
-    };
-    let mut others = object.managers().iter().filter(|other| &*other.name != manager);
-    first_lost(&held, applied).or_else(|| others.find_map(taken_by))
-}
-
-/// The JSON pointer of a field of `applied` that `fields` does not hold, if there is one.
-pub fn first_lost(fields: &Value, applied: &Value) -> Option<String> {
-    lost_below(fields, applied, &mut Vec::new())
-}
-
-fn lost_below(node: &Value, applied: &Value, path: &mut Vec<String>) -> Option<String> {
-    let mut descend = |step: String, child: Option<&Value>, value: &Value| {
-        path.push(step);
-        let lost = match child {
-            _ if is_untracked(path, value) => None,
-            None => Some(first_leaf(path, value)),
-            Some(child) if is_leaf(child) => None,
-            Some(child) => lost_below(child, value, path),
-        };
-        path.pop();
-        lost
-    };
-    match applied {
-        Value::Object(members) => {
-            members.iter().find_map(|(key, value)| descend(key.clone(), member(node, key), value))
-        }
-        Value::Array(items) => {
-            let keyed = KeyedItems::of(node, items);
-            items.iter().enumerate().find_map(|(index, item)| descend(index.to_string(), keyed.find(item), item))
-        }
-        _ => None,
-    }
-}
-
-/// The JSON pointer of a field of `applied` that `theirs` holds inside a map that `fields` seems to hold as a whole.
-///
-/// Where a schema does not name a map, it looks the same once it has lost its last member as if it were atomic.
-pub fn first_taken(fields: &Value, theirs: &Value, applied: &Value) -> Option<String> {
-    taken_below(fields, theirs, applied, &mut Vec::new())
-}
-
-fn taken_below(ours: &Value, theirs: &Value, applied: &Value, path: &mut Vec<String>) -> Option<String> {
-    let mut descend = |step: String, own: Option<&Value>, other: Option<&Value>, value: &Value| {
-        let other = other?;
-        path.push(step);
-        let taken = match own {
-            Some(own) => taken_below(own, other, value, path),
-            None => (is_leaf(ours) && !is_untracked(path, value)).then(|| first_leaf(path, value)),
-        };
-        path.pop();
-        taken
-    };
-    match applied {
-        Value::Object(members) => {
-            members.iter().find_map(|(key, value)| descend(key.clone(), member(ours, key), member(theirs, key), value))
-        }
-        Value::Array(items) => {
-            let (own, other) = (KeyedItems::of(ours, items), KeyedItems::of(theirs, items));
-            let mut items = items.iter().enumerate();
-            items.find_map(|(index, item)| descend(index.to_string(), own.find(item), other.find(item), item))
-        }
-        _ => None,
-    }
-}
-
-/// The JSON pointer of a field that `applied` has as an empty list or as null, and that `theirs` holds as a whole.
-///
-/// Such a field may leave no mark in our own entry, so [`first_lost`] cannot miss it. Yet `ingress: []` denies all.
-fn first_filled(theirs: &Value, applied: &Value, live: &Value) -> Option<String> {
-    filled_below(theirs, applied, live, &mut Vec::new())
-}
-
-fn filled_below(theirs: &Value, applied: &Value, live: &Value, path: &mut Vec<String>) -> Option<String> {
-    let is_nothing = |value: &Value| value.is_null() || value.as_array().is_some_and(Vec::is_empty);
-    if is_nothing(applied) {
-        // Items that are held one by one are additions, like any others.
-        let is_replaced = is_leaf(theirs) || applied.is_null();
-        return (is_replaced && !is_nothing(live)).then(|| to_pointer(path));
-    }
-    // An atomic map of nothing but empty lists, as a selector can be, leaves no mark either.
-    if holds_nothing(applied) && is_leaf(theirs) {
-        let has_content = live.as_object().is_some_and(|members| !members.values().all(holds_nothing));
-        return has_content.then(|| to_pointer(path));
-    }
-    let mut descend = |step: String, theirs: Option<&Value>, applied: &Value, live: &Value| {
-        let theirs = theirs?;
-        path.push(step);
-        let filled = filled_below(theirs, applied, live, path);
-        path.pop();
-        filled
-    };
-    match (applied, live) {
-        (Value::Object(members), _) => {
-            members.iter().find_map(|(key, value)| descend(key.clone(), member(theirs, key), value, &live[key]))
-        }
-        (Value::Array(items), Value::Array(live_items)) => {
-            let (for_applied, for_live) = (KeyedItems::of(theirs, items), KeyedItems::of(theirs, live_items));
-            let held_items: Vec<_> = live_items.iter().filter_map(|live| Some((for_live.find(live)?, live))).collect();
-            items.iter().enumerate().find_map(|(index, item)| {
-                let held = for_applied.find(item)?;
-                let (_, live) = held_items.iter().find(|(other, _)| std::ptr::eq(*other, held))?;
-                descend(index.to_string(), Some(held), item, live)
-            })
-        }
-        _ => None,
-    }
-}
-
-/// What the server records for nobody.
-fn is_untracked(path: &[String], value: &Value) -> bool {
-    let path: Vec<_> = path.iter().take(3).map(String::as_str).collect();
-    matches!(
-        path[..],
-        ["apiVersion" | "kind"] | ["metadata", "name" | "namespace" | "uid" | "resourceVersion" | "ownerReferences"]
-    ) || holds_nothing(value)
-}
-
-/// Nulls and empty lists leave no mark, and nor does a map of only those. An empty map does.
-fn holds_nothing(value: &Value) -> bool {
-    match value {
-        Value::Null => true,
-        Value::Array(items) => items.is_empty(),
-        Value::Object(members) => !members.is_empty() && members.values().all(holds_nothing),
-        _ => false,
-    }
-}
-
-/// Names a value rather than its container, so that whoever took it can be found.
-fn first_leaf(path: &[String], mut value: &Value) -> String {
-    let mut pointer = to_pointer(path);
-    while let Some((key, inner)) = value.as_object().and_then(|members| members.iter().next()) {
-        pointer = format!("{pointer}/{}", escape(key));
-        value = inner;
-    }
-    pointer
 }
 
 /// Whether `fields` holds the field that `pointer` names in `object`, or a part of it.
@@ -325,7 +178,7 @@ mod tests {
 
     use super::*;
 
-    fn service() -> Value {
+    pub fn service() -> Value {
         json!({
             "apiVersion": "v1", "kind": "Service",
             "metadata": {"name": "a", "labels": {"a/b": "c"}, "finalizers": ["x"]},
@@ -333,7 +186,7 @@ mod tests {
         })
     }
 
-    fn fields() -> Value {
+    pub fn fields() -> Value {
         json!({
             "f:metadata": {"f:labels": {"f:a/b": {}}, "f:finalizers": {"v:\"x\"": {}}},
             "f:spec": {
@@ -341,55 +194,6 @@ mod tests {
                 "f:selector": {},
             },
         })
-    }
-
-    #[test]
-    fn defaulted_keys_atomic_maps_and_empty_values_are_no_drift() {
-        assert_eq!(first_lost(&fields(), &service()), None);
-    }
-
-    #[test]
-    fn a_lost_field_is_named_by_its_pointer() {
-        let without = |pointer: &str| {
-            let mut fields = fields();
-            remove(&mut fields, pointer);
-            first_lost(&fields, &service())
-        };
-        assert_eq!(without("/f:metadata/f:labels").as_deref(), Some("/metadata/labels/a~1b"));
-        let port_name = r#"/f:spec/f:ports/k:{"port":80,"protocol":"TCP"}/f:name"#;
-        assert_eq!(without(port_name).as_deref(), Some("/spec/ports/0/name"));
-        assert_eq!(without("/f:spec/f:selector").as_deref(), Some("/spec/selector/app"));
-    }
-
-    #[test]
-    fn a_map_that_lost_its_last_member_is_not_taken_for_an_atomic_one() {
-        let (applied, ours) = (json!({"spec": {"limits": {"cpu": 1}}}), json!({"f:spec": {"f:limits": {}}}));
-        let taken = |theirs| first_taken(&ours, &json!({"f:spec": {"f:limits": theirs}}), &applied);
-        assert_eq!(taken(json!({"f:cpu": {}})).as_deref(), Some("/spec/limits/cpu"));
-        assert_eq!([taken(json!({})), taken(json!({"f:memory": {}}))], [None, None]);
-    }
-
-    #[test]
-    fn a_port_that_names_no_protocol_is_not_taken_for_its_twin_of_another() {
-        let applied = json!({"ports": [{"port": 53}, {"port": 53, "mode": "b"}]});
-        let ours = json!({"f:ports": {r#"k:{"mode":"b","port":53}"#: {".": {}, "f:mode": {}, "f:port": {}}}});
-        assert_eq!(first_lost(&ours, &applied).as_deref(), Some("/ports/0/port"));
-    }
-
-    #[test]
-    fn an_empty_list_is_filled_only_by_someone_who_holds_it_whole() {
-        let (applied, live) = (json!({"spec": {"rules": []}}), json!({"spec": {"rules": [{"name": "a"}]}}));
-        let filled = |rules| first_filled(&json!({"f:spec": {"f:rules": rules}}), &applied, &live);
-        assert_eq!(filled(json!({})).as_deref(), Some("/spec/rules"));
-        assert_eq!(filled(json!({r#"k:{"name":"a"}"#: {}})), None);
-    }
-
-    #[test]
-    fn an_atomic_map_of_empty_lists_is_filled_by_whoever_holds_it() {
-        let applied = json!({"selector": {"matchExpressions": []}});
-        let filled = |selector| first_filled(&json!({"f:selector": {}}), &applied, &json!({"selector": selector}));
-        assert_eq!(filled(json!({"matchLabels": {"app": "a"}})).as_deref(), Some("/selector"));
-        assert_eq!(filled(json!({})), None);
     }
 
     #[test]

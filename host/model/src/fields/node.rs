@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use super::{KeyedItems, escape, is_leaf, member, record::PathHash};
+use super::{
+    KeyedItems, escape, is_leaf, member,
+    record::{PathHash, is_identified},
+};
 use crate::input::FieldPath;
 
 #[derive(Clone)]
@@ -12,6 +15,8 @@ pub(super) struct Node<'a> {
     /// The JSON pointer into the live object.
     pub pointer: String,
     pub hash: Option<PathHash>,
+    /// For an item that `hash` does not tell from the others in its list, the hash of that list.
+    pub ambiguous_in: Option<PathHash>,
     /// For each manager, its `fieldsV1` at this field, if it holds the field or a part of it.
     pub held: Vec<Option<&'a Value>>,
 }
@@ -41,6 +46,7 @@ impl<'a> Node<'a> {
             path: FieldPath::default(),
             pointer: String::new(),
             hash: Some(PathHash::default()),
+            ambiguous_in: None,
             held,
         }
     }
@@ -68,11 +74,13 @@ impl<'a> Node<'a> {
             Value::Object(members) => members.iter().map(|(key, value)| self.member(key, value)).collect(),
             Value::Array(items) => {
                 let held: Vec<_> = self.held.iter().map(|fields| fields.map(|it| KeyedItems::of(it, items))).collect();
+                let key = self.sample_key();
                 let item = |(index, value): (usize, &'a Value)| Self {
                     value,
                     path: self.path.index(index),
                     pointer: format!("{}/{index}", self.pointer),
                     hash: self.hash.and_then(|hash| hash.item(value)),
+                    ambiguous_in: self.hash.filter(|_| !is_identified(value, &key)),
                     held: held.iter().map(|items| items.as_ref()?.find(value)).collect(),
                 };
                 items.iter().enumerate().map(item).collect()
@@ -87,6 +95,7 @@ impl<'a> Node<'a> {
             path: self.path.key(key),
             pointer: format!("{}/{}", self.pointer, escape(key)),
             hash: self.hash.map(|hash| hash.member(key)),
+            ambiguous_in: None,
             held: self.held.iter().map(|fields| member((*fields)?, key)).collect(),
         }
     }
@@ -109,10 +118,13 @@ impl<'a> Node<'a> {
             (Value::Array(live), Value::Array(wanted)) => {
                 let keys = self.item_keys(live);
                 let keyed = KeyedItems::new(keys.iter().cloned().zip(0..).collect(), wanted);
+                let key = self.sample_key();
+                let hash_in =
+                    |list: PathHash, item| if is_identified(item, &key) { list.item(item) } else { list.content(item) };
                 let named = wanted.iter().map(|wanted| Named {
                     key: None,
                     wanted,
-                    hash: self.hash.and_then(|hash| hash.item(wanted)),
+                    hash: self.hash.and_then(|list| hash_in(list, wanted)),
                     live: keyed.find(wanted).and_then(|position: usize| parts[position].take()),
                 });
                 named.collect()
@@ -123,10 +135,15 @@ impl<'a> Node<'a> {
         Some(Pairing { named, extra })
     }
 
-    /// What each live item is known by, in the form that `managedFields` gives it.
-    fn item_keys(&self, items: &[Value]) -> Vec<Value> {
+    /// The key of any one item, in the form that `managedFields` gives it.
+    fn sample_key(&self) -> Value {
         let sample = self.held.iter().flatten().find_map(|fields| KeyedItems::of(fields, &[]).first_key());
-        let sample = sample.unwrap_or_else(|| serde_json::json!({"name": ""}));
+        sample.unwrap_or_else(|| serde_json::json!({"name": ""}))
+    }
+
+    /// What each live item is known by.
+    fn item_keys(&self, items: &[Value]) -> Vec<Value> {
+        let sample = self.sample_key();
         let key_of = |item: &Value| match sample.as_object() {
             Some(key_fields) => key_fields.keys().map(|field| (field, item[field].clone())).collect(),
             None => item.clone(),

@@ -205,10 +205,23 @@ impl<'a> Overlay<'a> {
         if self.yielded.has(node.hash) {
             return self.is_held_by(node, &[Writer::OurApplier]);
         }
-        let was_recorded = self.recorded.as_ref().is_some_and(|recorded| recorded.has(node.hash));
         let is_rolled_back = node.pointer.starts_with("/spec/template/")
             && self.holders_of(node).any(|holder| is_rollback(self.child, holder.manager));
-        was_recorded && !self.wanted.has(node.hash) || self.is_held_by(node, &[Writer::OurApplier]) || is_rolled_back
+        self.is_held_by(node, &[Writer::OurApplier]) || is_rolled_back || self.was_dropped(node)
+    }
+
+    /// Whether the last body had this field, by its record, and this one has not.
+    fn was_dropped(&self, node: &Node) -> bool {
+        let Some(recorded) = &self.recorded else { return false };
+        let was_dropped = |hash| recorded.has(hash) && !self.wanted.has(hash);
+        match node.ambiguous_in {
+            None => was_dropped(node.hash),
+            // Someone else's item may have all the content of ours, so this is only for want of a better witness.
+            Some(list) => {
+                !self.holders.iter().any(|holder| holder.writer == Writer::OurApplier)
+                    && list.possible_contents(node.value).into_iter().any(|content| was_dropped(Some(content)))
+            }
+        }
     }
 
     /// A field that was ours goes whole, with the defaults in it, unless it holds something of someone else's.
@@ -244,17 +257,19 @@ impl<'a> Overlay<'a> {
     /// The server derives these from another field once, and never again.
     fn stale_default<'p, 'n>(&self, pairing: &'p Pairing<'n>) -> Option<&'p Node<'n>> {
         let extra = |key: &str| pairing.extra.iter().map(|(_, node)| node).find(|node| node.key() == key);
-        let default = if extra("serviceAccountName").is_some_and(|name| self.was_ours(name)) {
-            extra("serviceAccount")?
-        } else if self.child.kind().is("networking.k8s.io/v1", "NetworkPolicy") {
-            let has_egress = self.body["spec"]["egress"].as_array().is_some_and(|rules| !rules.is_empty());
-            let covers_egress =
-                |types: &Node| types.value.as_array().is_some_and(|types| types.contains(&"Egress".into()));
-            extra("policyTypes").filter(|types| covers_egress(types) != has_egress)?
-        } else {
+        if extra("serviceAccountName").is_some_and(|name| self.was_ours(name)) {
+            // This is the name's old alias, so an edit of the name is credited with it too.
+            return extra("serviceAccount").filter(|alias| !self.is_held_by(alias, &[Writer::OtherApplier]));
+        }
+        if !self.child.kind().is("networking.k8s.io/v1", "NetworkPolicy") {
             return None;
-        };
-        self.others_holding(default).next().is_none().then_some(default)
+        }
+        let has_egress = self.body["spec"]["egress"].as_array().is_some_and(|rules| !rules.is_empty());
+        let covers_egress = |types: &Node| types.value.as_array().is_some_and(|types| types.contains(&"Egress".into()));
+        let types = extra("policyTypes").filter(|types| covers_egress(types) != has_egress)?;
+        // An edit that removes one of our fields is credited with the default that the server then derives.
+        let rivals = self.rivals();
+        self.others_holding(types).all(|manager| rivals.contains(&manager)).then_some(types)
     }
 
     fn describe(&self, node: &Node) -> ExtraField {

@@ -2,15 +2,15 @@
 //!
 //! `managedFields` says that too, until someone edits a field or a restore drops the entry. Only this record then
 //! tells a field that the plugin has dropped from one that somebody added. It is a stored format: a sorted run of short
-//! hashes, one for each field's path.
+//! hashes, one for each field's path and, in a kind that a CRD may define, one for each list item's content.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::keys;
+use crate::{id::group_of, keys};
 
 /// With 36 bits, a foreign field is taken for one of 4,096 recorded ones once in 17 million times.
 const HASH_CHARS: usize = 6;
@@ -19,6 +19,10 @@ const MAX_FIELDS: usize = 4096;
 /// The members that tell the items of a list apart. The first that an item has counts.
 const ITEM_KEYS: [&str; 9] =
     ["mountPath", "devicePath", "containerPort", "port", "name", "ip", "topologyKey", "type", "id"];
+/// What the keys of a built-in kind's lists have besides those.
+const SECOND_KEYS: [&str; 2] = ["protocol", "whenUnsatisfiable"];
+/// An item is looked up by each subset of its scalar members, so one with more than these is not looked up.
+const MAX_SCALARS: usize = 12;
 
 /// The hash of a field's path.
 #[derive(Clone, Copy, Default)]
@@ -33,7 +37,7 @@ impl PathHash {
     /// `None` for an item that has nothing to know it by.
     pub fn item(self, item: &Value) -> Option<Self> {
         let identity = match item {
-            Value::Object(members) => ITEM_KEYS.iter().find_map(|key| members.get(*key))?,
+            Value::Object(_) => &item[identity_member(item)?],
             scalar => scalar,
         };
         // The server adds TCP where a port names no protocol, so only the others may count.
@@ -41,10 +45,62 @@ impl PathHash {
         Some(self.member(&format!("[{identity}]{protocol}")))
     }
 
+    /// An item of this list by its scalar members. `None` if it has none.
+    pub fn content(self, item: &Value) -> Option<Self> {
+        let scalars = scalars(item);
+        (!scalars.is_empty()).then(|| self.of_scalars(scalars.into_iter()))
+    }
+
+    fn of_scalars<'a>(self, scalars: impl Iterator<Item = (&'a String, &'a Value)>) -> Self {
+        self.member(&scalars.map(|(key, value)| format!("[{key:?}={value}]")).collect::<String>())
+    }
+
+    /// The items that `live` may have been in a body, before the server added its defaults.
+    pub fn possible_contents(self, live: &Value) -> Vec<Self> {
+        let scalars = scalars(live);
+        if scalars.len() > MAX_SCALARS {
+            return Vec::new();
+        }
+        let subset = |mask: usize| {
+            let chosen = scalars.iter().enumerate().filter(|(index, _)| mask & (1 << index) != 0);
+            self.of_scalars(chosen.map(|(_, (key, value))| (*key, *value)))
+        };
+        (1..1 << scalars.len()).map(subset).collect()
+    }
+
     fn text(self) -> String {
         let mut text = BASE64_URL_SAFE_NO_PAD.encode(self.0);
         text.truncate(HASH_CHARS);
         text
+    }
+}
+
+fn identity_member(item: &Value) -> Option<&'static str> {
+    ITEM_KEYS.into_iter().find(|key| item.get(key).is_some())
+}
+
+/// Whether [`PathHash::item`] tells `item` from all others in a list whose items have keys like `key`.
+///
+/// It need not in a custom kind. A Gateway's listeners are known by their names, and several may share a port.
+pub(super) fn is_identified(item: &Value, key: &Value) -> bool {
+    let mut key_members = key.as_object().into_iter().flat_map(|members| members.keys());
+    key_members.all(|member| SECOND_KEYS.contains(&member.as_str()) || Some(member.as_str()) == identity_member(item))
+}
+
+fn scalars(item: &Value) -> BTreeMap<&String, &Value> {
+    let members = item.as_object().into_iter().flatten();
+    members.filter(|(_, value)| value.is_string() || value.is_number() || value.is_boolean()).collect()
+}
+
+fn collect_contents(path: PathHash, value: &Value, contents: &mut Vec<PathHash>) {
+    for (key, member) in value.as_object().into_iter().flatten() {
+        collect_contents(path.member(key), member, contents);
+    }
+    for item in value.as_array().into_iter().flatten() {
+        contents.extend(path.content(item));
+        if let Some(path) = path.item(item) {
+            collect_contents(path, item, contents);
+        }
     }
 }
 
@@ -60,6 +116,17 @@ impl FieldRecord {
                 "apiVersion" | "kind" => {}
                 "metadata" => record.add_metadata(path, value),
                 _ => record.add(path, value),
+            }
+        }
+        // A CRD's group always has a dot.
+        if group_of(body["apiVersion"].as_str().unwrap_or_default()).contains('.') {
+            let mut contents = Vec::new();
+            for (key, value) in body.as_object().into_iter().flatten().filter(|(key, _)| *key != "metadata") {
+                collect_contents(PathHash::default().member(key), value, &mut contents);
+            }
+            // The paths alone are better than no record.
+            if record.0.len() + contents.len() <= MAX_FIELDS {
+                record.0.extend(contents.into_iter().map(PathHash::text));
             }
         }
         record
@@ -121,6 +188,29 @@ mod tests {
         let body =
             json!({"kind": "Service", "metadata": metadata, "spec": {"ports": [{"port": 53, "protocol": "UDP"}]}});
         assert_eq!(FieldRecord::of(&body).to_annotation().unwrap(), "-TRk93032Ob6KXQjNreGN7zAg0H_jUq_jSnc");
+    }
+
+    #[test]
+    fn an_item_is_known_again_by_its_content_although_the_server_added_to_it() {
+        // Like the one above, this text is stored on children.
+        let stored = "9hdPhXadcthvcUlhRtj7xKd1jHw7gfpGuLDN";
+        let body = json!({"apiVersion": "example.com/v1", "listeners": [{"name": "a", "port": 443}, {"host": "b"}]});
+        assert_eq!(FieldRecord::of(&body).to_annotation().unwrap(), stored);
+        let record = FieldRecord::parse(stored);
+        let has = |live| {
+            let contents = PathHash::default().member("listeners").possible_contents(&live);
+            contents.into_iter().any(|content| record.has(Some(content)))
+        };
+        assert!(has(json!({"name": "a", "port": 443, "mode": "default", "tls": {}})));
+        assert!(has(json!({"host": "b"})));
+        assert!(!has(json!({"name": "theirs", "port": 443})));
+    }
+
+    #[test]
+    fn a_body_with_no_room_for_its_items_contents_still_has_its_paths_recorded() {
+        let items: Vec<_> = (0..MAX_FIELDS / 2 - 1).map(|id| json!({"id": id})).collect();
+        let record = FieldRecord::of(&json!({"apiVersion": "example.com/v1", "items": items}));
+        assert_eq!(record.to_annotation().unwrap().len() / HASH_CHARS, MAX_FIELDS - 1);
     }
 
     #[test]

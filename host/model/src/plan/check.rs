@@ -16,7 +16,7 @@ use super::{
     settled,
 };
 use crate::{
-    id::{Kind, ObjectId, ObjectKey, is_dns_label, is_path_segment, version_of},
+    id::{Kind, ObjectId, ObjectKey, is_custom_group, is_dns_label, is_path_segment, version_of},
     keys,
     manifest::{Hook, Role},
     object::Object,
@@ -218,7 +218,7 @@ fn check_bounds(context: &PlanContext, kind: &Kind, key: &ObjectKey) -> Result<(
 pub(crate) fn normalise(body: &mut Map<String, Value>, key: &ObjectKey) -> Result<Option<String>, String> {
     body.remove("status");
     // To a built-in kind null means absent. To a custom one it may be a value.
-    if !key.group.contains('.') || key.group.ends_with(".k8s.io") && key.group != "apiextensions.k8s.io" {
+    if !is_custom_group(&key.group) && key.group != "apiextensions.k8s.io" {
         drop_nulls(body);
     }
     if key.group.is_empty() && key.kind == "Secret" {

@@ -2,7 +2,7 @@
 //! mark that only the host's health rules know would not do.
 
 use jiff::Timestamp;
-use pintle_model::object::Object;
+use pintle_model::{id::is_custom_group, object::Object};
 use serde_json::{Value, json};
 
 const FAILED: &str = "the scenario made it fail";
@@ -63,7 +63,7 @@ pub fn ready(object: &Object, now: Timestamp) -> Value {
         ("apiextensions.k8s.io", "CustomResourceDefinition") => {
             json!({"conditions": [condition("Established", "InitialNamesAccepted")]})
         }
-        _ if is_custom(object) => {
+        _ if is_custom_group(object.kind().group()) => {
             json!({"observedGeneration": generation, "conditions": [condition("Ready", "Ready")]})
         }
         _ => return json!({}),
@@ -99,19 +99,13 @@ pub fn failed(object: &Object, now: Timestamp) -> Option<Value> {
         }),
         ("", "Pod") => json!({"phase": "Failed", "message": FAILED, "conditions": [condition("Ready", "False", "")]}),
         ("", "PersistentVolumeClaim") => json!({"phase": "Lost"}),
-        _ if is_custom(object) => json!({
+        _ if is_custom_group(object.kind().group()) => json!({
             "observedGeneration": generation,
             "conditions": [condition("Ready", "False", "Failed"), condition("Stalled", "True", "Failed")],
         }),
         _ => return None,
     };
     Some(json!({"status": status}))
-}
-
-/// Groups under `k8s.io` may be built in, and have their own shapes of status.
-fn is_custom(object: &Object) -> bool {
-    let group = object.kind().group();
-    group.contains('.') && !group.ends_with(".k8s.io")
 }
 
 fn condition(r#type: &str, status: &str, reason: &str, message: &str, time: &str) -> Value {

@@ -1,11 +1,11 @@
 //! Random valid bodies that vary unions, defaulted blocks, and keyed, atomic and empty lists.
 
 use pintle_harness::{Value, json, kind};
-use rand::{RngExt, rngs::ChaCha8Rng, seq::IndexedRandom};
+use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng, seq::IndexedRandom};
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
-const NETWORKING: &str = "networking.k8s.io/v1";
-const GADGETS: &str = "differential.example.com/v1";
+pub const NETWORKING: &str = "networking.k8s.io/v1";
+pub const GADGETS: &str = "differential.example.com/v1";
 
 /// The API version, the kind and the plural.
 pub const KINDS: [(&str, &str, &str); 16] = [
@@ -74,19 +74,40 @@ pub fn immutable_part(body: &Value) -> Value {
     }
 }
 
-pub struct Generator<'a>(pub &'a mut ChaCha8Rng);
+/// Two valid bodies. Half the time they are close, as after most edits, since a small change takes the plainest way.
+pub fn two_bodies(random: &mut ChaCha8Rng, api_version: &str, kind: &str, name: &str) -> [Value; 2] {
+    let shared: u64 = random.random();
+    let chance_of_own = if random.random_bool(0.5) { 1.0 } else { 0.1 };
+    [(); 2].map(|()| {
+        let (shared, own) = (ChaCha8Rng::seed_from_u64(shared), ChaCha8Rng::seed_from_u64(random.random()));
+        Generator { shared, own, chance_of_own }.body(api_version, kind, name)
+    })
+}
 
-impl Generator<'_> {
+struct Generator {
+    /// Makes the same choices for both bodies.
+    shared: ChaCha8Rng,
+    own: ChaCha8Rng,
+    chance_of_own: f64,
+}
+
+impl Generator {
+    /// The source of one choice.
+    fn random(&mut self) -> ChaCha8Rng {
+        let (shared, own) = (self.shared.random(), self.own.random());
+        ChaCha8Rng::seed_from_u64(if self.own.random_bool(self.chance_of_own) { own } else { shared })
+    }
+
     /// One of the items of a list. A null leaves the field out.
     fn one(&mut self, choices: Value) -> Value {
-        choices.as_array().unwrap().choose(self.0).unwrap().clone()
+        choices.as_array().unwrap().choose(&mut self.random()).unwrap().clone()
     }
 
     /// Some of the items of a list, which may be none, or no list at all.
     fn some(&mut self, choices: Value) -> Value {
-        let mut items = choices.as_array().unwrap().clone();
-        items.retain(|_| self.0.random_bool(0.55));
-        if self.0.random_bool(0.2) { Value::Null } else { items.into() }
+        let (mut items, mut random) = (choices.as_array().unwrap().clone(), self.random());
+        items.retain(|_| random.random_bool(0.55));
+        if random.random_bool(0.2) { Value::Null } else { items.into() }
     }
 
     fn map(&mut self, values: Value) -> Value {
@@ -95,7 +116,7 @@ impl Generator<'_> {
         self.one(json!([map, map, map, null]))
     }
 
-    pub fn body(&mut self, api_version: &str, kind: &str, name: &str) -> Value {
+    fn body(&mut self, api_version: &str, kind: &str, name: &str) -> Value {
         let selector = json!({"matchLabels": {"app": name}});
         let mut body = match kind {
             "Deployment" | "StatefulSet" | "DaemonSet" => json!({"spec": self.workload(kind, name)}),

@@ -141,7 +141,7 @@ pub fn damage(
 }
 
 /// As a backup tool does it: without the server's metadata, the status, or what the server must choose anew.
-fn restore(t: &Test, child: &Object) -> Value {
+pub fn restore(t: &Test, child: &Object) -> Value {
     let mut copy = child.get();
     let by_server = json!({"uid": null, "resourceVersion": null, "creationTimestamp": null, "managedFields": null, "generation": null});
     json_patch::merge(&mut copy, &json!({"status": null, "metadata": by_server}));

@@ -5,6 +5,7 @@
 
 mod bodies;
 mod damage;
+mod rare;
 
 use std::{
     collections::BTreeMap,
@@ -16,7 +17,7 @@ use pintle_harness::Options;
 use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng};
 
 use self::{
-    bodies::{Generator, KINDS, declared_kinds, gadget_crd, immutable_part},
+    bodies::{KINDS, declared_kinds, gadget_crd, immutable_part, two_bodies},
     damage::{Damage, damage, is_theirs},
 };
 use super::support::*;
@@ -99,7 +100,10 @@ fn difference(path: &str, live: &Value, fresh: &Value, bodies: &[&Value]) -> Opt
         if is_left_over && !is_shared || live.is_null() && fresh.as_object().is_some_and(|it| !it.is_empty()) {
             return differs();
         }
-        return keys.into_iter().find_map(|key| {
+        // A block that stays for something of theirs gets the server's defaults, where A had numbers of its own.
+        let is_default =
+            |key| is_left_over && live[key].is_number() && bodies.iter().all(|body| body[key] != live[key]);
+        return keys.filter(|key| !is_default(*key)).find_map(|key| {
             let inner: Vec<_> = bodies.iter().filter_map(|body| body.get(key)).collect();
             difference(&format!("{path}.{key}"), &live[key], &fresh[key], &inner)
         });
@@ -142,8 +146,7 @@ fn round(t: &Test, host: &Host, puppet: &Puppet, seed: u64, counts: &mut Counts)
     let mut cases = Vec::new();
     for (api_version, kind, _) in KINDS {
         let name = format!("{}-{seed}", kind.to_lowercase());
-        let a = Generator(random).body(api_version, kind, &name);
-        let b = Generator(random).body(api_version, kind, &name);
+        let [a, b] = two_bodies(random, api_version, kind, &name);
         let update = if random.random_bool(0.5) { "replace" } else { "apply" };
         let parent = t.apply(puppet.parent(&name, json!({"children": [with(a.clone(), json!({"update": update}))]})));
         let child = t.object(&format!("{api_version}/{kind}"), &name);

@@ -78,11 +78,15 @@ impl Executor<'_> {
             json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {"name": child.name().name()}});
         // Under our own name, an apply of nothing would remove whatever we have come to hold meanwhile.
         let manager = format!("{}/nothing", self.manager);
-        self.send_conditional(&child, |current| {
+        let applied = self.send_conditional(&child, |current| {
             let (manager, nothing) = (&manager, nothing.clone());
             Box::pin(async move { self.cluster.write(Write::to(&current, Verb::Apply, manager, nothing)).await })
-        })
-        .await
+        });
+        match applied.await {
+            // Admission may object to the child as it stands, and the body may be the cure.
+            Err(Stop::Refused(error)) if !error.is_outage() => Ok(child),
+            applied => applied,
+        }
     }
 
     /// Writes the body so that the leftovers go, in the cheapest way that does so.

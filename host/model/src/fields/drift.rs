@@ -3,9 +3,11 @@
 //! The host never compares desired values with live ones, which the server defaults and normalises. It asks
 //! instead whether it still holds every field that it applied: whoever changes or removes one takes it away.
 
+use std::cell::LazyCell;
+
 use serde_json::Value;
 
-use super::{KeyedItems, escape, held_by, is_leaf, member, to_pointer};
+use super::{KeyedItems, escape, held_by, holds, is_leaf, member, to_pointer};
 use crate::{
     id::is_custom_group,
     object::{Manager, Object},
@@ -14,16 +16,20 @@ use crate::{
 /// The JSON pointer of a field of `applied` that someone other than `manager` has changed, removed or filled.
 pub fn first_drifted(object: &Object, applied: &Value, manager: &str) -> Option<String> {
     let held = held_by(object, manager);
-    let live = object.value();
-    let taken_by = |other: &Manager| {
-        let theirs = other.fields();
-        first_taken(&held, &theirs, applied).or_else(|| first_filled(&theirs, applied, &live))
-    };
-    let mut others = object.managers().iter().filter(|other| &*other.name != manager);
-    let keeps_zeros = is_custom_group(object.kind().group());
     first_lost(&held, applied)
-        .or_else(|| others.find_map(taken_by))
-        .or_else(|| emptied_below(&held, applied, &live, keeps_zeros, &mut Vec::new()))
+        .or_else(|| others(object, manager).find_map(|other| first_taken(&held, &other.fields(), applied)))
+        .or_else(|| first_filled_by_others(object, applied, manager))
+        .or_else(|| first_emptied(object, &held, applied, manager))
+}
+
+/// The part of [`first_drifted`] that can happen while our own entries stay as they are.
+pub fn first_filled_by_others(object: &Object, applied: &Value, manager: &str) -> Option<String> {
+    let live = LazyCell::new(|| object.value());
+    others(object, manager).find_map(|other| first_filled(&other.fields(), applied, &live))
+}
+
+fn others<'a>(object: &'a Object, manager: &str) -> impl Iterator<Item = &'a Manager> {
+    object.managers().iter().filter(move |other| &*other.name != manager)
 }
 
 /// The JSON pointer of a field of `applied` that `fields` does not hold, if there is one.
@@ -90,43 +96,37 @@ fn taken_below(ours: &Value, theirs: &Value, applied: &Value, path: &mut Vec<Str
     }
 }
 
-/// The JSON pointer of a field of `applied` that is gone from a map or list that `ours` seems to hold whole.
-fn emptied_below(
-    ours: &Value,
-    applied: &Value,
-    live: &Value,
-    keeps_zeros: bool,
-    path: &mut Vec<String>,
-) -> Option<String> {
-    if !is_leaf(ours) {
-        return held_parts(ours, applied, live).into_iter().find_map(|part| {
-            path.push(part.step);
-            let emptied = emptied_below(part.held, part.applied, part.live, keeps_zeros, path);
-            path.pop();
-            emptied
-        });
+/// The JSON pointer of a field of `applied` that is gone from a map or list that `held` seems to hold whole.
+fn first_emptied(object: &Object, held: &Value, applied: &Value, manager: &str) -> Option<String> {
+    // Another version may keep the field elsewhere.
+    if applied["apiVersion"].as_str().is_some_and(|version| version != object.kind().api_version) {
+        return None;
     }
-    let is_emptied = match applied {
-        Value::Object(members) => {
-            let is_stored = |value| !holds_nothing(value) && (keeps_zeros || !is_zero(value));
-            let mut stored = members.iter().filter(|(_, value)| is_stored(value)).peekable();
-            stored.peek().is_some() && stored.all(|(key, _)| live[key].is_null())
-        }
-        Value::Array(items) => !items.is_empty() && live[0].is_null(),
-        _ => false,
-    };
-    (is_emptied && !is_untracked(path, applied)).then(|| first_leaf(path, applied))
+    // A built-in kind's schema names every map, so what an apply holds whole is atomic. If that lacks something, the
+    // server left it out.
+    let is_built_in = !is_custom_group(object.kind().group());
+    let atomic = object.applied_by(manager, "").filter(|_| is_built_in).map(Manager::fields).unwrap_or_default();
+    let mut emptied = Vec::new();
+    collect_emptied(held, applied, &object.value(), &mut Vec::new(), &mut emptied);
+    emptied.into_iter().find(|pointer| !holds(&atomic, applied, pointer))
 }
 
-/// Whether a built-in kind may leave this out when it is stored.
-fn is_zero(value: &Value) -> bool {
-    match value {
-        Value::Null => true,
-        Value::Bool(flag) => !flag,
-        Value::Number(number) => number.as_f64() == Some(0.0),
-        Value::String(text) => text.is_empty(),
-        Value::Array(items) => items.is_empty(),
-        Value::Object(members) => members.values().all(is_zero),
+fn collect_emptied(ours: &Value, applied: &Value, live: &Value, path: &mut Vec<String>, emptied: &mut Vec<String>) {
+    if !is_leaf(ours) {
+        for part in held_parts(ours, applied, live) {
+            path.push(part.step);
+            collect_emptied(part.held, part.applied, part.live, path, emptied);
+            path.pop();
+        }
+        return;
+    }
+    let has_lost_all = match applied {
+        Value::Object(members) => !members.is_empty() && members.keys().all(|key| live[key].is_null()),
+        Value::Array(_) => live[0].is_null(),
+        _ => false,
+    };
+    if has_lost_all && !is_untracked(path, applied) {
+        emptied.push(first_leaf(path, applied));
     }
 }
 
@@ -197,7 +197,7 @@ fn is_untracked(path: &[String], value: &Value) -> bool {
 }
 
 /// Nulls and empty lists leave no mark, and nor does a map of only those. An empty map does.
-fn holds_nothing(value: &Value) -> bool {
+pub(super) fn holds_nothing(value: &Value) -> bool {
     match value {
         Value::Null => true,
         Value::Array(items) => items.is_empty(),
@@ -218,12 +218,17 @@ fn first_leaf(path: &[String], mut value: &Value) -> String {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
     use serde_json::json;
 
     use super::*;
-    use crate::fields::{
-        remove,
-        tests::{fields, service},
+    use crate::{
+        fields::{
+            remove,
+            tests::{fields, service},
+        },
+        id::Kind,
     };
 
     #[test]
@@ -261,15 +266,20 @@ mod tests {
 
     #[test]
     fn what_seems_to_be_held_whole_must_still_have_some_of_its_content() {
-        let emptied = |applied, live, keeps_zeros| {
-            let [applied, live] = [applied, live].map(|value: Value| json!({"field": value}));
-            emptied_below(&json!({"f:field": {}}), &applied, &live, keeps_zeros, &mut Vec::new())
+        let drifted = |api_version: &str, operation: &str, applied: Value, live: Value| {
+            let entry = json!({"manager": "ours", "operation": operation, "fieldsV1": {"f:field": {}}});
+            let object = json!({"metadata": {"name": "a", "managedFields": [entry]}, "field": live});
+            let kind = Arc::new(Kind::new(api_version, "Thing", "things", true));
+            let object = Object::parse(&kind, &object.to_string()).unwrap();
+            first_drifted(&object, &json!({"field": applied}), "ours")
         };
-        assert_eq!(emptied(json!({"a": 1}), json!({"default": 1}), false).as_deref(), Some("/field/a"));
-        assert_eq!(emptied(json!([1]), json!([]), false).as_deref(), Some("/field"));
-        assert_eq!(emptied(json!({"cpu": "0.5"}), json!({"cpu": "500m"}), false), None);
-        assert_eq!(emptied(json!({"on": false}), json!({}), false), None, "a built-in kind leaves it out");
-        assert_eq!(emptied(json!({"on": false}), json!({}), true).as_deref(), Some("/field/on"));
+        let custom = |applied, live| drifted("example.com/v1", "Apply", applied, live);
+        assert_eq!(custom(json!({"on": false}), json!({"default": 1})).as_deref(), Some("/field/on"));
+        assert_eq!(custom(json!([1]), json!([])).as_deref(), Some("/field"));
+        assert_eq!([custom(json!({"cpu": "0.5"}), json!({"cpu": "500m"})), custom(json!([]), json!([]))], [None, None]);
+
+        let built_in = |operation| drifted("v1", operation, json!({"a": 1}), json!({}));
+        assert_eq!([built_in("Update").as_deref(), built_in("Apply").as_deref()], [Some("/field/a"), None]);
     }
 
     #[test]

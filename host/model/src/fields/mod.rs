@@ -8,7 +8,7 @@ mod record;
 use serde_json::{Map, Value};
 
 pub use self::{
-    drift::{first_drifted, first_lost},
+    drift::{first_drifted, first_filled_by_others, first_lost},
     overlay::{ExtraField, Overlay, is_rollback},
     record::FieldRecord,
 };

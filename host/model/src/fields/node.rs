@@ -36,6 +36,8 @@ pub(super) struct Named<'a> {
     pub wanted: &'a Value,
     pub hash: Option<PathHash>,
     pub live: Option<Node<'a>>,
+    /// As in a [`Node`], for a member of a map. A manager can hold one that is not live.
+    pub held: Vec<Option<&'a Value>>,
 }
 
 impl<'a> Node<'a> {
@@ -74,7 +76,7 @@ impl<'a> Node<'a> {
             Value::Object(members) => members.iter().map(|(key, value)| self.member(key, value)).collect(),
             Value::Array(items) => {
                 let held: Vec<_> = self.held.iter().map(|fields| fields.map(|it| KeyedItems::of(it, items))).collect();
-                let key = self.sample_key();
+                let key = self.sample_key().unwrap_or_default();
                 let item = |(index, value): (usize, &'a Value)| Self {
                     value,
                     path: self.path.index(index),
@@ -96,8 +98,12 @@ impl<'a> Node<'a> {
             pointer: format!("{}/{}", self.pointer, escape(key)),
             hash: self.hash.map(|hash| hash.member(key)),
             ambiguous_in: None,
-            held: self.held.iter().map(|fields| member((*fields)?, key)).collect(),
+            held: self.holds_on(key),
         }
+    }
+
+    fn holds_on(&self, key: &str) -> Vec<Option<&'a Value>> {
+        self.held.iter().map(|fields| member((*fields)?, key)).collect()
     }
 
     /// `None` where `body` would replace this field whole.
@@ -112,13 +118,14 @@ impl<'a> Node<'a> {
                     wanted,
                     hash: self.hash.map(|hash| hash.member(key)),
                     live: positions.get(key).and_then(|&position: &usize| parts[position].take()),
+                    held: self.holds_on(key),
                 });
                 named.collect()
             }
             (Value::Array(live), Value::Array(wanted)) => {
                 let keys = self.item_keys(live);
                 let keyed = KeyedItems::new(keys.iter().cloned().zip(0..).collect(), wanted);
-                let key = self.sample_key();
+                let key = self.sample_key().unwrap_or_default();
                 let hash_in =
                     |list: PathHash, item| if is_identified(item, &key) { list.item(item) } else { list.content(item) };
                 let named = wanted.iter().map(|wanted| Named {
@@ -126,6 +133,7 @@ impl<'a> Node<'a> {
                     wanted,
                     hash: self.hash.and_then(|list| hash_in(list, wanted)),
                     live: keyed.find(wanted).and_then(|position: usize| parts[position].take()),
+                    held: Vec::new(),
                 });
                 named.collect()
             }
@@ -135,15 +143,14 @@ impl<'a> Node<'a> {
         Some(Pairing { named, extra })
     }
 
-    /// The key of any one item, in the form that `managedFields` gives it.
-    fn sample_key(&self) -> Value {
-        let sample = self.held.iter().flatten().find_map(|fields| KeyedItems::of(fields, &[]).first_key());
-        sample.unwrap_or_else(|| serde_json::json!({"name": ""}))
+    /// The key of any one item, in the form that `managedFields` gives it. `None` if nobody holds one.
+    fn sample_key(&self) -> Option<Value> {
+        self.held.iter().flatten().find_map(|fields| KeyedItems::of(fields, &[]).first_key())
     }
 
     /// What each live item is known by.
     fn item_keys(&self, items: &[Value]) -> Vec<Value> {
-        let sample = self.sample_key();
+        let sample = self.sample_key().unwrap_or_else(|| serde_json::json!({"name": ""}));
         let key_of = |item: &Value| match sample.as_object() {
             Some(key_fields) => key_fields.keys().map(|field| (field, item[field].clone())).collect(),
             None => item.clone(),

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::{
+    drift::holds_nothing,
     node::{Node, Pairing},
     record::FieldRecord,
 };
@@ -137,6 +138,8 @@ impl<'a> Overlay<'a> {
                     Some(node) if node.is_granular() || self.is_held_by(node, &[Writer::OurApplier]) => {}
                     Some(node) => rivals.extend(self.others_holding(node)),
                     None if named.key.is_none() && !knows_last_body => {}
+                    // Nobody took it away: the server leaves out what is empty or false.
+                    None if holds_nothing(named.wanted) || self.is_applied(&named.held) => {}
                     None => {
                         let beside = pairing.extra.iter().filter(|(_, node)| !node.pointer.starts_with("/metadata"));
                         rivals.extend(beside.flat_map(|(_, node)| self.others_holding(node)));
@@ -193,6 +196,10 @@ impl<'a> Overlay<'a> {
 
     fn is_held_by(&self, node: &Node, writers: &[Writer]) -> bool {
         self.holders_of(node).any(|holder| writers.contains(&holder.writer))
+    }
+
+    fn is_applied(&self, held: &[Option<&Value>]) -> bool {
+        self.holders.iter().zip(held).any(|(holder, held)| holder.writer == Writer::OurApplier && held.is_some())
     }
 
     fn others_holding(&self, node: &Node) -> impl Iterator<Item = String> {
@@ -267,9 +274,11 @@ impl<'a> Overlay<'a> {
         let has_egress = self.body["spec"]["egress"].as_array().is_some_and(|rules| !rules.is_empty());
         let covers_egress = |types: &Node| types.value.as_array().is_some_and(|types| types.contains(&"Egress".into()));
         let types = extra("policyTypes").filter(|types| covers_egress(types) != has_egress)?;
-        // An edit that removes one of our fields is credited with the default that the server then derives.
-        let rivals = self.rivals();
-        self.others_holding(types).all(|manager| rivals.contains(&manager)).then_some(types)
+        // An edit that removes our egress rules is credited with the default that the server then derives.
+        let lost_egress = has_egress && self.live["spec"]["egress"].is_null();
+        let is_meant = self.is_held_by(types, &[Writer::OtherApplier])
+            || !lost_egress && self.is_held_by(types, &[Writer::Editor]);
+        (!is_meant).then_some(types)
     }
 
     fn describe(&self, node: &Node) -> ExtraField {

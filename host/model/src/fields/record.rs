@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{id::group_of, keys};
 
-/// With 36 bits, a foreign field is taken for one of 4,096 recorded ones once in 17 million times.
+/// With 36 bits, a foreign hash is taken for one of 4,096 recorded ones once in 17 million times.
 const HASH_CHARS: usize = 6;
 /// A larger body gets no record, so that the annotation stays within a tenth of the 256 KiB that all may take.
 const MAX_FIELDS: usize = 4096;

@@ -18,7 +18,7 @@ use crate::{
     fields::{self, ExtraField, Overlay},
     id::{Kind, ObjectKey},
     keys,
-    object::{Manager, Meta, Object},
+    object::{Meta, Object},
     owner::{Ownership, Removal},
     reply::UpdatePolicy,
 };
@@ -84,12 +84,33 @@ pub enum Action {
 /// This spares a pass the drift test, and keeps a server that records fewer fields than it was sent from
 /// looking like endless drift. Losing it costs at most one write that changes nothing.
 #[derive(Clone, Debug, Default)]
-pub struct Verified(HashMap<u64, (u64, u64), foldhash::fast::RandomState>);
+pub struct Verified(HashMap<u64, (u64, Entries), foldhash::fast::RandomState>);
+
+/// Hashes of the `managedFields` entries whose change may mean drift.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+struct Entries {
+    /// Our own, and that of a rollback.
+    ours: u64,
+    /// Those of people who may have filled a list that we have empty.
+    others: u64,
+}
+
+impl Entries {
+    fn of(live: &Object, manager: &str) -> Self {
+        let mut entries = Self::default();
+        for entry in live.managers().iter().filter(|entry| entry.subresource.is_empty()) {
+            let is_ours = &*entry.name == manager || fields::is_rollback(live, entry);
+            let sum = if is_ours { &mut entries.ours } else { &mut entries.others };
+            *sum ^= hash(entry);
+        }
+        entries
+    }
+}
 
 impl Verified {
     /// Notes that `live` is what applying the step's body gives.
     pub fn insert(&mut self, step: &Step, live: &Object, manager: &str) {
-        self.0.insert(hash(live.uid()), (step.fingerprint, entries_hash(live, manager)));
+        self.0.insert(hash(live.uid()), (step.fingerprint, Entries::of(live, manager)));
     }
 
     /// Forgets all children but these.
@@ -100,18 +121,11 @@ impl Verified {
         }
     }
 
-    /// Whether the entries are unchanged, if this same body was verified before.
-    fn is_intact(&self, live: &Object, fingerprint: u64, manager: &str) -> Option<bool> {
+    /// The entries that the child had, if this same body was verified before.
+    fn entries(&self, live: &Object, fingerprint: u64) -> Option<Entries> {
         let (body, entries) = self.0.get(&hash(live.uid()))?;
-        (*body == fingerprint).then(|| *entries == entries_hash(live, manager))
+        (*body == fingerprint).then_some(*entries)
     }
-}
-
-/// A hash of the `managedFields` entries whose change may mean drift: our own, and that of a rollback.
-fn entries_hash(live: &Object, manager: &str) -> u64 {
-    let matters =
-        |entry: &&Manager| &*entry.name == manager && entry.subresource.is_empty() || fields::is_rollback(live, entry);
-    live.managers().iter().filter(matters).fold(0, |sum, entry| sum ^ hash(entry))
 }
 
 fn hash(value: impl std::hash::Hash) -> u64 {
@@ -236,14 +250,20 @@ fn compare(context: &PlanContext, member: &Member, wanted: &mut Wanted, digest: 
     if !has_applied || member.meta.annotation(keys::APPLIED) != Some(digest) {
         return Action::Update;
     }
-    let intact = context.verified.is_intact(live, *fingerprint, &manager);
-    if intact == Some(true) {
+    let (verified, entries) = (context.verified.entries(live, *fingerprint), Entries::of(live, &manager));
+    if verified == Some(entries) {
         return Action::None;
     }
     let body = &wanted.body;
-    if let Some(field) = fields::first_drifted(live, body, &manager) {
+    let repair = |field: String| {
         let rival = others().find(|other| fields::holds(&other.fields(), body, &field));
-        return Action::Repair { rival: rival.map(|rival| rival.name.to_string()), field };
+        Action::Repair { rival: rival.map(|rival| rival.name.to_string()), field }
+    };
+    if verified.is_some_and(|verified| verified.ours == entries.ours) {
+        return fields::first_filled_by_others(live, body, &manager).map_or(Action::None, repair);
+    }
+    if let Some(field) = fields::first_drifted(live, body, &manager) {
+        return repair(field);
     }
     let is_in_spec = |field: &ExtraField| field.keys().first() == Some(&"spec");
     if others().any(|other| fields::is_rollback(live, other))
@@ -251,7 +271,7 @@ fn compare(context: &PlanContext, member: &Member, wanted: &mut Wanted, digest: 
     {
         return Action::CheckRollback;
     }
-    if intact == Some(false) { Action::Update } else { Action::None }
+    if verified.is_some() { Action::Update } else { Action::None }
 }
 
 /// The controller manager fills in the rules of an aggregated ClusterRole, whatever the body says.

@@ -140,13 +140,42 @@ fn a_policy_whose_spec_was_removed_restricts_egress_again() {
     let spec = json!({"podSelector": {}, "egress": [{"to": [{"podSelector": {}}]}]});
     let trial = Trial::start(NETWORKING, "NetworkPolicy", spec);
     assert_eq!(trial.spec_after(|| trial.edit(json!({"spec": null})))["policyTypes"], json!(["Ingress", "Egress"]));
+}
 
-    // Someone who sets only this field means it.
+#[test]
+fn policy_types_that_someone_sets_stay_although_the_same_edit_is_undone_in_part() {
+    let trial = Trial::start(NETWORKING, "NetworkPolicy", json!({"podSelector": {}, "ingress": []}));
+    let edit = json!({"podSelector": {"matchLabels": {"app": "theirs"}}, "policyTypes": ["Ingress", "Egress"]});
+    let spec = trial.spec_after(|| trial.edit(json!({"spec": edit})));
+    assert_eq!(spec, json!({"podSelector": {}, "policyTypes": ["Ingress", "Egress"]}));
+}
+
+#[test]
+fn nobody_is_blamed_for_a_field_that_the_server_leaves_out() {
+    let mut spec = deployment("child", "app:1", 0)["spec"].take();
+    json_patch::merge(&mut spec["template"]["spec"], &json!({"hostPID": false, "tolerations": []}));
+    let trial = Trial::start("apps/v1", "Deployment", spec);
     let spec = trial.spec_after(|| {
-        trial.edit(json!({"spec": {"policyTypes": ["Ingress"]}}));
-        trial.ask_for(json!({"podSelector": {}, "egress": [{}]}));
+        trial.edit(json!({"spec": {"template": {"spec": {"priorityClassName": "theirs"}}}}));
+        trial.t.kubectl(&["set", "image", "deployment/child", "*=app:2"]).ok();
     });
-    assert_eq!(spec["policyTypes"], json!(["Ingress"]));
+    assert_contains(
+        &spec["template"]["spec"],
+        json!({"priorityClassName": "theirs", "containers": [{"image": "app:1"}]}),
+    );
+    assert_eq!(message(&trial.parent.get(), "Reconciled"), "");
+}
+
+#[test]
+fn an_empty_list_that_left_no_mark_is_emptied_again_while_the_host_runs() {
+    let trial = Trial::start(NETWORKING, "NetworkPolicy", json!({"podSelector": {}, "ingress": []}));
+    // So it is after a merge patch of the host's that no apply has followed.
+    trial.spec_after(|| {
+        let mark = "/metadata/managedFields/0/fieldsV1/f:spec/f:ingress";
+        trial.child.patch(json!([{"op": "remove", "path": mark}]));
+    });
+    trial.edit(json!({"spec": {"ingress": [{}]}}));
+    trial.child.wait_for(json!({"spec": {"ingress": null}}));
 }
 
 #[test]

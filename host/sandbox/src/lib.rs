@@ -34,6 +34,7 @@ pub use crate::{
     attachments::Attachments,
     compile::{fingerprint, precompile},
     plugin::Plugin,
+    processors::THREAD_KEEP_ALIVE,
     replies::with_replies,
 };
 use crate::{

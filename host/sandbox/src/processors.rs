@@ -33,6 +33,8 @@ const HEAVY: Duration = Duration::from_millis(500);
 const HALF_LIFE: Duration = Duration::from_secs(10);
 /// The host's own code, such as the parsing of a reply, cannot be interrupted. The next plugin waits no longer than this.
 const LONGEST_TURN: Duration = Duration::from_millis(20);
+/// How long a thread beside the workers waits for more work. The allocator holds some freed memory for each thread until it ends.
+pub const THREAD_KEEP_ALIVE: Duration = Duration::from_secs(1);
 
 tokio::task_local! {
     /// Set during a poll that [`CpuShare::run_beside`] has sent to another thread.
@@ -171,8 +173,9 @@ impl Wake for Woken {
 
 /// Only its pool of blocking threads is used. They are a pool of their own because no thread may raise its priority again.
 static LOW_PRIORITY: LazyLock<Runtime> = LazyLock::new(|| {
-    let runtime = Builder::new_current_thread().thread_name("pintle-heavy").on_thread_start(lower_priority).build();
-    runtime.expect("a runtime with no drivers needs nothing of the system")
+    let mut builder = Builder::new_current_thread();
+    builder.thread_name("pintle-heavy").thread_keep_alive(THREAD_KEEP_ALIVE).on_thread_start(lower_priority);
+    builder.build().expect("a runtime with no drivers needs nothing of the system")
 });
 
 /// Only on Linux does each thread have a priority of its own.

@@ -42,6 +42,7 @@ pub fn main() -> ExitCode {
     if env::var_os("TOKIO_WORKER_THREADS").is_none() {
         runtime.worker_threads(thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2)));
     }
+    runtime.thread_keep_alive(pintle_sandbox::THREAD_KEEP_ALIVE);
     let runtime = runtime.enable_all().on_thread_park(allocator::give_back).build();
     runtime.expect("threads can be started").block_on(run())
 }

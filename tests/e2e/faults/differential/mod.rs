@@ -69,7 +69,11 @@ impl Case {
             let reconciled = condition(&parent, "Reconciled");
             let cause = message(&parent, "Reconciled");
             let names_immutable = ["immutable", "Forbidden", "cannot change"].iter().any(|word| cause.contains(word));
-            let live = self.child.find().unwrap_or_default();
+            let mut live = self.child.find().unwrap_or_default();
+            // A DaemonSet accepts this default beside `OnDelete`. So it stays as part of an edit, and the parent says so.
+            if cause.contains("spec.updateStrategy.rollingUpdate (set by kubectl-edit)") {
+                live["spec"]["updateStrategy"]["rollingUpdate"].take();
+            }
             let fault = if reconciled["observedGeneration"] != parent["metadata"]["generation"] {
                 Some("the parent is not reconciled".into())
             } else if reconciled["reason"] == "WriteRefused"

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fs, path::Path};
 use pintle_harness::{files_below, pintle, plugin, root};
 use regex::Regex;
 
-use super::workshop::is_like;
+use super::{operating, workshop::is_like};
 
 /// The daemon's crates. Any word in CamelCase that they spell out may be a reason.
 const CRATES: [&str; 7] = ["artifact", "cluster", "engine", "lifecycle", "model", "runtime", "sandbox"];
@@ -102,6 +102,7 @@ fn a_guide_quotes_the_files_that_it_links_to_and_shows_real_output() {
                 ("rust" | "yaml", quote) => {
                     assert!(quotable.contains(&unindented(quote)), "{} misquotes:\n{quote}", guide.display());
                 }
+                ("console", _) if operating::PAGES.iter().any(|page| guide.ends_with(page)) => {}
                 ("console", session) => format!("\n{session}").split("\n$ ").skip(1).for_each(check_exchange),
                 // These need a cluster with the reader's own objects.
                 ("sh", _) => {}

@@ -6,6 +6,7 @@ mod dev;
 mod from_crd;
 mod manual;
 mod new;
+mod operating;
 mod randomness;
 mod reference;
 mod tutorial;

@@ -76,7 +76,7 @@ impl<'a> Node<'a> {
             Value::Object(members) => members.iter().map(|(key, value)| self.member(key, value)).collect(),
             Value::Array(items) => {
                 let held: Vec<_> = self.held.iter().map(|fields| fields.map(|it| KeyedItems::of(it, items))).collect();
-                let key = self.sample_key().unwrap_or_default();
+                let key = self.sample_key();
                 let item = |(index, value): (usize, &'a Value)| Self {
                     value,
                     path: self.path.index(index),
@@ -125,7 +125,7 @@ impl<'a> Node<'a> {
             (Value::Array(live), Value::Array(wanted)) => {
                 let keys = self.item_keys(live);
                 let keyed = KeyedItems::new(keys.iter().cloned().zip(0..).collect(), wanted);
-                let key = self.sample_key().unwrap_or_default();
+                let key = self.sample_key();
                 let hash_in =
                     |list: PathHash, item| if is_identified(item, &key) { list.item(item) } else { list.content(item) };
                 let named = wanted.iter().map(|wanted| Named {
@@ -143,14 +143,15 @@ impl<'a> Node<'a> {
         Some(Pairing { named, extra })
     }
 
-    /// The key of any one item, in the form that `managedFields` gives it. `None` if nobody holds one.
-    fn sample_key(&self) -> Option<Value> {
-        self.held.iter().flatten().find_map(|fields| KeyedItems::of(fields, &[]).first_key())
+    /// The key of any one item, in the form that `managedFields` gives it.
+    fn sample_key(&self) -> Value {
+        let sample = self.held.iter().flatten().find_map(|fields| KeyedItems::of(fields, &[]).first_key());
+        sample.unwrap_or_else(|| serde_json::json!({"name": ""}))
     }
 
     /// What each live item is known by.
     fn item_keys(&self, items: &[Value]) -> Vec<Value> {
-        let sample = self.sample_key().unwrap_or_else(|| serde_json::json!({"name": ""}));
+        let sample = self.sample_key();
         let key_of = |item: &Value| match sample.as_object() {
             Some(key_fields) => key_fields.keys().map(|field| (field, item[field].clone())).collect(),
             None => item.clone(),

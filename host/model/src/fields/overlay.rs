@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{
     drift::holds_nothing,
     node::{Node, Pairing},
-    record::FieldRecord,
+    record::{FieldRecord, PathHash, records_contents},
 };
 use crate::{
     input::{FieldPath, Step},
@@ -221,7 +221,7 @@ impl<'a> Overlay<'a> {
     fn was_dropped(&self, node: &Node) -> bool {
         let Some(recorded) = &self.recorded else { return false };
         let was_dropped = |hash| recorded.has(hash) && !self.wanted.has(hash);
-        match node.ambiguous_in {
+        match node.ambiguous_in.filter(|_| records_contents(self.body)) {
             None => was_dropped(node.hash),
             // Someone else's item may have all the content of ours, so this is only for want of a better witness.
             Some(list) => {
@@ -275,7 +275,9 @@ impl<'a> Overlay<'a> {
         let covers_egress = |types: &Node| types.value.as_array().is_some_and(|types| types.contains(&"Egress".into()));
         let types = extra("policyTypes").filter(|types| covers_egress(types) != has_egress)?;
         // An edit that removes our egress rules is credited with the default that the server then derives.
-        let lost_egress = has_egress && self.live["spec"]["egress"].is_null();
+        let egress = Some(PathHash::default().member("spec").member("egress"));
+        let had_egress = self.recorded.as_ref().is_none_or(|recorded| recorded.has(egress));
+        let lost_egress = has_egress && had_egress && self.live["spec"]["egress"].is_null();
         let is_meant = self.is_held_by(types, &[Writer::OtherApplier])
             || !lost_egress && self.is_held_by(types, &[Writer::Editor]);
         (!is_meant).then_some(types)

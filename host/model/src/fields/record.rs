@@ -75,6 +75,11 @@ impl PathHash {
     }
 }
 
+/// Whether a CRD may define the body's kind. The group of one always has a dot.
+pub(super) fn records_contents(body: &Value) -> bool {
+    group_of(body["apiVersion"].as_str().unwrap_or_default()).contains('.')
+}
+
 fn identity_member(item: &Value) -> Option<&'static str> {
     ITEM_KEYS.into_iter().find(|key| item.get(key).is_some())
 }
@@ -118,8 +123,7 @@ impl FieldRecord {
                 _ => record.add(path, value),
             }
         }
-        // A CRD's group always has a dot.
-        if group_of(body["apiVersion"].as_str().unwrap_or_default()).contains('.') {
+        if records_contents(body) {
             let mut contents = Vec::new();
             for (key, value) in body.as_object().into_iter().flatten().filter(|(key, _)| *key != "metadata") {
                 collect_contents(PathHash::default().member(key), value, &mut contents);

@@ -91,7 +91,7 @@ pub struct Verified(HashMap<u64, (u64, Entries), foldhash::fast::RandomState>);
 struct Entries {
     /// Our own, and that of a rollback.
     ours: u64,
-    /// Those of people who may have filled a list that we have empty.
+    /// Everyone else's, since they may have filled a list that we have empty.
     others: u64,
 }
 

@@ -59,6 +59,7 @@ impl Trial {
         self.host.restart();
         self.host.force_pass(&[&self.parent]);
         self.parent.reconciled();
+        self.host.assert_quiet(&[&self.parent]);
         assert_quiet_after_restart(&self.host, &[&self.parent]);
         self.child.get()["spec"].take()
     }
@@ -148,6 +149,12 @@ fn policy_types_that_someone_sets_stay_although_the_same_edit_is_undone_in_part(
     let edit = json!({"podSelector": {"matchLabels": {"app": "theirs"}}, "policyTypes": ["Ingress", "Egress"]});
     let spec = trial.spec_after(|| trial.edit(json!({"spec": edit})));
     assert_eq!(spec, json!({"podSelector": {}, "policyTypes": ["Ingress", "Egress"]}));
+
+    let spec = trial.spec_after(|| {
+        trial.edit(json!({"spec": {"policyTypes": ["Ingress"]}}));
+        trial.ask_for(json!({"podSelector": {}, "egress": [{}]}));
+    });
+    assert_eq!(spec["policyTypes"], json!(["Ingress"]), "nobody took egress rules of ours");
 }
 
 #[test]

@@ -41,7 +41,7 @@ fn an_operator_is_installed_pinned_and_upgraded_as_the_guides_show() {
 
     for page in PAGES {
         let text = fs::read_to_string(root().join(page)).unwrap();
-        let exchanges = exchanges(&text.replace("registry.example.com", &registry).replace("dwell: 2m", "dwell: 1s"));
+        let exchanges = exchanges(&text.replace("registry.example.com", registry).replace("dwell: 2m", "dwell: 1s"));
         assert!(!exchanges.is_empty(), "{page} shows no output");
         for (command, expected) in exchanges {
             // A person types slowly enough for the host to have stored the recording.

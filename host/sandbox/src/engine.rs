@@ -11,6 +11,8 @@ const HOST_STACK: usize = MIB;
 const WARM_SLOTS: u32 = 4;
 /// Dirty pages are restored by copying up to this much, which is cheaper than faulting them in again.
 const KEEP_RESIDENT: usize = 512 * KIB;
+/// Likewise for the top of a call's stack. Most calls use no more.
+const KEEP_RESIDENT_STACK: usize = 32 * KIB;
 
 /// What becomes of a slot's memory after a call.
 #[derive(Clone, Copy, PartialEq)]
@@ -46,7 +48,8 @@ pub fn without_pool() -> wasmtime::Result<Engine> {
 
 /// An engine with a pool in which `slots` instances of any loadable component fit at once.
 pub fn for_calls(slots: u32, after_call: AfterCall) -> wasmtime::Result<Engine> {
-    Engine::new(config().allocation_strategy(pool(slots, after_call))).or_else(|error| {
+    // Otherwise each slot's stack would for ever keep the pages of its deepest call, outside the memory budget.
+    Engine::new(config().async_stack_zeroing(true).allocation_strategy(pool(slots, after_call))).or_else(|error| {
         // Some kernels and `ulimit -v` allow less address space than the pool takes.
         tracing::warn!(error = format!("{error:#}"), "no instance pool can be reserved, so calls will be slower");
         without_pool()
@@ -74,6 +77,7 @@ fn pool(slots: u32, after_call: AfterCall) -> PoolingAllocationConfig {
         .table_elements(limits::TABLE_ELEMENTS)
         .max_unused_warm_slots(WARM_SLOTS)
         .linear_memory_keep_resident(keep_resident)
+        .async_stack_keep_resident(KEEP_RESIDENT_STACK)
         .table_keep_resident(16 * KIB)
         .pagemap_scan(Enabled::Auto);
     pool

@@ -35,6 +35,22 @@ fn a_runaway_call_fails_alone_by_the_name_of_its_limit_and_the_lease_is_kept() {
 }
 
 #[test]
+fn a_call_that_overflows_its_stack_leaves_none_of_it_resident() {
+    let t = Test::new();
+    let host = t.host();
+    t.install(&fixture("rogue"));
+    t.apply(rogue("deep", json!({"mode": "recurse"}))).wait_message("Reconciled", "stackLimit");
+
+    // A call's stack is a mapping of 2 MiB, of which the guest may use half.
+    let stack = regex::Regex::new(r"Size: +2048 kB\n(?:.*PageSize.*\n)*Rss: +(\d+) kB").unwrap();
+    wait_until("no stack is that full", || {
+        let mappings = std::fs::read_to_string(format!("/proc/{}/smaps", host.pid())).unwrap();
+        let fullest = stack.captures_iter(&mappings).map(|found| found[1].parse::<u32>().unwrap()).max();
+        fullest.expect("the pool has stacks") < 1000
+    });
+}
+
+#[test]
 fn a_plugin_whose_every_worker_is_stuck_holds_up_no_other() {
     let (t, host, other) = start_with(&bystander(), json!({}));
     t.install_with(&fixture("rogue"), json!({"timeout": "5m", "concurrency": 100}));

@@ -11,7 +11,7 @@ const HOST_STACK: usize = MIB;
 const WARM_SLOTS: u32 = 4;
 /// Dirty pages are restored by copying up to this much, which is cheaper than faulting them in again.
 const KEEP_RESIDENT: usize = 512 * KIB;
-/// Likewise for the top of a call's stack. Most calls use no more.
+/// This much of a stack is cleared in place after a call. The rest goes back to the system.
 const KEEP_RESIDENT_STACK: usize = 32 * KIB;
 
 /// What becomes of a slot's memory after a call.

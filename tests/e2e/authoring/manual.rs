@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fs, path::Path};
 use pintle_harness::{files_below, pintle, plugin, root};
 use regex::Regex;
 
-use super::{operating, workshop::is_like};
+use super::{operating, workshop::assert_prints};
 
 /// The daemon's crates. Any word in CamelCase that they spell out may be a reason.
 const CRATES: [&str; 7] = ["artifact", "cluster", "engine", "lifecycle", "model", "runtime", "sandbox"];
@@ -82,11 +82,7 @@ fn check_exchange(exchange: &str) {
         plugin(&name);
     }
     let arguments: Vec<_> = command.strip_prefix("pintle ").unwrap().split(' ').collect();
-    let output = pintle(&arguments).ok();
-    let mut lines = output.lines();
-    for pattern in expected.lines() {
-        assert!(lines.any(|line| is_like(line, pattern)), "`{command}` should print {pattern:?}:\n{output}");
-    }
+    assert_prints(command, &pintle(&arguments).ok(), expected.lines());
 }
 
 /// The files that a guide quotes are compiled and run by other tests.

@@ -5,7 +5,7 @@ use std::fs;
 use pintle_harness::{Test, json, plugin, root, run, wait_until};
 use regex::bytes::Regex;
 
-use super::workshop::{Workshop, is_like};
+use super::workshop::{Workshop, assert_prints};
 
 /// Each goes on from where the one before has left the cluster.
 pub const PAGES: [&str; 3] = ["docs/install.md", "docs/guides/gitops.md", "docs/guides/upgrade.md"];
@@ -54,11 +54,7 @@ fn an_operator_is_installed_pinned_and_upgraded_as_the_guides_show() {
             let ran = run(shell.args(["-o", "pipefail", "-c", &format!("exec 2>&1\n{command}")]));
             // These two exit with 1 when they find a difference.
             let differs = command.starts_with("pintle diff") || command.starts_with("pintle replay");
-            let output = ran.exits(differs.into()).stdout;
-            let mut lines = output.lines();
-            for pattern in expected {
-                assert!(lines.any(|line| is_like(line, &pattern)), "`{command}` should print {pattern:?}:\n{output}");
-            }
+            assert_prints(&command, &ran.exits(differs.into()).stdout, expected.iter().map(String::as_str));
         }
     }
 }

@@ -130,3 +130,12 @@ pub fn is_like(line: &str, pattern: &str) -> bool {
     let parts: Vec<_> = pattern.split("...").map(|part| regex::escape(&squeeze(part))).collect();
     regex::Regex::new(&format!("^{}$", parts.join(".*"))).unwrap().is_match(&squeeze(line))
 }
+
+/// Checks that a command has printed lines like these, in this order.
+#[track_caller]
+pub fn assert_prints<'a>(command: &str, output: &str, patterns: impl IntoIterator<Item = &'a str>) {
+    let mut lines = output.lines();
+    for pattern in patterns {
+        assert!(lines.any(|line| is_like(line, pattern)), "`{command}` should print {pattern:?}:\n{output}");
+    }
+}

@@ -3,8 +3,6 @@
 //! The host never compares desired values with live ones, which the server defaults and normalises. It asks
 //! instead whether it still holds every field that it applied: whoever changes or removes one takes it away.
 
-use std::cell::LazyCell;
-
 use serde_json::Value;
 
 use super::{KeyedItems, escape, held_by, holds, is_leaf, member, to_pointer};
@@ -16,20 +14,23 @@ use crate::{
 /// The JSON pointer of a field of `applied` that someone other than `manager` has changed, removed or filled.
 pub fn first_drifted(object: &Object, applied: &Value, manager: &str) -> Option<String> {
     let held = held_by(object, manager);
-    first_lost(&held, applied)
-        .or_else(|| others(object, manager).find_map(|other| first_taken(&held, &other.fields(), applied)))
-        .or_else(|| first_filled_by_others(object, applied, manager))
-        .or_else(|| first_emptied(object, &held, applied, manager))
+    first_lost(&held, applied).or_else(|| {
+        let (others, live) = (held_by_others(object, manager), object.value());
+        (others.iter().find_map(|theirs| first_taken(&held, theirs, applied)))
+            .or_else(|| others.iter().find_map(|theirs| first_filled(theirs, applied, &live)))
+            .or_else(|| first_emptied(object, &live, &held, applied, manager))
+    })
 }
 
 /// The part of [`first_drifted`] that can happen while our own entries stay as they are.
 pub fn first_filled_by_others(object: &Object, applied: &Value, manager: &str) -> Option<String> {
-    let live = LazyCell::new(|| object.value());
-    others(object, manager).find_map(|other| first_filled(&other.fields(), applied, &live))
+    let live = object.value();
+    held_by_others(object, manager).iter().find_map(|theirs| first_filled(theirs, applied, &live))
 }
 
-fn others<'a>(object: &'a Object, manager: &str) -> impl Iterator<Item = &'a Manager> {
-    object.managers().iter().filter(move |other| &*other.name != manager)
+/// The `fieldsV1` of every entry that is not `manager`'s.
+fn held_by_others(object: &Object, manager: &str) -> Vec<Value> {
+    object.managers().iter().filter(|other| &*other.name != manager).map(Manager::fields).collect()
 }
 
 /// The JSON pointer of a field of `applied` that `fields` does not hold, if there is one.
@@ -97,7 +98,7 @@ fn taken_below(ours: &Value, theirs: &Value, applied: &Value, path: &mut Vec<Str
 }
 
 /// The JSON pointer of a field of `applied` that is gone from a map or list that `held` seems to hold whole.
-fn first_emptied(object: &Object, held: &Value, applied: &Value, manager: &str) -> Option<String> {
+fn first_emptied(object: &Object, live: &Value, held: &Value, applied: &Value, manager: &str) -> Option<String> {
     // Another version may keep the field elsewhere.
     if applied["apiVersion"].as_str().is_some_and(|version| version != object.kind().api_version) {
         return None;
@@ -107,7 +108,7 @@ fn first_emptied(object: &Object, held: &Value, applied: &Value, manager: &str) 
     let is_built_in = !is_custom_group(object.kind().group());
     let atomic = object.applied_by(manager, "").filter(|_| is_built_in).map(Manager::fields).unwrap_or_default();
     let mut emptied = Vec::new();
-    collect_emptied(held, applied, &object.value(), &mut Vec::new(), &mut emptied);
+    collect_emptied(held, applied, live, &mut Vec::new(), &mut emptied);
     emptied.into_iter().find(|pointer| !holds(&atomic, applied, pointer))
 }
 

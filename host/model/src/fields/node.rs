@@ -123,9 +123,8 @@ impl<'a> Node<'a> {
                 named.collect()
             }
             (Value::Array(live), Value::Array(wanted)) => {
-                let keys = self.item_keys(live);
-                let keyed = KeyedItems::new(keys.iter().cloned().zip(0..).collect(), wanted);
                 let key = self.sample_key();
+                let keyed = KeyedItems::new(item_keys(live, &key).into_iter().zip(0..).collect(), wanted);
                 let hash_in =
                     |list: PathHash, item| if is_identified(item, &key) { list.item(item) } else { list.content(item) };
                 let named = wanted.iter().map(|wanted| Named {
@@ -148,14 +147,13 @@ impl<'a> Node<'a> {
         let sample = self.held.iter().flatten().find_map(|fields| KeyedItems::of(fields, &[]).first_key());
         sample.unwrap_or_else(|| serde_json::json!({"name": ""}))
     }
+}
 
-    /// What each live item is known by.
-    fn item_keys(&self, items: &[Value]) -> Vec<Value> {
-        let sample = self.sample_key();
-        let key_of = |item: &Value| match sample.as_object() {
-            Some(key_fields) => key_fields.keys().map(|field| (field, item[field].clone())).collect(),
-            None => item.clone(),
-        };
-        items.iter().map(key_of).collect()
-    }
+/// What each item is known by, in a list whose keys are like `sample`.
+fn item_keys(items: &[Value], sample: &Value) -> Vec<Value> {
+    let key_of = |item: &Value| match sample.as_object() {
+        Some(key_fields) => key_fields.keys().map(|field| (field, item[field].clone())).collect(),
+        None => item.clone(),
+    };
+    items.iter().map(key_of).collect()
 }

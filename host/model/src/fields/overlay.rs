@@ -223,7 +223,8 @@ impl<'a> Overlay<'a> {
         let was_dropped = |hash| recorded.has(hash) && !self.wanted.has(hash);
         match node.ambiguous_in.filter(|_| records_contents(self.body)) {
             None => was_dropped(node.hash),
-            // Someone else's item may have all the content of ours, so this is only for want of a better witness.
+            // Someone else's item may have all the content of ours, so the content counts only while `managedFields`
+            // has no apply of ours to go by, as after a restore.
             Some(list) => {
                 !self.holders.iter().any(|holder| holder.writer == Writer::OurApplier)
                     && list.possible_contents(node.value).into_iter().any(|content| was_dropped(Some(content)))

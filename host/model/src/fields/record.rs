@@ -19,7 +19,7 @@ const MAX_FIELDS: usize = 4096;
 /// The members that tell the items of a list apart. The first that an item has counts.
 const ITEM_KEYS: [&str; 9] =
     ["mountPath", "devicePath", "containerPort", "port", "name", "ip", "topologyKey", "type", "id"];
-/// What the keys of a built-in kind's lists have besides those.
+/// The members that a built-in list's key may have beside one of [`ITEM_KEYS`], as a port's key has `protocol`.
 const SECOND_KEYS: [&str; 2] = ["protocol", "whenUnsatisfiable"];
 /// An item is looked up by each subset of its scalar members, so one with more than these is not looked up.
 const MAX_SCALARS: usize = 12;
